@@ -3,15 +3,14 @@
 mod cli;
 mod engine;
 mod formats;
-mod fsc;
 mod job;
 mod map;
 mod particles;
 mod report;
-mod settings;
 mod simulate;
-mod spectrum;
 mod symmetry;
+
+use cumirror_fourier::{fsc, settings, spectrum};
 
 fn main() -> std::process::ExitCode {
     cli::run(&Vec::from_iter(std::env::args_os()))

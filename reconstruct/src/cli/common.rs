@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::values::{self, within};
 use crate::engine::{DeviceChoice, Engines};
@@ -27,7 +28,11 @@ pub struct DataFlags {
         long,
         value_name = "x|y",
         ignore_case = true,
-        hide_possible_values = true
+        hide_possible_values = true,
+        value_parser = PossibleValuesParser::new(["x", "y"]).map(|axis| match axis.as_str() {
+            "x" | "X" => DihedralAxis::X,
+            _ => DihedralAxis::Y,
+        })
     )]
     pub dn_axis: Option<DihedralAxis>,
     /// Use only the first N of the selected particles, for a quick look

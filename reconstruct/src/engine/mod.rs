@@ -1,76 +1,40 @@
-//! From particles to maps, on GPUs or on the CPU.
+//! The library's engine, as this process sets it up.
 
-mod backend;
 mod cluster;
-mod cpu;
-mod devices;
 mod driver;
-mod finish;
-mod gpu;
-mod memory;
-mod model;
-mod pipeline;
-mod plan;
-mod schedule;
-mod timeline;
 
-use std::sync::LazyLock;
-use std::thread;
+use std::ops::Deref;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
+pub use cumirror_fourier::{DeviceChoice, Reconstruction};
 
 pub use self::cluster::Cluster;
-use self::devices::Devices;
-pub use self::devices::{DeviceChoice, describe_devices};
-pub use self::plan::{Plan, Reconstruction};
-use crate::particles::ParticleSet;
-use crate::settings::Settings;
-
-type Opening = Box<dyn FnOnce() -> Result<Devices> + Send>;
 
 /// The engines of this process, which may still be starting.
-pub struct Engines {
-    devices: LazyLock<Result<Devices>, Opening>,
-}
+pub struct Engines(cumirror_fourier::Engines);
 
 impl Engines {
     /// Sizes rayon's pool, and opens the devices in the background. Call it before reading the
     /// table: making a context takes as long.
     pub fn start(choice: DeviceChoice, threads: Option<usize>) -> Result<Self> {
         let cluster = Cluster::get();
-        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = threads.unwrap_or(cluster.share_of_cores(cores));
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build_global();
-        pool.context("cannot start the worker threads; lower --j")?;
-        let local_rank = cluster.local_rank();
-        let opening = thread::Builder::new().spawn(move || Devices::open(choice, local_rank));
-        let opening = opening.context("cannot start a thread")?;
-        let wait = move || {
-            opening
-                .join()
-                .unwrap_or_else(|_| Err(anyhow!("opening the devices panicked")))
-        };
-        Ok(Self {
-            devices: LazyLock::new(Box::new(wait)),
-        })
-    }
-
-    /// Checks that the job can run, before any of its memory is taken.
-    pub fn plan<'a>(&'a self, set: &'a ParticleSet, settings: &'a Settings) -> Result<Plan<'a>> {
-        let order = schedule::reading_order(set);
-        let devices = self
-            .devices
-            .as_ref()
-            .map_err(|error| anyhow!("{error:#}"))?;
-        Plan::new(devices, set, settings, order)
+        driver::load();
+        cumirror_fourier::Engines::start(choice, threads, cluster.local_rank()).map(Self)
     }
 }
 
-impl Drop for Engines {
-    /// The process must not exit while the driver is starting on another thread.
-    fn drop(&mut self) {
-        LazyLock::force(&self.devices);
+impl Deref for Engines {
+    type Target = cumirror_fourier::Engines;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
+}
+
+/// A line for each value that `--device` can take here.
+pub fn describe_devices() -> String {
+    driver::load();
+    cumirror_fourier::describe_devices()
 }

@@ -21,7 +21,7 @@ pub use console::{Console, to_stderr, to_stdout};
 pub use demo::demo;
 pub use recipe::{Cutoff, Recipe};
 
-use crate::engine::{Engines, Reconstruction};
+use crate::engine::{Cluster, Engines, Reconstruction};
 use crate::formats::{MapFormat, Outputs, ReadOptions, read_particles, write_map};
 use crate::map::Map;
 use crate::particles::ParticleSet;
@@ -90,7 +90,18 @@ impl Job {
         };
         summary::state(self, &set, &settings, console);
         set.notices.iter().for_each(|notice| console.notice(notice));
-        let plan = engines.plan(&set, &settings)?;
+        let describe = |view: Option<usize>| {
+            view.map_or_else(
+                || set.table.display().to_string(),
+                |view| set.describe(view),
+            )
+        };
+        let particles = cumirror_fourier::Particles::new(&set.particles, &set.optics);
+        let plan = engines.plan(particles, &set, &describe, &settings, Cluster::get())?;
+        Cluster::get()
+            .notice()
+            .iter()
+            .for_each(|notice| console.notice(notice));
         console.setting("Device", plan.devices());
         plan.notices()
             .iter()

@@ -68,8 +68,7 @@ impl Recipe {
         let pixel_size_angstrom = self
             .pixel_size_angstrom
             .unwrap_or(set.optics[0].pixel_size_angstrom);
-        let group = self
-            .group
+        let group = (*self.group)
             .clone()
             .with_dihedral_axis(self.axis(set.program, console)?);
         Ok(Settings {

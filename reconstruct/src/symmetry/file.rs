@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use cumirror_fourier::symmetry::{inversion, mirror, rotation};
 use glam::{DMat3, DVec3};
 
-use super::{MAX_ORDER, inversion, mirror, rotation};
+use super::MAX_ORDER;
 
 const MAX_FILE_BYTES: u64 = 16 << 10;
 

@@ -23,7 +23,7 @@ static CLUSTER: OnceLock<Cluster> = OnceLock::new();
 
 impl Cluster {
     /// Joins the job on first use, if a launcher started this process.
-    pub(super) fn get() -> &'static Self {
+    pub fn get() -> &'static Self {
         CLUSTER.get_or_init(|| {
             let launched = LAUNCHER_VARIABLES
                 .iter()
@@ -52,14 +52,6 @@ impl Cluster {
         Self::get().rank == 0
     }
 
-    pub(super) fn rank(&self) -> usize {
-        self.rank
-    }
-
-    pub(super) fn ranks(&self) -> usize {
-        self.ranks
-    }
-
     /// This rank's number on its machine, if it has company there.
     pub(super) fn local_rank(&self) -> Option<usize> {
         (self.local_ranks > 1).then_some(self.local_rank)
@@ -76,21 +68,29 @@ impl Cluster {
         cores.min(system.cpus().len() / self.local_ranks).max(1)
     }
 
-    pub(super) fn notice(&self) -> Option<String> {
+    pub fn notice(&self) -> Option<String> {
         (self.launched && !cfg!(feature = "mpi")).then(|| {
             "an MPI launcher started this build, which has no MPI, so each rank does the whole \
              job; build with `--features mpi`"
                 .into()
         })
     }
+}
 
-    /// Adds every rank's `values` to the first rank's.
-    pub(super) fn sum(&self, values: &mut [f32]) {
+impl cumirror_fourier::Ranks for Cluster {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    fn sum(&self, values: &mut [f32]) {
         transport::sum(values);
     }
 
-    /// Every rank's `values`, one after the other.
-    pub(super) fn gather(&self, values: Vec<u32>) -> Vec<u32> {
+    fn gather(&self, values: Vec<u32>) -> Vec<u32> {
         transport::gather(values)
     }
 }

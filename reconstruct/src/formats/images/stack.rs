@@ -4,6 +4,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+pub use cumirror_fourier::Encoding;
 
 use super::layout::{ByteOrder, Content, Layout, Sample};
 use super::read_layout;
@@ -12,22 +13,6 @@ use crate::formats::limits::MAX_SIDE;
 
 /// Files that one reader keeps open. 64 readers then stay well under a limit of 256.
 const OPEN_FILES: usize = 2;
-
-/// How pixels are delivered, always in this machine's byte order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Encoding {
-    F32,
-    F16,
-}
-
-impl Encoding {
-    pub fn bytes_per_pixel(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::F16 => 2,
-        }
-    }
-}
 
 /// A file of square images whose header has been read. It is not kept open.
 #[derive(Clone, Debug, PartialEq)]

@@ -184,17 +184,15 @@ impl<'a> Collector<'a> {
         self.true_remarks |= entry.remarks;
         self.negative_weights += usize::from(entry.weight < 0.0);
         self.kin.extend(entry.kin);
-        self.particles.push(Particle {
-            stack,
-            image: entry.image.unwrap_or(ONLY_IMAGE),
-            optics,
-            line,
-            rotation: entry.rotation,
-            shift_pixels: entry.shift_pixels,
-            ctf: entry.ctf.unwrap_or_default(),
-            weight: entry.weight.max(0.0),
-            half: entry.half.unwrap_or(NO_HALF),
-        });
+        let mut particle = Particle::new(entry.image.unwrap_or(ONLY_IMAGE), entry.rotation);
+        particle.stack = stack;
+        particle.optics = optics;
+        particle.line = line;
+        particle.shift_pixels = entry.shift_pixels;
+        particle.ctf = entry.ctf.unwrap_or_default();
+        particle.weight = entry.weight.max(0.0);
+        particle.half = entry.half.unwrap_or(NO_HALF);
+        self.particles.push(particle);
         Ok(())
     }
 

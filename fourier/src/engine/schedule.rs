@@ -6,9 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use rayon::prelude::*;
 
+use super::ParticleSet;
 use super::backend::Batching;
-use crate::formats::{Encoding, Stack, StackReader};
-use crate::particles::ParticleSet;
+use crate::images::{Encoding, ImageReader, StackShape};
 
 /// The most that a reader claims at once.
 const UPLOADS_PER_STRETCH: usize = 8;
@@ -16,7 +16,7 @@ const UPLOADS_PER_STRETCH: usize = 8;
 /// The indices of all particles in reading order, with stacks of one size and encoding together.
 pub fn reading_order(set: &ParticleSet) -> Vec<u32> {
     let mut stacks: Vec<_> = (0..set.stacks.len()).collect();
-    stacks.sort_by_key(|&stack| (set.stacks[stack].side, set.stacks[stack].encoding()));
+    stacks.sort_by_key(|&stack| (set.stacks[stack].side, set.stacks[stack].encoding));
     let mut ranks = vec![0; stacks.len()];
     for (rank, stack) in (0_u32..).zip(stacks) {
         ranks[stack] = rank;
@@ -28,8 +28,8 @@ pub fn reading_order(set: &ParticleSet) -> Vec<u32> {
     keys.iter().map(|&(_, _, index)| index).collect()
 }
 
-fn stack_of(set: &ParticleSet, particle: u32) -> &Stack {
-    &set.stacks[set.particles[particle as usize].stack as usize]
+fn stack_of(set: &ParticleSet, particle: u32) -> StackShape {
+    set.stacks[set.particles[particle as usize].stack as usize]
 }
 
 /// The runs of `order` whose images have one side, each with that side.
@@ -86,7 +86,7 @@ impl Chunk<'_> {
     pub fn read(
         &self,
         set: &ParticleSet,
-        reader: &mut StackReader,
+        reader: &mut dyn ImageReader,
         mut out: &mut [u8],
     ) -> Result<()> {
         let place = |&index: &u32| {
@@ -99,11 +99,13 @@ impl Chunk<'_> {
         {
             let images;
             (images, out) = out.split_at_mut(run.len() * self.image_bytes());
-            reader.read(
-                stack_of(set, run[0]),
-                set.particles[run[0] as usize].image,
-                images,
-            )?;
+            reader
+                .read(
+                    set.particles[run[0] as usize].stack,
+                    set.particles[run[0] as usize].image,
+                    images,
+                )
+                .map_err(anyhow::Error::from_boxed)?;
         }
         Ok(())
     }
@@ -111,14 +113,14 @@ impl Chunk<'_> {
 
 /// Hands out the particles of one image size to whichever reader is free.
 pub struct Queue<'a> {
-    set: &'a ParticleSet,
+    set: &'a ParticleSet<'a>,
     /// Of all engines together.
     readers: usize,
     left: Mutex<&'a [u32]>,
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(set: &'a ParticleSet, particles: &'a [u32], readers: usize) -> Self {
+    pub fn new(set: &'a ParticleSet<'a>, particles: &'a [u32], readers: usize) -> Self {
         Self {
             set,
             readers,
@@ -135,10 +137,10 @@ impl<'a> Queue<'a> {
                 stretch = self.claim(batching);
             }
             let first = stack_of(self.set, *stretch.first()?);
-            let encoding = first.encoding();
+            let encoding = first.encoding;
             let room = batching.upload * size_of::<f32>() / encoding.bytes_per_pixel();
             let candidates = &stretch[..room.min(batching.batch).min(stretch.len())];
-            let alike = |&at: &u32| stack_of(self.set, at).encoding() == encoding;
+            let alike = |&at: &u32| stack_of(self.set, at).encoding == encoding;
             Some(Chunk {
                 particles: stretch.split_off(..candidates.partition_point(alike))?,
                 side: first.side,

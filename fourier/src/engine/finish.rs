@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::backend::{Engine, Inversion};
-use super::model::Finishing;
 use super::timeline::Timeline;
 use crate::map::Map;
+use crate::model::Finishing;
 
 /// The full map and, if `sums` has two halves, the map of each.
 pub fn maps<E: Engine>(

@@ -2,11 +2,11 @@
 
 use std::f64::consts::{LOG2_E, PI};
 
-use cumirror_kernels::{Plane, Span, Transfer, View};
+use cumirror_kernels::{Plane, Span, Transfer, View as Slice};
 use glam::{DMat2, DMat3, DVec2};
 
 use super::Geometry;
-use crate::particles::{Ctf, Optics, Particle};
+use crate::particles::{Ctf, Optics, View};
 use crate::settings::{Ewald, Settings};
 
 /// The relativistic wavelength of an electron.
@@ -44,7 +44,7 @@ pub struct Slicer<'a> {
     geometry: Geometry,
     optics: &'a Optics,
     plane: Plane,
-    /// See [`View::first_span`].
+    /// See [`Slice::first_span`].
     pub first_span: u32,
     /// See [`Transfer::aberrations`].
     pub aberrations: u32,
@@ -97,13 +97,13 @@ impl<'a> Slicer<'a> {
     }
 
     /// Where the particle's spectrum lies once `copy` has turned it.
-    pub fn view(&self, particle: &Particle, image: u32, copy: DMat3, sideband: u32) -> View {
+    pub fn view(&self, particle: &View, image: u32, copy: DMat3, sideband: u32) -> Slice {
         let axes = copy * particle.rotation.as_dmat3().transpose();
         let in_plane = |at: DVec2| (axes * at.extend(0.0)).as_vec3().to_array();
         let steps = self.to_grid();
         let duals = steps.inverse().transpose();
         let sign = if sideband == 0 { 1.0 } else { -1.0 };
-        View {
+        Slice {
             x_step: in_plane(steps.x_axis),
             y_step: in_plane(steps.y_axis),
             x_dual: in_plane(duals.x_axis),
@@ -122,7 +122,7 @@ impl<'a> Slicer<'a> {
     }
 
     /// The particle's shift, weight and CTF.
-    pub fn transfer(&self, particle: &Particle) -> Transfer {
+    pub fn transfer(&self, particle: &View) -> Transfer {
         let side = self.optics.side;
         let weight = particle.weight.max(0.0);
         // RELION's Ewald correction applies a particle's weight to the weights alone.

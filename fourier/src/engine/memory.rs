@@ -7,8 +7,8 @@ use cumirror_kernels::{Cell, Complex};
 use indicatif::HumanBytes;
 
 use super::backend::Batching;
-use super::model::{Finishing, Insertion, Shape};
-use crate::particles::Particle;
+use crate::model::{Finishing, Insertion, Shape};
+use crate::particles::View;
 
 const MIB: u64 = 1 << 20;
 /// Small slots that are reused often feed the bus best.
@@ -132,7 +132,7 @@ impl Budget<'_> {
         let ring = bytes::<f32>(slots * batching.upload * shape.image_side.pow(2));
         let batch =
             self.per_image(shape).saturating_mul(batching.batch as u64) + shape.table_bytes();
-        let rows = bytes::<(Particle, u32)>(self.rows);
+        let rows = bytes::<(View, u32)>(self.rows);
         let copy = when(self.finishing.copies_sums(), sums);
         let gridding = when(self.finishing.gridding_rounds().is_some(), sums);
         match gpus {

@@ -9,7 +9,7 @@ use super::sample::Sampler;
 use super::scatter::{BRICK, Scatter};
 use super::simd::Vectors;
 use super::sums::Sums;
-use crate::engine::model::Insertion;
+use crate::model::Insertion;
 
 const NYQUIST: i32 = 37;
 const VIEWS: usize = 20;

@@ -6,8 +6,8 @@ use glam::{DMat3, DVec3};
 
 use super::{MAX_ORDER, inversion, mirror, rotation};
 
-/// The names, for messages.
-pub const KNOWN: &str = "Cn, Dn, T, O, I, I1 to I4, Ci, Cs, Cnv, Cnh, Sn (n even), Dnv, Dnh, Td, Th, Oh, Ih and I1h to I4h";
+/// The names of the groups, for messages.
+pub const NAMES: &str = "Cn, Dn, T, O, I, I1 to I4, Ci, Cs, Cnv, Cnh, Sn (n even), Dnv, Dnh, Td, Th, Oh, Ih and I1h to I4h";
 
 /// What a name stands for.
 pub struct Named {

@@ -19,9 +19,9 @@ use super::scatter::{self, Scatter};
 use super::simd::Vectors;
 use super::sums::Sums;
 use crate::engine::backend::{Batching, Inserter, OnBad, Upload};
-use crate::engine::model::{Imaging, Insertion};
 use crate::engine::schedule::Chunk;
-use crate::formats::Encoding;
+use crate::images::Encoding;
+use crate::model::{Imaging, Insertion};
 
 /// The cells of a batch: one plane for each image, or for each sideband.
 pub struct Spectra<'a> {

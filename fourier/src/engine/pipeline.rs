@@ -7,15 +7,14 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow};
 use cumirror::{Consumer, ErrorKind, Mirrored, Producer};
 
+use super::ParticleSet;
 use super::backend::{Batching, Engine, Inserter, OnBad};
-use super::model::Imaging;
 use super::schedule::{Chunk, Queue};
-use crate::formats::StackReader;
-use crate::particles::ParticleSet;
+use crate::model::Imaging;
 
 /// The images of one size on their way to every engine.
 pub struct Feed<'a> {
-    pub set: &'a ParticleSet,
+    pub set: &'a ParticleSet<'a>,
     pub imaging: &'a Imaging<'a>,
     pub queue: Queue<'a>,
     pub batching: Batching,
@@ -84,13 +83,13 @@ impl<'a> Feed<'a> {
     fn read(&self, engine: &impl Engine, producer: &Producer<Vec<f32>, Chunk<'a>>) -> Result<()> {
         let context = engine.context();
         let stream = context.is_cuda().then(|| context.stream()).transpose()?;
-        let mut reader = StackReader::new();
+        let mut reader = self.set.images.reader();
         for chunk in self.queue.chunks(self.batching) {
             let mut slot = producer.acquire()?;
             let mut words = slot.host_mut()?;
             words.set_len(chunk.bytes().div_ceil(size_of::<f32>()))?;
             let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..chunk.bytes()];
-            chunk.read(self.set, &mut reader, bytes)?;
+            chunk.read(self.set, &mut *reader, bytes)?;
             if let Some(stream) = &stream {
                 slot.copy_to_device(stream)?;
             }

@@ -10,7 +10,7 @@ use super::inserter::Spectra;
 use super::sample::is_mirrored;
 use super::simd::{LANES, accumulate, conjugate, prefetch, split};
 use super::sums::SharedSums;
-use crate::engine::model::Insertion;
+use crate::model::Insertion;
 
 /// A brick's edges. With its tile at half a megabyte, it stays in a core's second-level cache.
 pub const BRICK: [i32; 3] = [32, 32, 32];

@@ -9,9 +9,9 @@ use cumirror_kernels::Cufft;
 use indicatif::HumanBytes;
 
 use super::backend::Engine;
-use super::cpu::Cpu;
-use super::gpu::Gpu;
 use super::pipeline::{join, spawn};
+use crate::cpu::Cpu;
+use crate::gpu::Gpu;
 
 /// What `--device` asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,7 +72,6 @@ impl Devices {
 
 /// Loads cuFFT while the driver starts and each context is made.
 fn open_gpus(indices: impl FnOnce() -> Result<Vec<usize>>) -> Result<Vec<Gpu>> {
-    super::driver::load();
     thread::scope(|scope| {
         let cufft = spawn(scope, || Ok(Cufft::get()?))?;
         let open = |index| Gpu::open(index).with_context(|| format!("cannot use GPU {index}"));
@@ -114,7 +113,6 @@ fn advice_to_rebuild() -> Option<String> {
 
 /// A line for each value that `--device` can take here.
 pub fn describe_devices() -> String {
-    super::driver::load();
     let mut text = format!("cpu  {}\n", describe_cpu());
     let usable = cumirror::devices()
         .map_err(anyhow::Error::from)

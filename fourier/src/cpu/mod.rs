@@ -20,8 +20,8 @@ use cumirror_kernels::{Cell, Divisor, Grid, Operator, Tap};
 
 use self::simd::Vectors;
 use self::sums::Sums;
-use super::backend::{Batching, EDIT_CELLS, Engine, Inserter, Inversion, OnBad};
-use super::model::Imaging;
+use crate::engine::backend::{Batching, EDIT_CELLS, Engine, Inserter, Inversion, OnBad};
+use crate::model::Imaging;
 
 /// Works on rayon's global pool.
 pub struct Cpu {

@@ -1,7 +1,7 @@
 //! How the images of one size are inserted.
 
 use cumirror_kernels::{
-    BLOB_SAMPLES, BRICK_SLACK, Correction, Plane, Span, Tables, Transfer, View,
+    BLOB_SAMPLES, BRICK_SLACK, Correction, Plane, Span, Tables, Transfer, View as Slice,
 };
 use glam::DMat3;
 use rayon::prelude::*;
@@ -10,7 +10,7 @@ use super::blob::KaiserBessel;
 use super::operators::Factors;
 use super::slices::Slicer;
 use super::{Geometry, aberrations, sectors};
-use crate::particles::{Particle, ParticleSet};
+use crate::particles::{Particles, View};
 use crate::settings::{CtfCorrection, Method, Phases, Settings};
 
 /// The kernel that inserts a batch.
@@ -46,7 +46,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn new(set: &ParticleSet, settings: &Settings, image_side: usize) -> Self {
+    pub fn new(set: Particles, settings: &Settings, image_side: usize) -> Self {
         let (insertion, blob) = match (settings.method, settings.ewald) {
             (Method::Blob(blob), _) => (Insertion::Blob, Some(blob)),
             (Method::Fast(blob), _) => (Insertion::Nearest, Some(blob)),
@@ -57,7 +57,7 @@ impl Shape {
             }
         };
         let mut firsts = vec![None; set.optics.len()];
-        for (index, particle) in set.particles.iter().enumerate() {
+        for (index, particle) in set.views.iter().enumerate() {
             firsts[particle.optics as usize].get_or_insert(index);
         }
         let groups: Vec<_> = (firsts.into_iter().enumerate())
@@ -132,13 +132,13 @@ impl Shape {
 pub struct Imaging<'a> {
     pub shape: &'a Shape,
     pub tables: Tables,
-    particles: &'a [Particle],
+    particles: &'a [View],
     /// By optics group; `None` for those of another size.
     slicers: Vec<Option<Slicer<'a>>>,
 }
 
 impl<'a> Imaging<'a> {
-    pub fn new(set: &'a ParticleSet, settings: &'a Settings, shape: &'a Shape) -> Self {
+    pub fn new(set: Particles<'a>, settings: &'a Settings, shape: &'a Shape) -> Self {
         let plane = shape.plane;
         let mut aberrated = Vec::new();
         let mut slicers: Vec<_> = set.optics.iter().map(|_| None).collect();
@@ -152,14 +152,14 @@ impl<'a> Imaging<'a> {
             }
         }
         let spans = (shape.groups.par_iter())
-            .filter_map(|&(group, first)| Some((slicers[group].as_ref()?, &set.particles[first])))
+            .filter_map(|&(group, first)| Some((slicers[group].as_ref()?, &set.views[first])))
             .flat_map_iter(|(slicer, first)| slicer.spans(slicer.curvature(&first.ctf)))
             .collect();
         let mut tables = Tables {
             plane,
             correction: correction(settings),
             spans,
-            aberrations: aberrations::tables(&aberrated, &set.optics, plane),
+            aberrations: aberrations::tables(&aberrated, set.optics, plane),
             ..Tables::default()
         };
         if let Some(ewald) = settings.ewald.filter(|ewald| ewald.mask) {
@@ -176,7 +176,7 @@ impl<'a> Imaging<'a> {
         Self {
             shape,
             tables,
-            particles: &set.particles,
+            particles: set.views,
             slicers,
         }
     }
@@ -188,7 +188,7 @@ impl<'a> Imaging<'a> {
     }
 
     /// The views of the particle with this index, which is number `image` of its batch.
-    pub fn views(&self, particle: u32, image: usize) -> impl Iterator<Item = View> {
+    pub fn views(&self, particle: u32, image: usize) -> impl Iterator<Item = Slice> {
         let (particle, slicer) = self.look_up(particle);
         let sidebands = self.shape.sidebands() as u32;
         self.shape.copies.iter().flat_map(move |&copy| {
@@ -202,7 +202,7 @@ impl<'a> Imaging<'a> {
         &self.tables.spans[first..][..self.shape.plane.rows()]
     }
 
-    fn look_up(&self, particle: u32) -> (&Particle, &Slicer<'a>) {
+    fn look_up(&self, particle: u32) -> (&View, &Slicer<'a>) {
         let particle = &self.particles[particle as usize];
         let slicer = self.slicers[particle.optics as usize].as_ref();
         (

@@ -9,13 +9,12 @@ use anyhow::{Result, ensure};
 use super::backend::{Batching, Engine};
 use super::devices::Devices;
 use super::memory::{self, Budget, Machine, Needs};
-use super::model::{Finishing, Imaging, Shape};
 use super::pipeline::{Feed, join, spawn};
 use super::schedule::{self, Queue};
 use super::timeline::Timeline;
-use super::{Cluster, finish};
+use super::{ParticleSet, Ranks, finish};
 use crate::map::Map;
-use crate::particles::ParticleSet;
+use crate::model::{Finishing, Imaging, Shape};
 use crate::settings::Settings;
 
 /// More readers than this add nothing to one bus.
@@ -43,7 +42,8 @@ struct Pass {
 
 pub struct Plan<'a> {
     devices: &'a Devices,
-    set: &'a ParticleSet,
+    set: ParticleSet<'a>,
+    cluster: &'a dyn Ranks,
     finishing: Finishing<'a>,
     /// This process's particles, in reading order, pass after pass.
     order: Vec<u32>,
@@ -57,17 +57,17 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub(super) fn new(
         devices: &'a Devices,
-        set: &'a ParticleSet,
+        set: ParticleSet<'a>,
+        cluster: &'a dyn Ranks,
         settings: &'a Settings,
         mut order: Vec<u32>,
     ) -> Result<Self> {
-        let cluster = Cluster::get();
-        let share = schedule::share_of_rank(set, &order, cluster.rank(), cluster.ranks());
+        let share = schedule::share_of_rank(&set, &order, cluster.rank(), cluster.ranks());
         order.truncate(share.end);
         order.drain(..share.start);
 
         let threads = rayon::current_num_threads();
-        let mut notices = Vec::from_iter(cluster.notice());
+        let mut notices = Vec::new();
         let (gpus, readers, slots) = match devices {
             Devices::Cpu { notice, .. } => {
                 notices.extend(notice.clone());
@@ -108,8 +108,8 @@ impl<'a> Plan<'a> {
             rows: set.particles.len(),
         };
         let (mut passes, mut needs) = (Vec::new(), Needs::default());
-        for (side, particles) in schedule::by_side(set, &order) {
-            let shape = Shape::new(set, settings, side);
+        for (side, particles) in schedule::by_side(&set, &order) {
+            let shape = Shape::new(set.views(), settings, side);
             let (batching, of_pass) = budget.batching(&shape, particles.len())?;
             needs.host_bytes = needs.host_bytes.max(of_pass.host_bytes);
             needs.device_bytes = needs.device_bytes.max(of_pass.device_bytes);
@@ -122,6 +122,7 @@ impl<'a> Plan<'a> {
         Ok(Self {
             devices,
             set,
+            cluster,
             finishing,
             order,
             passes,
@@ -134,7 +135,7 @@ impl<'a> Plan<'a> {
 
     /// What the job runs on, in words.
     pub fn devices(&self) -> String {
-        match Cluster::get().ranks() {
+        match self.cluster.ranks() {
             1 => self.devices.describe(),
             ranks => format!(
                 "{ranks} MPI ranks, the first on {}",
@@ -163,7 +164,7 @@ impl<'a> Plan<'a> {
     /// Runs the job. `progress` is told of particles as they are taken. Under MPI only the first
     /// rank gets the result, and it counts its progress for all.
     pub fn run(&self, progress: &(dyn Fn(usize) + Sync)) -> Result<Option<Reconstruction>> {
-        let ranks = Cluster::get().ranks();
+        let ranks = self.cluster.ranks();
         let progress = |particles| progress(particles * ranks);
         match self.devices {
             Devices::Cpu { engine, .. } => self.run_on(std::slice::from_ref(engine), &progress),
@@ -176,7 +177,7 @@ impl<'a> Plan<'a> {
         engines: &[E],
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Option<Reconstruction>> {
-        let (cluster, first) = (Cluster::get(), &engines[0]);
+        let (cluster, first) = (self.cluster, &engines[0]);
         let mut timeline = Timeline::start();
         let skipped = Mutex::new(Vec::new());
         let mut sums = thread::scope(|scope| {
@@ -210,7 +211,7 @@ impl<'a> Plan<'a> {
         ensure!(
             skipped.len() < self.set.particles.len(),
             "{}: every image has a NaN or infinite pixel",
-            self.set.table.display()
+            (self.set.describe)(None)
         );
         skipped.sort_unstable();
 
@@ -237,7 +238,7 @@ impl<'a> Plan<'a> {
             ensure!(
                 settings.skip_bad,
                 "{} has a NaN or infinite pixel; --skip-bad leaves such particles out",
-                self.set.describe(particle as usize)
+                (self.set.describe)(Some(particle as usize))
             );
             skipped
                 .lock()
@@ -253,9 +254,9 @@ impl<'a> Plan<'a> {
             let particles;
             (particles, order) = order.split_at(pass.images);
             let feed = &Feed {
-                set: self.set,
-                imaging: &Imaging::new(self.set, settings, &pass.shape),
-                queue: Queue::new(self.set, particles, self.readers * engines.len()),
+                set: &self.set,
+                imaging: &Imaging::new(self.set.views(), settings, &pass.shape),
+                queue: Queue::new(&self.set, particles, self.readers * engines.len()),
                 batching: pass.batching,
                 readers: self.readers,
                 slots: self.slots,

@@ -13,8 +13,8 @@ use cumirror_kernels::{
 };
 use rayon::prelude::*;
 
-use super::backend::{Batching, EDIT_CELLS, Engine, Inserter, Inversion, OnBad};
-use super::model::{Geometry, Imaging};
+use crate::engine::backend::{Batching, EDIT_CELLS, Engine, Inserter, Inversion, OnBad};
+use crate::model::{Geometry, Imaging};
 
 /// Set to 1, this variable picks the kernels for older cards on any card.
 const PORTABLE_VARIABLE: &str = "CUMIRROR_PORTABLE_PTX";

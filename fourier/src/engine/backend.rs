@@ -4,8 +4,8 @@ use anyhow::Result;
 use cumirror::{Context, Mirrored};
 use cumirror_kernels::{Cell, Divisor, Finish, Grid, Operator, Tap};
 
-use super::model::{Geometry, Imaging};
 use super::schedule::Chunk;
+use crate::model::{Geometry, Imaging};
 
 /// The images of one chunk, as their bytes, in pinned memory.
 pub type Upload = Mirrored<Vec<f32>>;

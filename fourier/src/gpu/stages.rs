@@ -8,7 +8,7 @@ use cumirror_kernels::{
 };
 
 use super::{Gpu, scratch};
-use crate::engine::model::{Imaging, Insertion, Shape};
+use crate::model::{Imaging, Insertion, Shape};
 
 /// What only some methods need.
 enum Extra {

@@ -8,9 +8,9 @@ use cumirror_kernels::{Batch, Images, Sums};
 use super::Gpu;
 use super::stages::Stages;
 use crate::engine::backend::{Batching, Inserter, OnBad, Upload};
-use crate::engine::model::Imaging;
 use crate::engine::schedule::Chunk;
-use crate::formats::Encoding;
+use crate::images::Encoding;
+use crate::model::Imaging;
 
 /// One batch.
 struct Lane {

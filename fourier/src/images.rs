@@ -1,0 +1,61 @@
+//! Where images come from.
+
+/// Why a source could not deliver its images. It reaches the caller unchanged.
+pub type SourceError = Box<dyn std::error::Error + Send + Sync>;
+
+/// How pixels are delivered, always in this machine's byte order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Encoding {
+    /// `f32`.
+    F32,
+    /// IEEE half floats, which cross the bus as they are.
+    F16,
+}
+
+impl Encoding {
+    /// 4 or 2.
+    pub fn bytes_per_pixel(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F16 => 2,
+        }
+    }
+}
+
+/// What the square images of one stack share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackShape {
+    /// The width of an image, in pixels.
+    pub side: usize,
+    /// How many images there are.
+    pub images: u32,
+    /// How their pixels are delivered.
+    pub encoding: Encoding,
+}
+
+impl StackShape {
+    /// The size of one image as it is delivered.
+    pub fn image_bytes(&self) -> usize {
+        self.side * self.side * self.encoding.bytes_per_pixel()
+    }
+}
+
+/// Numbered stacks of numbered images. A [`View`](crate::View) names one of each.
+///
+/// Images are asked for stack by stack and in ascending order, by several threads at once.
+pub trait ImageSource: Sync {
+    /// The shape of each stack.
+    fn stacks(&self) -> Vec<StackShape>;
+
+    /// A reader for one thread.
+    fn reader(&self) -> Box<dyn ImageReader + '_>;
+}
+
+/// One thread's access to the pixels of an [`ImageSource`].
+pub trait ImageReader {
+    /// Fills `out` with consecutive images of `stack`, from image `first`, row by row.
+    ///
+    /// `out` holds a whole number of images and is aligned for their pixels. It is the pinned
+    /// memory that the GPU reads, so filling it in place saves a copy.
+    fn read(&mut self, stack: u32, first: u32, out: &mut [u8]) -> Result<(), SourceError>;
+}
