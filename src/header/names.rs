@@ -33,17 +33,29 @@ pub(super) fn flatten(rust_name: &str) -> String {
     words.join("_")
 }
 
+/// The innermost element of a type that is known only by name, and the lengths of the arrays
+/// around it: `f32`, 4 and 3 for `[[f32; 3]; 4]`.
+pub(super) fn element_and_bounds(rust_name: &str) -> (&str, Vec<usize>) {
+    let (mut element, mut bounds) = (rust_name, Vec::new());
+    while let Some((inner, len)) = element
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']')?.rsplit_once("; "))
+        && let Ok(len) = len.parse()
+    {
+        element = inner;
+        bounds.push(len);
+    }
+    (element, bounds)
+}
+
+pub(super) fn brackets(bounds: &[usize]) -> String {
+    bounds.iter().map(|len| format!("[{len}]")).collect()
+}
+
 /// The C++ spelling of a primitive type, or of an array of them, which is known only by name.
 pub(super) fn primitive(rust_name: &str) -> Option<(&'static str, String)> {
-    if let Some(inside) = rust_name
-        .strip_prefix('[')
-        .and_then(|rest| rest.strip_suffix(']'))
-    {
-        let (element, len) = inside.rsplit_once("; ")?;
-        let (base, suffix) = primitive(element)?;
-        return Some((base, format!("[{}]{suffix}", len.parse::<usize>().ok()?)));
-    }
-    let base = match rust_name {
+    let (element, bounds) = element_and_bounds(rust_name);
+    let base = match element {
         "bool" => "bool",
         "u8" => "unsigned char",
         "u16" => "unsigned short",
@@ -57,5 +69,5 @@ pub(super) fn primitive(rust_name: &str) -> Option<(&'static str, String)> {
         "f64" => "double",
         _ => return None,
     };
-    Some((base, String::new()))
+    Some((base, brackets(&bounds)))
 }

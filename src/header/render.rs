@@ -3,29 +3,18 @@
 use std::fmt::{Formatter, Result};
 
 use super::names::{flatten, identifier, primitive};
-use super::{CField, CType};
-
-/// Declares every struct and enum under `roots`, each after those that it uses.
-pub(super) fn declarations(roots: &[CType], out: &mut Formatter<'_>) -> Result {
-    let mut known = Vec::new();
-    roots.iter().for_each(|root| collect(root, &mut known));
-    let mut writer = Writer {
-        known,
-        declared: Vec::new(),
-        taken: Vec::new(),
-        out,
-    };
-    roots
-        .iter()
-        .try_for_each(|root| writer.spell(root).map(drop))
-}
+use super::{CField, CType, Fragment, native};
 
 fn collect<'t>(c_type: &'t CType, known: &mut Vec<(&'static str, &'t CType)>) {
     match c_type {
         CType::Foreign { .. } => {}
-        CType::Array(element, _) | CType::Buffer(element) | CType::Image(element) => {
-            collect(element, known)
-        }
+        CType::Array(element, _)
+        | CType::Buffer(element)
+        | CType::Image(element)
+        | CType::Const(element) => collect(element, known),
+        CType::Template { arguments, .. } => arguments
+            .iter()
+            .for_each(|argument| collect(argument, known)),
         CType::Enum { rust_name, .. } => known.push((rust_name, c_type)),
         CType::Struct {
             rust_name, fields, ..
@@ -38,21 +27,61 @@ fn collect<'t>(c_type: &'t CType, known: &mut Vec<(&'static str, &'t CType)>) {
     }
 }
 
-struct Writer<'t, 'o, 'f> {
+/// Writes each declaration once, after those that it uses.
+pub(super) struct Writer<'t, 'o, 'f> {
     /// Within a generic struct a type is known only by name; these are what the names may mean.
     known: Vec<(&'static str, &'t CType)>,
     /// The Rust and C++ names of what has been written.
     declared: Vec<(&'static str, String)>,
-    taken: Vec<String>,
-    out: &'o mut Formatter<'f>,
+    /// The fragments and includes that have been written.
+    included: Vec<&'static str>,
+    native_types: bool,
+    pub taken: Vec<String>,
+    pub out: &'o mut Formatter<'f>,
 }
 
 /// What goes before a variable's name, and what goes after it.
-type Spelling = (String, String);
+pub(super) type Spelling = (String, String);
 
-impl Writer<'_, '_, '_> {
+impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
+    /// `roots` are all the types that will be spelt.
+    pub fn new(
+        roots: impl IntoIterator<Item = &'t CType>,
+        native_types: bool,
+        out: &'o mut Formatter<'f>,
+    ) -> Self {
+        let mut known = Vec::new();
+        roots.into_iter().for_each(|root| collect(root, &mut known));
+        Self {
+            known,
+            declared: Vec::new(),
+            included: Vec::new(),
+            native_types,
+            taken: Vec::new(),
+            out,
+        }
+    }
+
+    /// Whether this is the first time that the header needs what has this name.
+    fn is_new(&mut self, name: &'static str) -> bool {
+        let new = !self.included.contains(&name);
+        self.included.extend(new.then_some(name));
+        new
+    }
+
+    /// Writes a fragment, unless the header has it.
+    pub fn include(&mut self, &Fragment { guard, text }: &Fragment) -> Result {
+        if !self.is_new(guard) {
+            return Ok(());
+        }
+        writeln!(
+            self.out,
+            "\n#ifndef CUMIRROR_HAS_{guard}\n#define CUMIRROR_HAS_{guard}\nnamespace cumirror {{\n\n{text}\n}}  // namespace cumirror\n#endif"
+        )
+    }
+
     /// Spells a type, after declaring it if that is needed.
-    fn spell(&mut self, c_type: &CType) -> std::result::Result<Spelling, std::fmt::Error> {
+    pub fn spell(&mut self, c_type: &CType) -> std::result::Result<Spelling, std::fmt::Error> {
         let (size, align) = c_type.size_and_align();
         let base = match c_type {
             // C++ has no empty types. Such fields are left out, so this is an element of a buffer.
@@ -64,6 +93,14 @@ impl Writer<'_, '_, '_> {
             CType::Foreign { rust_name, .. } => {
                 if let Some((base, suffix)) = primitive(rust_name) {
                     return Ok((base.to_owned(), suffix));
+                }
+                if let Some(native) =
+                    native::find(rust_name, size, align).filter(|_| self.native_types)
+                {
+                    if self.is_new(native.include) {
+                        writeln!(self.out, "\n{}", native.include)?;
+                    }
+                    return Ok(native.spelling);
                 }
                 match self.known.iter().find(|(name, known)| {
                     name == rust_name && known.size_and_align() == (size, align)
@@ -83,6 +120,28 @@ impl Writer<'_, '_, '_> {
                 };
                 let (base, suffix) = self.spell(element)?;
                 format!("cumirror::{template}<{base}{suffix}>")
+            }
+            CType::Template {
+                name,
+                arguments,
+                source,
+                ..
+            } => {
+                self.include(source)?;
+                let arguments = arguments
+                    .iter()
+                    .map(|argument| self.spell(argument).map(|(base, suffix)| base + &suffix));
+                match arguments
+                    .collect::<std::result::Result<Vec<_>, _>>()?
+                    .join(", ")
+                {
+                    none if none.is_empty() => format!("cumirror::{name}"),
+                    list => format!("cumirror::{name}<{list}>"),
+                }
+            }
+            CType::Const(element) => {
+                let (base, suffix) = self.spell(element)?;
+                return Ok((format!("const {base}"), suffix));
             }
             CType::Struct { rust_name, .. } | CType::Enum { rust_name, .. } => {
                 match self.declared.iter().find(|(name, _)| name == rust_name) {

@@ -25,6 +25,16 @@ pub enum CType {
     Array(Box<CType>, usize),
     Buffer(Box<CType>),
     Image(Box<CType>),
+    /// `cumirror::name<arguments>`, or `cumirror::name` if there are none, which `source` defines.
+    Template {
+        name: &'static str,
+        arguments: Vec<CType>,
+        size: usize,
+        align: usize,
+        source: &'static Fragment,
+    },
+    /// An element that kernels may only read.
+    Const(Box<CType>),
     Struct {
         rust_name: &'static str,
         size: usize,
@@ -36,6 +46,18 @@ pub enum CType {
         repr: Box<CType>,
         variants: Vec<(&'static str, i128)>,
     },
+}
+
+/// C++ of the library's own, which a header holds only if it uses it.
+///
+/// Each has a guard of its own, so a header that an older release wrote hides none that it lacks.
+/// For the same reason a released fragment gains no members: what is new goes in a new one.
+#[derive(Debug)]
+pub struct Fragment {
+    /// The end of the guard's name.
+    pub(crate) guard: &'static str,
+    /// Declarations, which are put in the namespace `cumirror`.
+    pub(crate) text: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -73,9 +95,28 @@ impl CType {
         }
     }
 
+    #[allow(dead_code, reason = "the types that use it follow")]
+    /// A type of the library's, whose twin in Rust is `D`.
+    pub(crate) fn template<D>(
+        name: &'static str,
+        arguments: impl Into<Vec<CType>>,
+        source: &'static Fragment,
+    ) -> Self {
+        Self::Template {
+            name,
+            arguments: arguments.into(),
+            size: size_of::<D>(),
+            align: align_of::<D>(),
+            source,
+        }
+    }
+
     pub(super) fn size_and_align(&self) -> (usize, usize) {
         match self {
-            Self::Foreign { size, align, .. } | Self::Struct { size, align, .. } => (*size, *align),
+            Self::Foreign { size, align, .. }
+            | Self::Struct { size, align, .. }
+            | Self::Template { size, align, .. } => (*size, *align),
+            Self::Const(element) => element.size_and_align(),
             Self::Array(element, len) => {
                 let (size, align) = element.size_and_align();
                 (size * len, align)

@@ -96,6 +96,36 @@ fn a_generic_structs_elements_are_named_where_they_are_known() {
 }
 
 #[test]
+fn cudas_own_types_are_used_on_request_and_where_layouts_agree() {
+    #[derive(Mirror)]
+    struct Shaded {
+        colour: glam::Vec4,
+        transform: glam::Mat4,
+        corners: Vec<[glam::Vec3; 3]>,
+        turn: glam::Quat,
+        // `float2` needs twice this one's alignment.
+        place: glam::Vec2,
+        shades: Vec<half::f16>,
+        weight: half::bf16,
+    }
+    let header = CudaHeader::new().with::<Shaded>();
+    assert!(!header.to_string().contains("float4") && !header.to_string().contains("fp16"));
+    assert_holds(
+        &header.native_types().to_string(),
+        &[
+            "    float4 colour;",
+            "    float4 transform[4];",
+            "Buffer<float3[3]> corners;",
+            "    float4 turn;",
+            "Opaque<8, 4> /* Vec2 */ place;",
+            "#include <cuda_fp16.h>",
+            "Buffer<__half> shades;",
+            "    __nv_bfloat16 weight;",
+        ],
+    );
+}
+
+#[test]
 fn writing_leaves_a_current_file_alone() {
     let folder = tempfile::tempdir().unwrap();
     let (path, header) = (
