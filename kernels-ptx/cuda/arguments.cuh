@@ -327,6 +327,21 @@ static_assert(sizeof(Grid) == 4, "Grid differs from its Rust type");
 static_assert(alignof(Grid) == 4, "Grid differs from its Rust type");
 static_assert(offsetof(Grid, radius) == 0, "Grid differs from its Rust type");
 
+#ifndef CUMIRROR_TYPE_Cube
+#define CUMIRROR_TYPE_Cube
+struct alignas(8) Cube {
+    int side;
+    Grid grid;
+    cumirror::Buffer<Complex> points;
+};
+using CubeDevice = Cube;
+#endif
+static_assert(sizeof(Cube) == 24, "Cube differs from its Rust type");
+static_assert(alignof(Cube) == 8, "Cube differs from its Rust type");
+static_assert(offsetof(Cube, side) == 0, "Cube differs from its Rust type");
+static_assert(offsetof(Cube, grid) == 4, "Cube differs from its Rust type");
+static_assert(offsetof(Cube, points) == 8, "Cube differs from its Rust type");
+
 #ifndef CUMIRROR_TYPE_Cell
 #define CUMIRROR_TYPE_Cell
 struct alignas(16) Cell {
@@ -362,6 +377,8 @@ constexpr int UNPACK_PIXELS_PER_THREAD = 8;
 constexpr int BRICK_SIDE = 12;
 constexpr float BRICK_SLACK = 0.02;
 constexpr float LEAST_STEP = 1e-7;
+constexpr int SLICE_BRICK_SIDE = 16;
+constexpr int SLICE_THREADS = 256;
 constexpr int BLOB_BRICK_SIDE = 8;
 constexpr int BLOB_THREADS = 512;
 constexpr int BLOB_SAMPLES = 2048;

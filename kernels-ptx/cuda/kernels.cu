@@ -1,8 +1,10 @@
 // Every kernel, in one module. `tools/build-ptx` compiles this file.
 #include "blob.cuh"
+#include "cube.cuh"
 #include "divide.cuh"
 #include "ewald.cuh"
 #include "gridding.cuh"
+#include "project.cuh"
 #include "scatter.cuh"
 #include "sums.cuh"
 #include "unpack.cuh"

@@ -1,6 +1,6 @@
 //! Cuts the Fourier grid into the tasks of one batch.
 
-use crate::{BRICK_SIDE, Brick, Grid};
+use crate::{BRICK_SIDE, Brick, Grid, SLICE_BRICK_SIDE};
 
 /// How many crossing views one block of the scatter kernels should get at most.
 const VIEWS_PER_BLOCK: usize = 384;
@@ -12,6 +12,12 @@ pub fn scatter_bricks(grid: Grid, views: usize) -> Vec<Brick> {
         [BRICK_SIDE; 3],
         views.div_ceil(VIEWS_PER_BLOCK) as u32,
     )
+}
+
+/// The tasks of the kernels that slice, for batches of this many views.
+pub fn slice_bricks(grid: Grid, views: usize) -> Vec<Brick> {
+    let centre_shares = views.div_ceil(VIEWS_PER_BLOCK) as u32;
+    bricks(grid, [SLICE_BRICK_SIDE; 3], centre_shares)
 }
 
 /// The bricks with these `edges` that touch the grid's sphere.

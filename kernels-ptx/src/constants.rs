@@ -25,6 +25,10 @@ shared_constants! {
     BRICK_SLACK: f32 as "float" = 0.02;
     /// Stands in for a step along a row that is too small to divide by.
     LEAST_STEP: f32 as "float" = 1e-7;
+    /// The edge of a brick in projection and its adjoint: the most that static shared memory holds.
+    SLICE_BRICK_SIDE: i32 as "int" = 16;
+    /// The threads of a block in projection and its adjoint.
+    SLICE_THREADS: u32 as "int" = 256;
     /// The edge of a brick in blob insertion.
     BLOB_BRICK_SIDE: i32 as "int" = 8;
     /// The threads of a block in blob insertion: one for each point of a brick.

@@ -16,6 +16,7 @@ fn the_header_is_fresh() {
         .with::<Images>()
         .with::<Batch>()
         .with::<Tables>()
+        .with::<Cube>()
         .with::<Sums>();
     let fresh = format!("{structs}\n{}", constants::declarations());
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/arguments.cuh");

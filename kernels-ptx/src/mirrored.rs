@@ -2,7 +2,7 @@
 
 use cumirror::{DeviceOnly, Mirror};
 
-use crate::{Cell, Correction, Grid, Plane, Sector, Span, Transfer, View};
+use crate::{Cell, Complex, Correction, Grid, Plane, Sector, Span, Transfer, View};
 
 /// A batch of images as float32, padded, ready for the FFT.
 #[derive(Mirror)]
@@ -52,4 +52,15 @@ pub struct Sums {
     pub grid: Grid,
     /// One for each of the grid's points.
     pub cells: DeviceOnly<Cell>,
+}
+
+/// A padded map, or its half spectrum in the same memory.
+#[derive(Mirror)]
+pub struct Cube {
+    /// The edge, in voxels; even.
+    pub side: i32,
+    /// The sphere that slices read. Its radius is at most half of `side`.
+    pub grid: Grid,
+    /// `side² · (side / 2 + 1)` of them, as cuFFT lays out a transform in place.
+    pub points: DeviceOnly<Complex>,
 }

@@ -1,14 +1,17 @@
 //! One typed launcher for each kernel. The sources under `cuda/` say what each computes.
 //!
 //! Kernels check no index, so a launcher is `unsafe`, and lists the sizes that must agree.
-//! Every launcher also needs each [`Sums`](crate::Sums) to hold a cell for each point of its grid.
+//! Every launcher also needs each [`Sums`](crate::Sums) to hold a cell for each point of its grid,
+//! and each [`Cube`](crate::Cube) to be as its fields say.
 
 mod finishing;
 mod insertion;
+mod projection;
 
 use cumirror::{Context, DeviceOnly, Kernel, LaunchShape, Mirrored, Module, Result};
 
 pub use self::insertion::{Footprint, Sources};
+pub use self::projection::{SliceTasks, Slicing};
 use crate::THREADS;
 
 /// A buffer that exists on the device alone.
@@ -75,6 +78,7 @@ kernels! {
     insert_trilinear insert_sidebands insert_nearest sample_planes insert_blobs_usual insert_blobs_any
     fold_plane symmetrise convolve add_sums swap_cells total_weights
     rebalance apply_window divide total_outside finish_map
+    pad_map crop_map fold_cube clear_corners write_slices subtract_slices spread_slices
 }
 
 /// A thread for each of `items`, in each of `images`.

@@ -1,0 +1,154 @@
+// Central slices of a map's padded spectrum, and the adjoint of taking them.
+//
+// Both turn the loops inside out as insertion does: a block holds one brick of the spectrum in
+// shared memory, and serves every view of the batch that crosses it. So the spectrum is swept once
+// a batch, and no list of work has to be sorted.
+#pragma once
+#include "walk.cuh"
+
+// As many blocks as fit the shared memory of a Hopper multiprocessor must fit its registers too.
+#define SLICE_KERNEL KERNEL(SLICE_THREADS, 5)
+
+struct SliceTile : TileShape<SLICE_BRICK_SIDE> {
+  Complex points[POINTS];
+};
+
+// Whether slices read a point of the spectrum. Any other counts as zero.
+HELPER bool is_sliced(const CubeDevice& cube, int3 q) {
+  return in_sphere(cube.grid, q) && 2 * min(q.y, q.z) > -cube.side;
+}
+
+HELPER Complex& point_at(const CubeDevice& cube, int3 q) {
+  auto wrap = [&](int i) { return i < 0 ? i + cube.side : i; };
+  return cube.points[size_t(wrap(q.z) * cube.side + wrap(q.y)) * (cube.side / 2 + 1) + q.x];
+}
+
+HELPER Complex conjugate_if(bool condition, Complex value) {
+  return {value.re, condition ? -value.im : value.im};
+}
+
+// A pixel of a view's full spectrum, or its mate: whichever is stored.
+struct StoredPixel {
+  bool mirrored;
+  int kx, ky;
+  // Where the image's half spectrum starts.
+  size_t first;
+  int index;
+  // What the microscope multiplies the slice by: all that `centred` and `corrected` undo.
+  Complex factor;
+
+  HELPER StoredPixel(const TablesDevice& tables, const BatchDevice& batch, unsigned image, int x, int y)
+      : mirrored(is_mirrored(x, y)), kx(mirrored ? -x : x), ky(mirrored ? -y : y),
+        first(size_t(image) * spectrum_len(tables.plane)), index(spectrum_index(tables.plane, kx, ky)) {
+    const Transfer transfer = load(batch.transfers[image]);
+    Aberration aberration = aberration_at(tables, transfer, index);
+    float size = tables.correction.enabled ? ctf_value(tables.correction, transfer, kx, ky, aberration) : 1;
+    if (transfer.premultiplied) size *= size;
+    if (transfer.aberrations) size /= aberration.gain;
+    Complex turn = unit(aberration.odd - (transfer.shift[0] * kx + transfer.shift[1] * ky));
+    factor = {size * turn.re, size * turn.im};
+  }
+};
+
+// Calls `put(pixel of spectra, value)` for each pixel within the spans.
+template <class Put>
+HELPER void slice(const Buffer<Complex>& spectra, const CubeDevice& cube, const Brick brick,
+                  const TablesDevice& tables, const BatchDevice& batch, int rows_per_view, Put put) {
+  __shared__ SliceTile tile;
+#pragma unroll 5
+  for (int at = threadIdx.x; at < SliceTile::POINTS; at += SLICE_THREADS) {
+    int3 q = SliceTile::point(brick, at);
+    float2 point = {0, 0};
+    if (is_sliced(cube, q)) point = __ldg(reinterpret_cast<const float2*>(&point_at(cube, q)));
+    tile.points[at] = {point.x, point.y};
+  }
+  auto take = [&](const View& view, int kx, int ky, int at, float3 past) {
+    Complex sum = {0, 0};
+    for_each_corner(past, [&](int x, int y, int z, float share) {
+      Complex point = tile.points[at + SliceTile::index(x, y, z)];
+      sum = {fmaf(share, point.re, sum.re), fmaf(share, point.im, sum.im)};
+    });
+    StoredPixel pixel(tables, batch, view.image, kx, ky);
+    Complex value = times(conjugate_if(pixel.mirrored, sum), pixel.factor);
+    // cuFFT needs the column kx = 0 to be Hermitian.
+    if (pixel.index == 0) value.im = 0;
+    put(spectra[pixel.first + pixel.index], value);
+    if (pixel.kx == 0 && pixel.ky > 0) {
+      put(spectra[pixel.first + spectrum_index(tables.plane, 0, -pixel.ky)], conjugate_if(true, value));
+    }
+  };
+  walk<SLICE_BRICK_SIDE, false>(brick, tables, batch, rows_per_view, [](const View&) { return true; }, take);
+}
+
+SLICE_KERNEL write_slices(Buffer<Complex> spectra, CubeDevice cube, Buffer<Brick> bricks,
+                          TablesDevice tables, BatchDevice batch, int rows_per_view) {
+  slice(spectra, cube, bricks[blockIdx.x], tables, batch, rows_per_view,
+        [](Complex& pixel, Complex value) { pixel = value; });
+}
+
+// Takes the projections out of images that have been through the forward FFT.
+SLICE_KERNEL subtract_slices(Buffer<Complex> spectra, CubeDevice cube, Buffer<Brick> bricks,
+                             TablesDevice tables, BatchDevice batch, int rows_per_view) {
+  float scale = tables.plane.side * tables.plane.side;
+  slice(spectra, cube, bricks[blockIdx.x], tables, batch, rows_per_view, [&](Complex& pixel, Complex value) {
+    pixel = {fmaf(-scale, value.re, pixel.re), fmaf(-scale, value.im, pixel.im)};
+  });
+}
+
+// Zeroes the pixels that `write_slices` leaves alone. blockIdx.y is the view, and a warp has a row.
+KERNEL(THREADS) clear_corners(Buffer<Complex> spectra, TablesDevice tables, BatchDevice batch) {
+  int side = tables.plane.side, row = thread_index() / 32;
+  if (row >= side) return;
+  const View view = load(batch.views[blockIdx.y]);
+  Span span = tables.spans[view.first_span + frequency_at(row, side) + side / 2];
+  Complex* pixels = &spectra[size_t(view.image) * spectrum_len(tables.plane) + row * (side / 2 + 1)];
+  for (int kx = threadIdx.x % 32; kx <= side / 2; kx += 32) {
+    if (kx < span.first || kx > span.last) pixels[kx] = {0, 0};
+  }
+}
+
+// Shared memory has no atomic for floats but compare-and-swap, so one serves both parts.
+HELPER void add_in_shared(Complex& sum, Complex term) {
+  auto* word = reinterpret_cast<unsigned long long*>(&sum);
+  unsigned long long expected, found = *reinterpret_cast<volatile unsigned long long*>(word), total;
+  do {
+    expected = found;
+    Complex value;
+    memcpy(&value, &expected, sizeof value);
+    value = {value.re + term.re, value.im + term.im};
+    memcpy(&total, &value, sizeof total);
+    found = atomicCAS(word, expected, total);
+  } while (found != expected);
+}
+
+HELPER void add_atomically(Complex& sum, Complex term) {
+#if __CUDA_ARCH__ >= 900
+  atomicAdd(reinterpret_cast<float2*>(&sum), make_float2(term.re, term.im));
+#else
+  atomicAdd(&sum.re, term.re);
+  atomicAdd(&sum.im, term.im);
+#endif
+}
+
+// The adjoint of `write_slices`, added to `cube`. A stored pixel stands for its mate too, and so
+// does a point of the cube once `fold_cube` has run. Frequency zero has no mate, and counts half.
+SLICE_KERNEL spread_slices(CubeDevice cube, Buffer<Complex> spectra, Buffer<Brick> bricks,
+                           TablesDevice tables, BatchDevice batch, int rows_per_view) {
+  __shared__ SliceTile tile;
+  const Brick brick = bricks[blockIdx.x];
+  for (int at = threadIdx.x; at < SliceTile::POINTS; at += SLICE_THREADS) tile.points[at] = {0, 0};
+  auto give = [&](const View& view, int kx, int ky, int at, float3 past) {
+    StoredPixel pixel(tables, batch, view.image, kx, ky);
+    Complex value = times(spectra[pixel.first + pixel.index], conjugate_if(true, pixel.factor));
+    value = pixel.index == 0 ? Complex{0.5f * value.re, 0} : conjugate_if(pixel.mirrored, value);
+    for_each_corner(past, [&](int x, int y, int z, float share) {
+      add_in_shared(tile.points[at + SliceTile::index(x, y, z)], {share * value.re, share * value.im});
+    });
+  };
+  walk<SLICE_BRICK_SIDE, false>(brick, tables, batch, rows_per_view, [](const View&) { return true; }, give);
+  for (int at = threadIdx.x; at < SliceTile::POINTS; at += SLICE_THREADS) {
+    int3 q = SliceTile::point(brick, at);
+    Complex sum = tile.points[at];
+    if ((sum.re != 0 || sum.im != 0) && is_sliced(cube, q)) add_atomically(point_at(cube, q), sum);
+  }
+}
