@@ -2,11 +2,21 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use crate::backend::{self, Backend, Failure, Priority};
+use crate::backend::{self, Backend, Failure};
 use crate::statistics::Counters;
-use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result, Statistics, Stream, Uuid};
+use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result, Statistics, Uuid};
+
+/// Lists the CUDA devices, in the driver's order.
+///
+/// # Errors
+///
+/// [`Unavailable`](crate::ErrorKind::Unavailable), with the reason, when this build lacks the
+/// `driver` feature or this machine lacks a driver or a GPU. The list is never empty.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    backend::cuda::devices()
+}
 
 /// A CUDA context, or the host back end that stands in for one.
 ///
@@ -22,6 +32,7 @@ struct Shared {
     failure: Failure,
     /// Operations until a simulated failure, counting that one; 0 for never.
     fuse: AtomicUsize,
+    strict: AtomicBool,
 }
 
 impl Context {
@@ -32,6 +43,7 @@ impl Context {
             counters: Counters::default(),
             failure: Failure::default(),
             fuse: AtomicUsize::new(0),
+            strict: AtomicBool::new(false),
         }))
     }
 
@@ -56,7 +68,7 @@ impl Context {
 
     /// The primary context of the GPU with this identity.
     pub fn cuda_by_uuid(uuid: Uuid) -> Result<Self> {
-        match crate::devices()?.iter().find(|device| device.uuid == uuid) {
+        match devices()?.iter().find(|device| device.uuid == uuid) {
             Some(device) => Self::cuda(device.index),
             None => Err(Error::new(
                 ErrorKind::Unavailable,
@@ -96,28 +108,6 @@ impl Context {
         self.0.backend.memory()
     }
 
-    /// A new stream. It does not synchronise with CUDA's default stream.
-    pub fn stream(&self) -> Result<Stream> {
-        Ok(Stream::new(
-            self,
-            self.0
-                .backend
-                .clone()
-                .queue(Priority::Normal, self.failure())?,
-        ))
-    }
-
-    /// A new stream whose kernels the GPU schedules ahead of those of ordinary streams.
-    pub fn priority_stream(&self) -> Result<Stream> {
-        Ok(Stream::new(
-            self,
-            self.0
-                .backend
-                .clone()
-                .queue(Priority::High, self.failure())?,
-        ))
-    }
-
     /// Makes this the calling thread's current CUDA context, for other libraries to use.
     pub fn make_current(&self) -> Result<()> {
         self.0.backend.make_current()
@@ -131,6 +121,19 @@ impl Context {
     /// What this context has moved and allocated so far.
     pub fn statistics(&self) -> Statistics {
         self.0.counters.read()
+    }
+
+    /// Refuses to read old data, in the mirrors made from this value and its clones. Off by default.
+    ///
+    /// A launch on a device twin with unsent edits, or `host()` on a twin with unfetched results, is
+    /// then the error `Stale`, which names the field.
+    pub fn set_strict(&self, strict: bool) {
+        self.0.strict.store(strict, Relaxed);
+    }
+
+    /// Whether [`set_strict`](Self::set_strict) is on.
+    pub fn is_strict(&self) -> bool {
+        self.0.strict.load(Relaxed)
     }
 
     /// Makes the `nth` allocation, copy or launch from now fail, once, to test error handling.
@@ -170,15 +173,6 @@ impl Context {
 
     pub(crate) fn failure(&self) -> &Failure {
         &self.0.failure
-    }
-
-    /// Refuses a stream of another context. `what` belongs to this one.
-    pub(crate) fn admit(&self, stream: &Stream, what: &str) -> Result<()> {
-        if self != stream.context() {
-            let message = format!("the stream belongs to another context than the {what}");
-            return Err(Error::new(ErrorKind::WrongContext, message));
-        }
-        self.failure().check()
     }
 }
 

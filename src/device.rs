@@ -1,18 +1,8 @@
-//! The GPUs of this machine.
+//! What there is to know about a GPU.
 
 use std::{fmt, str::FromStr};
 
-use crate::{Error, Result, backend};
-
-/// Lists the CUDA devices, in the driver's order.
-///
-/// # Errors
-///
-/// [`Unavailable`](crate::ErrorKind::Unavailable), with the reason, when this build lacks the
-/// `cuda` feature or this machine lacks a driver or a GPU. The list is never empty.
-pub fn devices() -> Result<Vec<DeviceInfo>> {
-    backend::cuda::devices()
-}
+use crate::{Error, Result};
 
 /// What is fixed about a device.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,9 +34,12 @@ pub struct MemoryInfo {
 
 /// A device's identity, written and parsed as `nvidia-smi -L` shows it.
 ///
+/// A slice of a partitioned GPU has its own, which is parsed with the prefix `MIG-` too.
+///
 /// ```
 /// let text = "GPU-01234567-89ab-cdef-0123-456789abcdef";
 /// assert_eq!(text.parse::<cumirror::Uuid>()?.to_string(), text);
+/// assert_eq!(text.replace("GPU", "MIG").parse::<cumirror::Uuid>()?, text.parse()?);
 /// assert!("GPU-0123".parse::<cumirror::Uuid>().is_err());
 /// # Ok::<(), cumirror::Error>(())
 /// ```
@@ -72,7 +65,10 @@ impl FromStr for Uuid {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let digits = text.trim_start_matches("GPU-").replace('-', "");
+        let digits = ["GPU-", "MIG-"]
+            .iter()
+            .find_map(|prefix| text.strip_prefix(prefix));
+        let digits = digits.unwrap_or(text).replace('-', "");
         match u128::from_str_radix(&digits, 16) {
             Ok(number) if digits.len() == 32 && !digits.starts_with('+') => {
                 Ok(Self(number.to_be_bytes()))

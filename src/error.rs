@@ -1,6 +1,8 @@
 //! The crate's one error type.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -9,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// CUDA cannot be used: the `cuda` feature, the driver or the requested GPU is missing.
+    /// CUDA cannot be used: the `driver` feature, the driver, NVRTC or the requested GPU is missing.
     Unavailable,
     /// Pinned or device memory ran out, or a size overflowed.
     OutOfMemory,
@@ -38,31 +40,65 @@ pub enum ErrorKind {
 }
 
 /// An error, with its cause in words and the driver's code where there is one.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+///
+/// The message says all that a user needs. Where the failure began outside this crate, in the file
+/// system for instance, [`source`](std::error::Error::source) leads to that error.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+/// Boxed, so that a `Result<()>` fits a register.
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
     kind: ErrorKind,
     driver_code: Option<i32>,
     message: Box<str>,
+    source: Option<Source>,
 }
+
+/// Never changed once it is made, so no panic can leave it half-way.
+struct Source(AssertUnwindSafe<Arc<dyn std::error::Error + Send + Sync>>);
+
+impl Clone for Source {
+    fn clone(&self) -> Self {
+        Self(AssertUnwindSafe(self.0.clone()))
+    }
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_string() == other.0.to_string()
+    }
+}
+
+impl Eq for Source {}
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Box<str>>) -> Self {
-        Self {
+        Self(Box::new(Details {
             kind,
             driver_code: None,
             message: message.into(),
-        }
+            source: None,
+        }))
     }
 
     pub(crate) fn with_code(mut self, code: i32) -> Self {
-        self.driver_code = Some(code);
+        self.0.driver_code = Some(code);
+        self
+    }
+
+    pub(crate) fn caused_by(
+        mut self,
+        cause: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        self.0.source = Some(Source(AssertUnwindSafe(Arc::new(cause))));
         self
     }
 
     /// Says what was being done when the error occurred.
     pub(crate) fn during(mut self, task: impl fmt::Display) -> Self {
-        self.message = format!("{task}: {}", self.message).into();
+        self.0.message = format!("{task}: {}", self.0.message).into();
         self
     }
 
@@ -78,29 +114,43 @@ impl Error {
     }
 
     pub(crate) fn io(task: impl fmt::Display, cause: std::io::Error) -> Self {
-        Self::new(ErrorKind::Io, format!("{task}: {cause}"))
+        Self::new(ErrorKind::Io, format!("{task}: {cause}")).caused_by(cause)
     }
 
     /// The category of this error.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
     /// The `CUresult` that the driver returned, unaltered.
     pub fn driver_code(&self) -> Option<i32> {
-        self.driver_code
+        self.0.driver_code
     }
 
     /// Whether a smaller request might succeed.
     pub fn is_out_of_memory(&self) -> bool {
-        self.kind == ErrorKind::OutOfMemory
+        self.0.kind == ErrorKind::OutOfMemory
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
     }
 }
 
-impl std::error::Error for Error {}
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.0.kind)
+            .field("driver_code", &self.0.driver_code)
+            .field("message", &self.0.message)
+            .finish()
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&**self.0.source.as_ref()?.0)
+    }
+}

@@ -1,4 +1,4 @@
-//! Copies between mirrors and OpenGL buffer objects, on the device. Needs the feature `gl`.
+//! Copies between mirrors and OpenGL buffer objects, on the device. Needs the feature `opengl`.
 //!
 //! Everything here must be called on a thread whose current OpenGL context holds the buffer.
 
@@ -130,7 +130,7 @@ impl fmt::Debug for GlBuffer {
     }
 }
 
-/// Copies to and from OpenGL. They need the feature `gl`.
+/// Copies to and from OpenGL. They need the feature `opengl`.
 impl<T: Mirror> Mirrored<T> {
     /// Queues a copy of a buffer of the device twin, or a range of it, into `target` at `offset_bytes`.
     ///

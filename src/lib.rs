@@ -32,11 +32,11 @@
 //! | a device pointer for cuFFT | [`Stream::with_device`] |
 //! | triple buffering, graph capture | [`ring`], [`Graph`] |
 //!
-//! The feature `cuda` adds GPUs, and `gl` adds OpenGL buffers. Without them everything runs on the
+//! The feature `driver` adds GPUs, and `opengl` adds OpenGL buffers. Without them everything runs on the
 //! [host back end](Context::host).
 
 #![cfg_attr(
-    not(feature = "cuda"),
+    not(feature = "driver"),
     allow(
         dead_code,
         reason = "without the CUDA back end, what only it reads is unused"
@@ -48,15 +48,16 @@ mod context;
 mod device;
 mod error;
 mod field;
-#[cfg(feature = "gl")]
+#[cfg(feature = "opengl")]
 pub mod gl;
 mod header;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "driver")]
 mod interop;
 mod kernel;
 mod memory;
 mod mirrored;
 mod ring;
+mod shape;
 mod staging;
 mod statistics;
 mod stream;
@@ -64,24 +65,22 @@ mod sync;
 mod texture;
 mod twin;
 
-pub use context::Context;
+pub use context::{Context, devices};
 pub use cumirror_derive::Mirror;
 /// The version of cust that this crate uses.
 #[cfg(feature = "cuda")]
 pub use cust;
-pub use device::{DeviceInfo, MemoryInfo, Uuid, devices};
+pub use device::{DeviceInfo, MemoryInfo, Uuid};
 pub use error::{Error, ErrorKind, Result};
 pub use field::{
     BufferMut, DeviceImage, DeviceOnly, DeviceOnlyMut, DevicePointer, DeviceSlice, Elements,
     ElementsMut, Image, ImageView, ImageViewMut, OptionMut, ValueMut,
 };
 pub use header::{CudaHeader, cuda_header};
-pub use kernel::{
-    Argument, Arguments, ByPointer, Dimensions, Kernel, LaunchShape, Module, Parameters, Texture,
-    Writing,
-};
+pub use kernel::{Argument, Arguments, ByPointer, Kernel, Module, Parameters, Texture, Writing};
 pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, View, ViewMut};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};
+pub use shape::{Dimensions, LaunchShape};
 pub use statistics::Statistics;
 pub use stream::{Completion, Graph, Stream};
 pub use texture::{Addressing, Filter, Sampling, Texel};

@@ -37,7 +37,7 @@ impl Gl {
         unsafe {
             let library = Box::leak(Box::new(Library::new("libEGL.so.1")?));
             let mut gl = Self {
-                get: *library.get("eglGetProcAddress")?,
+                get: *library.get(b"eglGetProcAddress")?,
                 display: null_mut(),
                 context: null_mut(),
             };

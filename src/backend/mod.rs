@@ -1,16 +1,19 @@
 //! What the rest of the crate needs from a device, and the two implementations of it.
 //!
-//! Back ends know addresses and queues. Ownership and ordering are decided above them, once.
+//! Back ends know addresses and queues. Ownership and ordering are decided above them, once. They
+//! use only the modules of plain data: `device`, `error`, `shape`, `sync` and `texture`.
 
-#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
+#[cfg_attr(not(feature = "driver"), path = "no_cuda.rs")]
 pub(crate) mod cuda;
 pub(crate) mod host;
+pub(crate) mod image;
 mod op;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use image::Image;
 pub(crate) use op::{Direction, Function, Launch, MAX_ARGUMENTS, Op, Program, Transfer};
 
 use crate::texture::TextureRequest;
@@ -78,8 +81,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Opens the fastest path that exists for copies from `source`'s memory into this one's.
     fn connect(&self, _source: &dyn Backend) {}
 
-    /// Loads a kernel image that has passed [`crate::kernel::Image::recognise`].
-    fn load(self: Arc<Self>, _image: &crate::kernel::Image) -> Result<Arc<dyn Program>> {
+    fn load(self: Arc<Self>, _image: &Image) -> Result<Arc<dyn Program>> {
         Err(needs_cuda("a kernel image", "use `Kernel::from_fn`"))
     }
 

@@ -8,7 +8,7 @@ use crate::{DeviceInfo, Error, ErrorKind, Result};
 fn absent<T>() -> Result<T> {
     Err(Error::new(
         ErrorKind::Unavailable,
-        "this build has no CUDA support: rebuild with `--features cuda`",
+        "this build has no CUDA support: rebuild with `--features driver`",
     ))
 }
 

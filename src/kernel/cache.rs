@@ -9,7 +9,7 @@ use std::{fs, process};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::image::{number, refuse};
+use crate::backend::image::{number, refuse};
 use crate::{Context, Error, Result};
 
 const MAGIC: &[u8] = b"CUMIRBIN";

@@ -2,9 +2,7 @@
 
 mod arguments;
 mod cache;
-mod image;
 mod module;
-mod shape;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
@@ -13,12 +11,11 @@ use std::sync::Arc;
 use arguments::Packed;
 use arguments::sealed::Unpack;
 pub use arguments::{Argument, Arguments, ByPointer, Parameters, Texture, Writing};
-pub(crate) use image::Image;
 pub use module::Module;
-pub use shape::{Dimensions, LaunchShape};
 
 use crate::backend::host::Closure;
 use crate::backend::{Function, Launch, Op};
+use crate::shape::LaunchShape;
 use crate::sync::Finally;
 use crate::{Context, Error, ErrorKind, Result, Stream};
 

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs};
 
-use super::{Image, Kernel, cache};
-use crate::backend::Program;
+use super::{Kernel, cache};
+use crate::backend::{Image, Program};
 use crate::{Context, Error, Result};
 
 /// Kernels that have been loaded into a CUDA context.
@@ -31,7 +31,7 @@ impl Module {
         let program = context
             .backend()
             .clone()
-            .load(&Image::recognise(image.as_ref())?)?;
+            .load(&Image::recognise(cache::unwrap(image.as_ref())?)?)?;
         Ok(Self {
             program,
             context: context.clone(),
@@ -60,7 +60,7 @@ impl Module {
         ptx: impl AsRef<[u8]>,
         cache: impl AsRef<Path>,
     ) -> Result<Self> {
-        let image = Image::recognise(ptx.as_ref())?;
+        let image = Image::recognise(cache::unwrap(ptx.as_ref())?)?;
         if !image.is_ptx() {
             return Err(Error::invalid_argument(
                 "only PTX can be cached; load a cubin or fatbin with `Module::load`",

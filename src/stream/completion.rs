@@ -107,7 +107,8 @@ static WATCHER: Mutex<Watcher> = Mutex::new(Watcher {
 static ENTRY_ADDED: Condvar = Condvar::new();
 static TICKETS: AtomicU64 = AtomicU64::new(0);
 
-fn watch(point: Point, waker: Waker) -> Result<u64> {
+/// Has the watcher wake `waker` when `point` is no longer pending.
+pub(super) fn watch(point: Point, waker: Waker) -> Result<u64> {
     let mut watcher = lock(&WATCHER);
     if !watcher.started {
         let thread = thread::Builder::new()
@@ -137,7 +138,7 @@ fn wake_forever() {
         drop(wait_while(&ENTRY_ADDED, lock(&WATCHER), |watcher| {
             watcher.entries.is_empty()
         }));
-        match take_entry(|entry| !matches!(entry.point.is_done(), Ok(false))) {
+        match take_entry(|entry| !entry.point.is_pending()) {
             Some(Entry { point, waker, .. }) => {
                 drop(point);
                 // One executor's panic must not silence the futures of all others.

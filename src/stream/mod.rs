@@ -2,6 +2,7 @@
 
 mod completion;
 mod graph;
+mod retire;
 mod timeline;
 
 use std::ffi::c_void;
@@ -10,16 +11,44 @@ use std::sync::Arc;
 
 pub use completion::Completion;
 pub use graph::Graph;
+#[allow(unused_imports, reason = "for `release`")]
+pub(crate) use retire::drop_after;
 pub(crate) use timeline::{Point, Timeline};
 
-use crate::backend::Queue;
-use crate::{Context, Result};
+use crate::backend::{Priority, Queue};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// A queue of copies and kernels that run in order, later.
 ///
 /// Clones share one stream. Dropping it neither waits for its work nor cancels it.
 #[derive(Clone)]
 pub struct Stream(Arc<Timeline>);
+
+impl Context {
+    /// A new stream. It does not synchronise with CUDA's default stream.
+    pub fn stream(&self) -> Result<Stream> {
+        self.stream_with(Priority::Normal)
+    }
+
+    /// A new stream whose kernels the GPU schedules ahead of those of ordinary streams.
+    pub fn priority_stream(&self) -> Result<Stream> {
+        self.stream_with(Priority::High)
+    }
+
+    fn stream_with(&self, priority: Priority) -> Result<Stream> {
+        let queue = self.backend().clone().queue(priority, self.failure())?;
+        Ok(Stream::new(self, queue))
+    }
+
+    /// Refuses a stream of another context. `what` belongs to this one.
+    pub(crate) fn admit(&self, stream: &Stream, what: &str) -> Result<()> {
+        if self != stream.context() {
+            let message = format!("the stream belongs to another context than the {what}");
+            return Err(Error::new(ErrorKind::WrongContext, message));
+        }
+        self.failure().check()
+    }
+}
 
 impl Stream {
     pub(crate) fn new(context: &Context, queue: Box<dyn Queue>) -> Self {

@@ -263,6 +263,11 @@ impl Point {
         self.stream.0.is_known_done(self.tick)
     }
 
+    /// Whether the device says that the work has yet to end, in success or failure.
+    pub fn is_pending(&self) -> bool {
+        !self.is_known_done() && self.mark().and_then(|mark| self.stream.0.poll(mark)) == Ok(false)
+    }
+
     /// Whether the work is over and succeeded.
     pub fn is_done(&self) -> Result<bool> {
         let line = self.stream.timeline();

@@ -130,7 +130,7 @@ impl Twin {
     }
 
     /// Refuses an image, whose padding would be copied along with its rows.
-    #[cfg(feature = "gl")]
+    #[cfg(feature = "opengl")]
     pub fn check_linear(&self, part: Part) -> Result<()> {
         let layout = &self.buffers[self.locate(part)?.0].layout;
         match layout.kind {

@@ -7,7 +7,7 @@ mod cache;
 mod contexts;
 #[path = "../../examples/images/main.rs"]
 mod images;
-#[cfg(feature = "gl")]
+#[cfg(feature = "opengl")]
 #[path = "../../examples/opengl/main.rs"]
 pub mod opengl;
 #[path = "../../examples/parameters/main.rs"]
@@ -34,7 +34,7 @@ on_gpu! {
         assert_eq!([run()?, run()?], [false, true]);
     }
 
-    #[cfg(feature = "gl")]
+    #[cfg(feature = "opengl")]
     fn opengl_gets_a_buffer(_rig) {
         opengl::main().unwrap();
     }

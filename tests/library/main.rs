@@ -15,14 +15,14 @@ mod launches;
 mod misuse;
 mod model;
 mod modules;
-#[cfg(feature = "gl")]
+#[cfg(feature = "opengl")]
 mod opengl;
 mod ordering;
 mod peers;
 mod pipelines;
 mod random;
 mod read_back;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "driver")]
 mod soak;
 mod steady;
 mod transfers;

@@ -114,7 +114,7 @@ on_both! {
 }
 
 /// Its name lacks the marker of the other GPU tests, so that one GPU passes them all.
-#[cfg(feature = "cuda")]
+#[cfg(feature = "driver")]
 #[test]
 #[ignore = "needs two GPUs"]
 fn between_two_cards() {

@@ -41,11 +41,12 @@ fn memory_does_not_grow() {
         faults::ON_BOTH,
         images::ON_BOTH,
         images::ON_GPU,
+        #[cfg(feature = "cuda")]
         interop::ON_GPU,
         launches::ON_BOTH,
         launches::ON_GPU,
         modules::ON_GPU,
-        #[cfg(feature = "gl")]
+        #[cfg(feature = "opengl")]
         opengl::ON_GPU,
         ordering::ON_BOTH,
         peers::ON_BOTH,

@@ -1,6 +1,6 @@
 //! Finding devices and reading their properties.
 
-use cust::sys::{self, CUdevice_attribute as Attribute};
+use super::sys;
 
 use crate::{DeviceInfo, Error, ErrorKind, Result, Uuid};
 
@@ -49,22 +49,16 @@ pub(super) fn find(index: usize) -> Result<(sys::CUdevice, DeviceInfo)> {
         index,
         uuid: Uuid(bytemuck::cast(uuid.bytes)),
         compute_capability: (
-            attribute(
-                ordinal,
-                Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-            )?,
-            attribute(
-                ordinal,
-                Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-            )?,
+            attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         ),
         memory_bytes,
-        multiprocessors: attribute(ordinal, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        multiprocessors: attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
     };
     Ok((ordinal, device))
 }
 
-pub(super) fn attribute(ordinal: sys::CUdevice, attribute: Attribute) -> Result<u32> {
+pub(super) fn attribute(ordinal: sys::CUdevice, attribute: u32) -> Result<u32> {
     let mut value = 0;
     // SAFETY: `value` is writable.
     unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, ordinal)) }?;

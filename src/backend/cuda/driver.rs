@@ -1,22 +1,16 @@
 //! Calls into the driver, and what its codes mean.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr;
 
+use super::loader;
 use crate::{Error, ErrorKind, Result};
 
-/// Calls a driver function and gives its `CUresult` as an integer.
-///
-/// cust declares the result as a Rust enum that lacks the newer codes, so receiving one through
-/// that declaration would be undefined behaviour.
+/// Calls a driver function and gives its `CUresult`.
 macro_rules! code {
-    ($name:ident($($argument:expr),* $(,)?)) => {{
-        let declared: unsafe extern "C" fn($(code!(@infer $argument)),*) -> cust::sys::CUresult = cust::sys::$name;
-        let function: unsafe extern "C" fn($(code!(@infer $argument)),*) -> i32 =
-            $crate::backend::cuda::driver::Retype::retype(declared);
-        function($($argument),*)
-    }};
-    (@infer $argument:expr) => { _ };
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        $crate::backend::cuda::sys::$name($($argument),*)
+    };
 }
 
 /// Calls a driver function and gives a `Result`.
@@ -26,31 +20,7 @@ macro_rules! call {
     };
 }
 
-pub(super) trait Retype {
-    type Integer;
-    fn retype(self) -> Self::Integer;
-}
-
-macro_rules! retype {
-    (@one $($parameter:ident)*) => {
-        impl<$($parameter),*> Retype for unsafe extern "C" fn($($parameter),*) -> cust::sys::CUresult {
-            type Integer = unsafe extern "C" fn($($parameter),*) -> i32;
-
-            fn retype(self) -> Self::Integer {
-                // SAFETY: the C function returns an `int`, and only the return type changes.
-                unsafe { std::mem::transmute::<Self, Self::Integer>(self) }
-            }
-        }
-    };
-    () => { retype!(@one); };
-    ($first:ident $($rest:ident)*) => {
-        retype!(@one $first $($rest)*);
-        retype!($($rest)*);
-    };
-}
-
-retype!(A B C D E F G H I J K);
-
+pub(super) const NEEDS_NEWER_DRIVER: i32 = 36;
 pub(super) const NOT_FOUND: i32 = 500;
 pub(super) const NOT_READY: i32 = 600;
 
@@ -66,6 +36,9 @@ pub(super) fn check(function: &str, code: i32) -> Result<()> {
 #[cold]
 fn explain(function: &str, code: i32) -> Error {
     use ErrorKind::{Driver, InvalidArgument, Module, OutOfMemory, Unavailable};
+    if let (NEEDS_NEWER_DRIVER, Err(no_driver)) = (code, loader::library()) {
+        return no_driver;
+    }
     let (kind, meaning) = match code {
         1 => (Driver, "the driver refused an argument"),
         2 => (OutOfMemory, "out of memory"),
@@ -73,7 +46,7 @@ fn explain(function: &str, code: i32) -> Error {
             Unavailable,
             "no NVIDIA driver is installed, or only the toolkit's stub library was found",
         ),
-        35 => (Unavailable, "the NVIDIA driver is too old: update it"),
+        35 | NEEDS_NEWER_DRIVER => (Unavailable, "the NVIDIA driver is too old: update it"),
         46 => (Driver, "the GPU is in exclusive use by another process"),
         100 => (
             Unavailable,
@@ -133,34 +106,11 @@ fn explain(function: &str, code: i32) -> Error {
 
 fn name_of(code: i32) -> Option<&'static str> {
     let mut name = ptr::null();
-    // SAFETY: this is the signature of `cuGetErrorName`, with integers for the enums.
-    let get: unsafe extern "C" fn(i32, *mut *const std::ffi::c_char) -> i32 =
-        unsafe { entry_point(c"cuGetErrorName", 6000).ok()? };
-    // SAFETY: on success the driver stores a pointer to a static C string.
+    // SAFETY: `name` is writable, and on success the driver points it at a static C string.
     unsafe {
-        (get(code, &mut name) == 0 && !name.is_null())
+        (code!(cuGetErrorName(code as u32, &mut name)) == 0 && !name.is_null())
             .then(|| CStr::from_ptr(name).to_str().ok())?
     }
-}
-
-/// Looks up a function that cust does not declare, as it was in CUDA `version`.
-///
-/// # Safety
-///
-/// `F` is the type of a pointer to that function.
-pub(super) unsafe fn entry_point<F: Copy>(name: &CStr, version: i32) -> Result<F> {
-    const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-    let mut address = ptr::null_mut();
-    // SAFETY: the name is a C string and `address` is writable.
-    let code = unsafe { code!(cuGetProcAddress(name.as_ptr(), &mut address, version, 0)) };
-    if code != 0 || address.is_null() {
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            format!("this driver lacks {}", name.to_string_lossy()),
-        ));
-    }
-    // SAFETY: the caller named the function's type.
-    Ok(unsafe { std::mem::transmute_copy(&address) })
 }
 
 /// A handle of the driver, which any thread may use.
@@ -176,7 +126,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn codes_outside_custs_enum_are_kept_and_explained() {
+    fn codes_of_any_driver_are_kept_and_explained() {
         for (code, words) in [
             (34, "stub"),
             (222, "too old"),

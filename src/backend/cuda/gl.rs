@@ -4,27 +4,25 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use cust::sys;
+use super::sys;
 
 use super::Cuda;
-use super::driver::{check, entry_point};
 use crate::backend::Backend;
 use crate::{Error, ErrorKind, Result};
 
 /// The indices of the devices that drive this thread's OpenGL context. There is at least one.
 pub(crate) fn current_devices() -> Result<Vec<usize>> {
-    const ALL: i32 = 1;
-    type GetDevices = unsafe extern "C" fn(*mut u32, *mut sys::CUdevice, u32, i32) -> i32;
+    const ALL: u32 = 1;
     let mut ordinals = vec![0; super::devices()?.len()];
-    let mut count = 0;
-    // SAFETY: that is the function's signature; the outputs are writable, and the length is given.
+    let (mut count, capacity) = (0, ordinals.len() as u32);
+    // SAFETY: both outputs are writable, and the list's length is given.
     let code = unsafe {
-        entry_point::<GetDevices>(c"cuGLGetDevices", 6050)?(
+        code!(cuGLGetDevices_v2(
             &mut count,
             ordinals.as_mut_ptr(),
-            ordinals.len() as u32,
-            ALL,
-        )
+            capacity,
+            ALL
+        ))
     };
     if code != 0 || count == 0 {
         let message = format!(
@@ -47,7 +45,6 @@ pub(crate) struct Resource {
 
 impl Resource {
     pub fn register(backend: Arc<dyn Backend>, name: u32) -> Result<Self> {
-        type Register = unsafe extern "C" fn(*mut sys::CUgraphicsResource, u32, u32) -> i32;
         let cuda = (backend as Arc<dyn Any + Send + Sync>).downcast::<Cuda>();
         let cuda = cuda.map_err(|_| {
             Error::new(
@@ -57,11 +54,8 @@ impl Resource {
         })?;
         let _bound = cuda.bind()?;
         let mut handle = ptr::null_mut();
-        // SAFETY: that is the function's signature, and `handle` is writable.
-        let code = unsafe {
-            entry_point::<Register>(c"cuGraphicsGLRegisterBuffer", 3000)?(&mut handle, name, 0)
-        };
-        check("cuGraphicsGLRegisterBuffer", code).map_err(|error| {
+        // SAFETY: `handle` is writable.
+        unsafe { call!(cuGraphicsGLRegisterBuffer(&mut handle, name, 0)) }.map_err(|error| {
             error.during(format_args!(
                 "cannot register OpenGL buffer {name}, which must exist and have storage"
             ))

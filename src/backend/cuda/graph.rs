@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cust::sys;
+use super::sys;
 
 use super::Cuda;
 use super::driver::Handle;
@@ -28,7 +28,7 @@ pub(super) fn build(cuda: &Arc<Cuda>, ops: &[Op], arguments: &[u8]) -> Result<Bo
     unsafe {
         call!(cuStreamBeginCapture_v2(
             stream,
-            sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED
+            sys::CU_STREAM_CAPTURE_MODE_RELAXED
         ))?;
         let issued = Op::with_arguments(ops, arguments)
             .try_for_each(|(op, own)| issue(cuda, stream, op, own));

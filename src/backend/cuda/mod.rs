@@ -1,28 +1,31 @@
 //! The CUDA back end: the only code that calls the driver.
 
 #[macro_use]
+mod declare;
+#[macro_use]
 mod driver;
 mod discovery;
-#[cfg(feature = "gl")]
+#[cfg(feature = "opengl")]
 pub(crate) mod gl;
 mod graph;
+mod loader;
 mod program;
 mod queue;
+mod sys;
 mod texture;
 
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-use cust::sys::{self, CUdevice_attribute as Attribute};
 pub(crate) use discovery::devices;
 use driver::Handle;
 pub(crate) use queue::adopt_stream;
 
-use super::{Backend, Failure, Priority, Program, Queue, Space, TextureObject};
-use crate::kernel::Image;
+use super::{Backend, Failure, Image, Priority, Program, Queue, Space, TextureObject};
 use crate::sync::lock;
 use crate::texture::TextureRequest;
-use crate::{DeviceInfo, MemoryInfo, Result};
+use crate::{DeviceInfo, Error, MemoryInfo, Result};
 
 struct Cuda {
     context: Handle<sys::CUctx_st>,
@@ -56,23 +59,34 @@ pub(crate) fn separate(index: usize) -> Result<Arc<dyn Backend>> {
     })
 }
 
+/// Works in someone else's context. A primary one is retained, and so outlives its first owner.
+///
 /// # Safety
 ///
-/// `handle` is a context that outlives the result.
-pub(crate) unsafe fn borrowed(handle: sys::CUcontext) -> Result<Arc<dyn Backend>> {
-    open(index_of(handle)?, Ownership::Borrowed, |context, _| {
+/// `handle` is null or a live `CUcontext`, which outlives the result unless it is a primary one.
+pub(crate) unsafe fn adopt(handle: *mut c_void) -> Result<Arc<dyn Backend>> {
+    let handle: sys::CUcontext = handle.cast();
+    if handle.is_null() {
+        return Err(Error::invalid_argument("the raw context is null"));
+    }
+    let (mut ordinal, mut flags, mut active) = (0, 0, 0);
+    let bound = Bound::to(handle, false)?;
+    // SAFETY: the three outputs are writable.
+    unsafe {
+        call!(cuCtxGetDevice(&mut ordinal))?;
+        call!(cuDevicePrimaryCtxGetState(ordinal, &mut flags, &mut active))?;
+    }
+    drop(bound);
+    if active != 0 {
+        let primary = primary(ordinal as usize)?;
+        if primary.handle() == handle.addr() {
+            return Ok(primary);
+        }
+    }
+    open(ordinal as usize, Ownership::Borrowed, |context, _| {
         *context = handle;
         Ok(())
     })
-}
-
-/// The device of a live context.
-pub(crate) fn index_of(context: sys::CUcontext) -> Result<usize> {
-    let _bound = Bound::to(context, false)?;
-    let mut ordinal = 0;
-    // SAFETY: `ordinal` is writable.
-    unsafe { call!(cuCtxGetDevice(&mut ordinal)) }?;
-    Ok(ordinal as usize)
 }
 
 fn open(
@@ -82,7 +96,7 @@ fn open(
 ) -> Result<Arc<dyn Backend>> {
     let (ordinal, device) = discovery::find(index)?;
     let pitch_alignment =
-        discovery::attribute(ordinal, Attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)? as usize;
+        discovery::attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)? as usize;
     let mut context = ptr::null_mut();
     acquire(&mut context, ordinal)
         .map_err(|error| error.during(format_args!("cannot open GPU {index}")))?;

@@ -6,25 +6,24 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-use cust::sys::{self, CUfunction_attribute as Attribute, CUjit_option as JitOption};
+use super::sys;
 
 use super::Cuda;
 use super::discovery::text_of;
-use super::driver::{Handle, NOT_FOUND, check, entry_point};
-use crate::backend::{Backend, Function, Launch, MAX_ARGUMENTS, Program};
-use crate::kernel::Image;
+use super::driver::{Handle, NOT_FOUND, check};
+use crate::backend::{Backend, Function, Image, Launch, MAX_ARGUMENTS, Program};
 use crate::sync::{Finally, lock};
 use crate::{Error, ErrorKind, LaunchShape, Result};
 
 /// Runs a step of the JIT compiler with options that collect its log, which an error then carries.
 fn with_log<T>(
     cuda: &Cuda,
-    step: impl FnOnce(u32, *mut JitOption, *mut *mut c_void) -> Result<T>,
+    step: impl FnOnce(u32, *mut u32, *mut *mut c_void) -> Result<T>,
 ) -> Result<T> {
     let mut log = vec![0u8; 16 << 10];
     let mut options = [
-        JitOption::CU_JIT_ERROR_LOG_BUFFER,
-        JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        sys::CU_JIT_ERROR_LOG_BUFFER,
+        sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
     ];
     let mut values = [
         log.as_mut_ptr().cast(),
@@ -78,10 +77,7 @@ pub(super) fn compile(cuda: &Cuda, ptx: &[u8]) -> Result<Vec<u8>> {
         let (mut linker, mut cubin, mut bytes) = (ptr::null_mut(), ptr::null_mut(), 0);
         call!(cuLinkCreate_v2(count, options, values, &mut linker))?;
         let _destroy = Finally(|| _ = code!(cuLinkDestroy(linker)));
-        let (kind, data) = (
-            sys::CUjitInputType::CU_JIT_INPUT_PTX,
-            ptx.as_ptr().cast_mut().cast(),
-        );
+        let (kind, data) = (sys::CU_JIT_INPUT_PTX, ptx.as_ptr().cast_mut().cast());
         call!(cuLinkAddData_v2(
             linker,
             kind,
@@ -129,10 +125,10 @@ impl Program for Loaded {
         }
         Ok(Arc::new(Entry {
             parameter_sizes: parameter_sizes(function, self.parameter_counts.get(name).copied()),
-            max_threads: attribute(function, Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            max_threads: attribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             default_shared_bytes: attribute(
                 function,
-                Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
             )?,
             function: Handle(function),
             program: self,
@@ -152,7 +148,7 @@ impl Drop for Loaded {
     }
 }
 
-fn attribute(function: sys::CUfunction, attribute: Attribute) -> Result<u32> {
+fn attribute(function: sys::CUfunction, attribute: u32) -> Result<u32> {
     let mut value = 0;
     // SAFETY: callers pass a live function, and `value` is writable.
     unsafe { call!(cuFuncGetAttribute(&mut value, attribute, function)) }?;
@@ -163,14 +159,18 @@ fn attribute(function: sys::CUfunction, attribute: Attribute) -> Result<u32> {
 ///
 /// Without a `count`, the end shows only as a failed call, which compute-sanitizer reports.
 fn parameter_sizes(function: sys::CUfunction, count: Option<usize>) -> Option<Vec<u32>> {
-    type GetParamInfo = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> i32;
-    // SAFETY: that is the function's signature.
-    let get: GetParamInfo = unsafe { entry_point(c"cuFuncGetParamInfo", 12040) }.ok()?;
     let mut sizes = Vec::new();
     while count != Some(sizes.len()) {
         let (mut offset, mut size) = (0, 0);
         // SAFETY: the function is alive and both outputs are writable.
-        match unsafe { get(function, sizes.len(), &mut offset, &mut size) } {
+        match unsafe {
+            code!(cuFuncGetParamInfo(
+                function,
+                sizes.len(),
+                &mut offset,
+                &mut size
+            ))
+        } {
             0 => sizes.push(size as u32),
             // An invalid value: the index is past the last parameter.
             1 => break,
@@ -229,7 +229,7 @@ impl Entry {
     }
 
     fn allow_shared(&self, bytes: u32) -> Result<()> {
-        let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         let _raising = lock(&self.program.shared_limit);
         let _bound = self.program.cuda.bind()?;
         if attribute(self.function.0, limit)? >= bytes {

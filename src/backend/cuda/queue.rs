@@ -1,10 +1,11 @@
 //! A CUDA stream and its events.
 
 use std::any::Any;
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use cust::sys::{self, CUmemorytype as Memory};
+use super::sys;
 
 use super::driver::{Handle, NOT_READY, check};
 use super::program::Entry;
@@ -12,11 +13,16 @@ use super::{Cuda, graph};
 use crate::backend::{Backend, Bundle, Direction, EVENTS, Op, Priority, Queue, Transfer, downcast};
 use crate::{Error, ErrorKind, Result};
 
+/// `CU_STREAM_LEGACY`. Unlike null, it means the same to code built for per-thread streams.
+const LEGACY_STREAM: usize = 1;
+/// `CU_STREAM_PER_THREAD`.
+const PER_THREAD_STREAM: usize = 2;
+
 pub(super) struct CudaQueue {
     pub stream: Handle<sys::CUstream_st>,
     events: Vec<Handle<sys::CUevent_st>>,
     /// Keeps a stream of the user's alive. It is dropped before `cuda`, so within its context.
-    owner: Option<Arc<cust::stream::Stream>>,
+    owner: Option<Box<dyn Any + Send + Sync>>,
     pub cuda: Arc<Cuda>,
 }
 
@@ -35,7 +41,7 @@ pub(super) fn create(cuda: Arc<Cuda>, priority: Priority) -> Result<Box<dyn Queu
 /// Creates a stream in the current context.
 pub(super) fn create_stream(priority: Priority) -> Result<sys::CUstream> {
     let (mut stream, mut least, mut greatest) = (ptr::null_mut(), 0, 0);
-    let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+    let flags = sys::CU_STREAM_NON_BLOCKING;
     // SAFETY: all three outputs are writable.
     unsafe {
         call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
@@ -52,28 +58,35 @@ pub(super) fn create_stream(priority: Priority) -> Result<sys::CUstream> {
     Ok(stream)
 }
 
-pub(crate) fn adopt_stream(
+/// Queues work on someone else's stream, which `owner` keeps alive.
+///
+/// # Safety
+///
+/// `handle` is one of the default streams' handles, or a `CUstream` that lives as long as `owner`.
+pub(crate) unsafe fn adopt_stream(
     backend: Arc<dyn Backend>,
-    owner: Arc<cust::stream::Stream>,
+    handle: *mut c_void,
+    owner: Box<dyn Any + Send + Sync>,
 ) -> Result<Box<dyn Queue>> {
-    let foreign = || {
-        Error::new(
-            ErrorKind::WrongContext,
-            "the cust stream belongs to another context",
-        )
-    };
+    let foreign = || Error::new(ErrorKind::WrongContext, "it belongs to another context");
     let cuda = (backend as Arc<dyn Any + Send + Sync>)
         .downcast::<Cuda>()
         .map_err(|_| foreign())?;
+    // The per-thread handle would name another stream on each thread that uses this queue. The
+    // legacy stream stands in for it, since the driver orders the two against each other.
+    let stream = match handle.addr() {
+        0 | LEGACY_STREAM | PER_THREAD_STREAM => ptr::without_provenance_mut(LEGACY_STREAM),
+        _ => handle.cast(),
+    };
     let _bound = cuda.bind()?;
     let mut context = ptr::null_mut();
-    // SAFETY: the stream is alive and `context` is writable.
-    unsafe { call!(cuStreamGetCtx(owner.as_inner(), &mut context)) }?;
+    // SAFETY: the caller keeps the stream alive, and `context` is writable.
+    unsafe { call!(cuStreamGetCtx(stream, &mut context)) }?;
     if context != cuda.context.0 {
         return Err(foreign());
     }
     CudaQueue {
-        stream: Handle(owner.as_inner()),
+        stream: Handle(stream),
         events: Vec::new(),
         owner: Some(owner),
         cuda,
@@ -86,12 +99,7 @@ impl CudaQueue {
         for _ in 0..EVENTS {
             let mut event = ptr::null_mut();
             // SAFETY: `event` is writable.
-            unsafe {
-                call!(cuEventCreate(
-                    &mut event,
-                    sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32
-                ))
-            }?;
+            unsafe { call!(cuEventCreate(&mut event, sys::CU_EVENT_DISABLE_TIMING)) }?;
             self.events.push(Handle(event));
         }
         Ok(Box::new(self))
@@ -231,9 +239,9 @@ unsafe fn copy(cuda: &Cuda, stream: sys::CUstream, transfer: &Transfer) -> Resul
 fn describe_rows(transfer: &Transfer) -> sys::CUDA_MEMCPY2D {
     let memory = |host| {
         if host {
-            Memory::CU_MEMORYTYPE_HOST
+            sys::CU_MEMORYTYPE_HOST
         } else {
-            Memory::CU_MEMORYTYPE_DEVICE
+            sys::CU_MEMORYTYPE_DEVICE
         }
     };
     // The driver reads only the address that suits each side's memory type.

@@ -3,9 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cust::sys::{
-    self, CUaddress_mode as AddressMode, CUarray_format as Format, CUfilter_mode as FilterMode,
-};
+use super::sys;
 
 use super::Cuda;
 use crate::backend::TextureObject;
@@ -19,18 +17,17 @@ struct Texture {
 
 pub(super) fn create(cuda: Arc<Cuda>, request: &TextureRequest) -> Result<Box<dyn TextureObject>> {
     let format = match request.channel {
-        Channel::U8 => Format::CU_AD_FORMAT_UNSIGNED_INT8,
-        Channel::U16 => Format::CU_AD_FORMAT_UNSIGNED_INT16,
-        Channel::U32 => Format::CU_AD_FORMAT_UNSIGNED_INT32,
-        Channel::I8 => Format::CU_AD_FORMAT_SIGNED_INT8,
-        Channel::I16 => Format::CU_AD_FORMAT_SIGNED_INT16,
-        Channel::I32 => Format::CU_AD_FORMAT_SIGNED_INT32,
-        Channel::F32 => Format::CU_AD_FORMAT_FLOAT,
+        Channel::U8 => sys::CU_AD_FORMAT_UNSIGNED_INT8,
+        Channel::U16 => sys::CU_AD_FORMAT_UNSIGNED_INT16,
+        Channel::U32 => sys::CU_AD_FORMAT_UNSIGNED_INT32,
+        Channel::I8 => sys::CU_AD_FORMAT_SIGNED_INT8,
+        Channel::I16 => sys::CU_AD_FORMAT_SIGNED_INT16,
+        Channel::I32 => sys::CU_AD_FORMAT_SIGNED_INT32,
+        Channel::F32 => sys::CU_AD_FORMAT_FLOAT,
     };
     let mut resource = sys::CUDA_RESOURCE_DESC {
-        resType: sys::CUresourcetype::CU_RESOURCE_TYPE_PITCH2D,
-        res: Default::default(),
-        flags: 0,
+        resType: sys::CU_RESOURCE_TYPE_PITCH2D,
+        ..Default::default()
     };
     resource.res.pitch2D.devPtr = request.address as u64;
     resource.res.pitch2D.format = format;
@@ -41,17 +38,17 @@ pub(super) fn create(cuda: Arc<Cuda>, request: &TextureRequest) -> Result<Box<dy
 
     let sampling = request.sampling;
     let addressing = match sampling.addressing {
-        Addressing::Clamp => AddressMode::CU_TR_ADDRESS_MODE_CLAMP,
-        Addressing::Border => AddressMode::CU_TR_ADDRESS_MODE_BORDER,
-        Addressing::Wrap => AddressMode::CU_TR_ADDRESS_MODE_WRAP,
-        Addressing::Mirror => AddressMode::CU_TR_ADDRESS_MODE_MIRROR,
+        Addressing::Clamp => sys::CU_TR_ADDRESS_MODE_CLAMP,
+        Addressing::Border => sys::CU_TR_ADDRESS_MODE_BORDER,
+        Addressing::Wrap => sys::CU_TR_ADDRESS_MODE_WRAP,
+        Addressing::Mirror => sys::CU_TR_ADDRESS_MODE_MIRROR,
     };
     let flag = |wanted, bit| if wanted { bit } else { 0 };
     let texture = sys::CUDA_TEXTURE_DESC {
         addressMode: [addressing; 3],
         filterMode: match sampling.filter {
-            Filter::Nearest => FilterMode::CU_TR_FILTER_MODE_POINT,
-            Filter::Linear => FilterMode::CU_TR_FILTER_MODE_LINEAR,
+            Filter::Nearest => sys::CU_TR_FILTER_MODE_POINT,
+            Filter::Linear => sys::CU_TR_FILTER_MODE_LINEAR,
         },
         flags: flag(
             sampling.normalized_coordinates,

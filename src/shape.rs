@@ -65,7 +65,7 @@ impl LaunchShape {
     }
 
     /// Refuses, on both back ends, what no GPU can run.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let Self { grid, block, .. } = *self;
         if !(1..=1024).contains(&block.iter().map(|&n| u128::from(n)).product::<u128>())
             || block[2] > 64

@@ -20,7 +20,6 @@ pub(crate) struct Image {
 
 impl Image {
     pub fn recognise(bytes: &[u8]) -> Result<Self> {
-        let bytes = super::cache::unwrap(bytes)?;
         let is_ptx = if bytes.starts_with(ELF_MAGIC) {
             check_elf(bytes)
                 .ok_or_else(|| refuse("the cubin is truncated or damaged: build it again"))?;
@@ -77,12 +76,12 @@ impl Image {
     }
 }
 
-pub(super) fn refuse(message: &str) -> Error {
+pub(crate) fn refuse(message: &str) -> Error {
     Error::new(ErrorKind::Module, message)
 }
 
 /// A little-endian number of `size` bytes.
-pub(super) fn number(bytes: &[u8], offset: usize, size: usize) -> Option<usize> {
+pub(crate) fn number(bytes: &[u8], offset: usize, size: usize) -> Option<usize> {
     let digits = bytes.get(offset..)?.get(..size)?;
     Some(
         digits
