@@ -79,10 +79,13 @@ pub struct DeviceFlags {
     /// CPU threads [default: all cores]
     #[arg(long = "j", value_name = "THREADS", value_parser = within(values::THREADS))]
     threads: Option<usize>,
+    /// RELION 3.0's count of threads, which it took beside --j. The larger of the two holds
+    #[arg(long, hide = true, value_parser = within(values::THREADS))]
+    jomp: Option<usize>,
 }
 
 impl DeviceFlags {
     pub fn start(self) -> Result<Engines> {
-        Engines::start(self.device, self.threads)
+        Engines::start(self.device, self.threads.max(self.jomp))
     }
 }

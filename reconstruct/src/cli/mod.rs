@@ -5,6 +5,7 @@ mod pipeline;
 mod refused;
 mod relion;
 mod relion_options;
+mod spelling;
 mod tools;
 mod values;
 mod xmipp;
@@ -17,7 +18,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::engine::{self, Cluster};
-use crate::job::{to_stderr, to_stdout};
+use crate::job::{Console, to_stderr, to_stdout};
 
 const ABOUT: &str = "\
 Turns cryo-EM particle images into a 3D map, on CUDA GPUs or on the CPU.
@@ -74,16 +75,16 @@ enum Command {
 
 /// Does what the arguments ask, and prints one message if that fails.
 pub fn run(arguments: &[OsString]) -> ExitCode {
-    let status = match Cli::try_parse_from(arguments) {
+    let status = match parse(arguments) {
         Ok(cli) => conclude(cli.run()),
-        Err(usage) if !usage.use_stderr() => {
-            let _ = usage.print();
-            return ExitCode::SUCCESS;
-        }
-        Err(usage) => {
-            match refused::explain(arguments) {
-                Some(reason) => drop(conclude(Err(anyhow!(reason)))),
-                None => drop(usage.print()),
+        Err(error) => {
+            match error.downcast::<clap::Error>() {
+                Ok(help) if !help.use_stderr() => {
+                    let _ = help.print();
+                    return ExitCode::SUCCESS;
+                }
+                Ok(usage) => drop(usage.print()),
+                Err(reason) => drop(conclude(Err(reason))),
             }
             ExitCode::from(2)
         }
@@ -97,6 +98,14 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     let status = if succeeded { conclude(marked) } else { status };
     Cluster::leave(status == ExitCode::SUCCESS);
     status
+}
+
+fn parse(arguments: &[OsString]) -> Result<Cli> {
+    let arguments = spelling::plain(arguments, &Cli::command())?;
+    Cli::try_parse_from(&arguments).map_err(|usage| match refused::explain(&arguments) {
+        Some(reason) if usage.use_stderr() => anyhow!(reason),
+        _ => usage.into(),
+    })
 }
 
 fn conclude(outcome: Result<()>) -> ExitCode {
@@ -133,6 +142,13 @@ fn refuse_unless(usable: bool, reason: &str, flags: &[(&str, bool)]) -> Result<(
     match flags.iter().find(|(_, is_set)| *is_set && !usable) {
         Some((flag, _)) => Err(anyhow!("{flag} has no effect {reason}")),
         None => Ok(()),
+    }
+}
+
+/// Gives notice of each flag that is set although it is `ignored`, as RELION ignores it.
+fn note_if(ignored: bool, reason: &str, flags: &[(&str, bool)], console: &mut Console) {
+    for (flag, _) in flags.iter().filter(|(_, is_set)| *is_set && ignored) {
+        console.notice(format_args!("{flag} has no effect {reason}"));
     }
 }
 

@@ -1,11 +1,12 @@
 //! Flags of the other programs that this one does not implement.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 const TOMOGRAPHY: &str = "only 2D particle images are reconstructed";
 const DEBUGGING: &str = "it serves to debug RELION";
 const CTF_MAP: &str = "maps of the CTF are not made";
 const JITTER: &str = "poses are used as the table gives them";
+const BEAM_TILT: &str = "give rlnBeamTiltX and rlnBeamTiltY in the table's optics groups";
 const XMIPP_MPI: &str = "choose GPUs with --device and threads with --thr";
 
 const REFUSED: &[(&str, &str)] = &[
@@ -29,6 +30,8 @@ const REFUSED: &[(&str, &str)] = &[
     ),
     ("--angular_error", JITTER),
     ("--shift_error", JITTER),
+    ("--beamtilt_x", BEAM_TILT),
+    ("--beamtilt_y", BEAM_TILT),
     ("--reconstruct_noise", DEBUGGING),
     ("--read_weights", DEBUGGING),
     ("--write_debug_output", DEBUGGING),
@@ -40,11 +43,37 @@ const REFUSED: &[(&str, &str)] = &[
     ("-threadsPerGPU", XMIPP_MPI),
 ];
 
+/// The value with which each of these asks for nothing: RELION's default.
+const IDLE: &[(&str, f64)] = &[
+    ("--r_min_nn", 10.0),
+    ("--refdim", 3.0),
+    ("--reconstruct_ctf", -1.0),
+    ("--angular_error", 0.0),
+    ("--shift_error", 0.0),
+    ("--beamtilt_x", 0.0),
+    ("--beamtilt_y", 0.0),
+    ("--debug_ori_size", 1.0),
+    ("--debug_size", 1.0),
+];
+
+fn idle_value(flag: &str) -> Option<f64> {
+    let (_, value) = IDLE.iter().find(|(name, _)| *name == flag)?;
+    Some(*value)
+}
+
+/// Whether this is such a flag, with the value that leaves it unused.
+pub fn is_idle(flag: &str, value: &OsStr) -> bool {
+    let given = value.to_str().and_then(|text| text.parse().ok());
+    given.is_some() && given == idle_value(flag)
+}
+
 /// The message for the first such flag among the arguments.
 pub fn explain(arguments: &[OsString]) -> Option<String> {
     arguments.iter().find_map(|argument| {
         let name = argument.to_str()?.split('=').next()?;
         let (flag, reason) = REFUSED.iter().find(|(flag, _)| *flag == name)?;
-        Some(format!("{flag} is not implemented: {reason}"))
+        let except = idle_value(flag).map(|value| format!(", other than `{flag} {value}`"));
+        let except = except.unwrap_or_default();
+        Some(format!("{flag} is not implemented{except}: {reason}"))
     })
 }

@@ -40,10 +40,10 @@ pub struct Flags {
     #[arg(long, value_name = "FACTOR", default_value = "2", value_parser = within(values::PADDING))]
     pad: f64,
     /// Use only half set 1 or 2; any other number means both
-    #[arg(long, value_name = "N", default_value = "-1")]
+    #[arg(long, value_name = "N", default_value = "-1", value_parser = values::whole)]
     subset: i64,
     /// Use only this class, counted from 1; -1 means all
-    #[arg(long, value_name = "N", default_value = "-1")]
+    #[arg(long, value_name = "N", default_value = "-1", value_parser = values::whole)]
     class: i64,
     /// Weight each particle by its rlnParticleFigureOfMerit
     #[arg(long = "fom_weighting")]
@@ -152,7 +152,7 @@ impl Flags {
             }),
             padding,
             method,
-            ctf: self.ctf.correction(ewald.is_some())?,
+            ctf: self.ctf.correction(ewald.is_some(), console)?,
             ewald,
             group: PointGroup::resolve(&self.sym)?,
             dihedral_axis: self.data.dn_axis,

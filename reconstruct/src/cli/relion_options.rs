@@ -1,12 +1,13 @@
 //! RELION's groups of flags, each checked and turned into one part of the settings.
 //!
-//! A flag that would do nothing is refused, unless it only spells out its default.
+//! A flag that would do nothing is refused, unless it only spells out its default. Where
+//! other programs are known to pass one, and the map is right without it, it gets a notice.
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
-use super::refuse_unless;
 use super::values::{self, OrUnset, within, within_or_unset};
+use super::{note_if, refuse_unless};
 use crate::job::Console;
 use crate::settings::{Blob, CtfCorrection, Division, Ewald, Helix, Method, Phases};
 
@@ -32,24 +33,31 @@ pub struct CtfFlags {
 }
 
 impl CtfFlags {
-    pub fn correction(&self, ewald: bool) -> Result<Option<CtfCorrection>> {
+    pub fn correction(&self, ewald: bool, console: &mut Console) -> Result<Option<CtfCorrection>> {
         let options = [
             ("--ctf_phase_flipped", self.phase_flipped),
             ("--ctf_intact_first_peak", self.intact_first_peak),
             ("--only_flip_phases", self.only_flip_phases),
         ];
+        let (flipped, partial) = options.split_at(1);
         refuse_unless(
             !ewald,
             "with --ewald, which needs the CTF as it was",
-            &options,
+            flipped,
         )?;
-        refuse_unless(self.ctf, "without --ctf", &options)?;
-        let phases = match (self.phase_flipped, self.only_flip_phases) {
+        refuse_unless(self.ctf || ewald, "without --ctf", &options)?;
+        note_if(
+            ewald,
+            "with --ewald, which corrects the whole CTF",
+            partial,
+            console,
+        );
+        let phases = match (self.phase_flipped, self.only_flip_phases && !ewald) {
             (true, _) => Phases::AlreadyFlipped,
             (_, true) => Phases::FlipOnly,
             _ => Phases::Correct,
         };
-        let intact_first_peak = self.intact_first_peak;
+        let intact_first_peak = self.intact_first_peak && !ewald;
         Ok((self.ctf || ewald).then_some(CtfCorrection::Weighted {
             phases,
             intact_first_peak,
@@ -134,7 +142,7 @@ impl EwaldFlags {
             "without --ewald",
             &[&others[..], &of_the_mask].concat(),
         )?;
-        refuse_unless(!self.skip_mask, "with --skip_mask", &of_the_mask)?;
+        note_if(self.skip_mask, "with --skip_mask", &of_the_mask, console);
         if !self.ewald {
             return Ok(None);
         }
@@ -151,7 +159,11 @@ impl EwaldFlags {
             diameter_angstrom,
             mask: !self.skip_mask,
             mask_edge_pixels: self.mask_edge_pixels,
-            sectors: self.sectors,
+            sectors: if self.skip_mask {
+                SECTORS
+            } else {
+                self.sectors
+            },
             weighting: !self.skip_weighting,
             reverse_curvature: self.reverse_curvature,
         }))

@@ -24,13 +24,14 @@ pub const BLOB: Blob = Blob {
     image_padding: 2.0,
 };
 
-/// A number in the range. NaN is in none.
+/// A number in the range. NaN is in none. A whole number may be written as `3.` or `3.000`.
 pub fn within<T>(range: RangeInclusive<T>) -> impl Fn(&str) -> Result<T, String> + Clone
 where
     T: FromStr + PartialOrd + Display + Clone,
 {
     move |text| {
-        let number = text.parse().ok().filter(|number| range.contains(number));
+        let number = without_zero_fraction(text).parse().ok();
+        let number = number.filter(|number| range.contains(number));
         number.ok_or_else(|| {
             let kind = if "0.5".parse::<T>().is_ok() {
                 "number"
@@ -43,6 +44,20 @@ where
                 range.end()
             )
         })
+    }
+}
+
+/// Any whole number.
+pub fn whole(text: &str) -> Result<i64, &'static str> {
+    (without_zero_fraction(text).parse()).map_err(|_| "expected a whole number")
+}
+
+fn without_zero_fraction(text: &str) -> &str {
+    match text.split_once('.') {
+        Some((whole, fraction)) if !whole.is_empty() && fraction.trim_matches('0').is_empty() => {
+            whole
+        }
+        _ => text,
     }
 }
 

@@ -4,7 +4,7 @@ use crate::device::Device;
 use crate::star::Star;
 use crate::support::Folder;
 
-fn particles() -> Folder {
+pub fn particles() -> Folder {
     let folder = Folder::new();
     folder
         .run("simulate --o . --box 16 --count 30 --ctf --snr 1")
@@ -14,7 +14,7 @@ fn particles() -> Folder {
 
 /// Each line is flags, then `=>`, then words that the message must hold.
 #[track_caller]
-fn assert_refused(folder: &Folder, command: &str, cases: &str) {
+pub fn assert_refused(folder: &Folder, command: &str, cases: &str) {
     let names = folder.names();
     for (flags, words) in cases
         .trim()
@@ -67,7 +67,6 @@ fn a_flag_that_would_do_nothing_is_refused() {
         --ewald => --mask_diameter
         --ewald --mask_diameter 20 --ctf --ctf_phase_flipped => --ewald
         --ewald --mask_diameter 20 --method blob => --ewald trilinear
-        --ewald --mask_diameter 20 --skip_mask --sectors 4 => --sectors --skip_mask
         --mask_diameter 20 => --mask_diameter --ewald
         --reverse_curvature => --ewald
         --helical_rise 4.75 => --helical_rise --nr_helical_asu

@@ -17,6 +17,7 @@ mod star;
 
 mod batches;
 mod browser;
+mod callers;
 mod cryosparc;
 mod flags;
 mod halves;
