@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgAction, Args};
 
 use super::common::DeviceFlags;
 use super::values::{self, within};
 use crate::formats::Encoding;
 use crate::formats::limits::MAX_ROWS;
 use crate::job;
-use crate::simulate::{self, Simulation, Source};
+use crate::simulate::{self, Defoci, Simulation, Source};
 use crate::symmetry::PointGroup;
 
 #[derive(Args)]
@@ -79,9 +79,12 @@ pub struct SimulateFlags {
     /// How many particles. Their views are uniform, and they alternate between the half sets
     #[arg(long, value_name = "N", default_value = "1000", value_parser = within(1..=MAX_ROWS))]
     count: usize,
-    /// Apply a CTF: 300 kV, astigmatic, with a defocus from 0.5 to 2.5 µm
+    /// Apply a CTF: 300 kV, astigmatic, with a random defocus
     #[arg(long)]
     ctf: bool,
+    /// The least and the most defocus, in µm [default: 0.5 2.5, or less where the box is too small for that]
+    #[arg(long, value_names = ["LEAST", "MOST"], num_args = 2, action = ArgAction::Set, requires = "ctf", value_parser = within(0.0..=20.0))]
+    defocus: Option<Vec<f64>>,
     /// Move each particle by up to this much in x and in y
     #[arg(long, value_name = "PIXELS", default_value = "0", value_parser = within(0.0..=1000.0))]
     shift: f64,
@@ -119,6 +122,8 @@ impl SimulateFlags {
             pixel_size_angstrom: self.angpix,
             count: self.count,
             ctf: self.ctf,
+            defoci: (self.defocus)
+                .map(|ends| Defoci([ends[0].min(ends[1]) * 1e4, ends[0].max(ends[1]) * 1e4])),
             max_shift_pixels: self.shift,
             signal_to_noise: self.snr,
             encoding: if self.float16 {
@@ -131,8 +136,15 @@ impl SimulateFlags {
             seed: self.seed,
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
-        pool.build()?
+        let truth = pool
+            .build()?
             .install(|| simulation.write(&self.directory))?;
+        let defoci = simulation.defoci(truth.side, truth.pixel_size_angstrom);
+        if self.ctf && simulation.defoci.is_none() && defoci != Defoci::USUAL {
+            job::to_stderr(format_args!(
+                "The defocus is {defoci}: more would carry detail out of this box. --defocus sets it"
+            ));
+        }
         let table = self.directory.join(simulate::TABLE_NAME);
         job::to_stderr(format_args!(
             "Wrote {} and its {} particles",

@@ -40,6 +40,7 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
         pixel_size_angstrom: Some(3.0),
         count: PARTICLES,
         ctf: true,
+        defoci: None,
         max_shift_pixels: 3.0,
         signal_to_noise: Some(0.2),
         encoding: Encoding::F16,

@@ -2,21 +2,21 @@
 //!
 //! This shares no code with the engines, so that an error in either shows against the other.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use glam::DMat3;
+use glam::{DMat3, DVec2};
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex64;
 use rustfft::{Fft, FftPlanner};
 
+use super::lens::Defocus;
 use super::phantom::Phantom;
 use super::slicer::Slicer;
 use crate::spectrum::frequency;
 
-pub const VOLTAGE_KILOVOLTS: f64 = 300.0;
-pub const SPHERICAL_ABERRATION_MM: f64 = 2.7;
-pub const AMPLITUDE_CONTRAST: f64 = 0.1;
+/// The fringes around a point fade within about this distance past its geometric reach.
+const FRINGE_PIXELS: usize = 8;
 
 /// What is imaged.
 pub enum Specimen {
@@ -24,18 +24,14 @@ pub enum Specimen {
     Map(Slicer),
 }
 
-/// An astigmatic underfocus.
-#[derive(Clone, Copy, Debug)]
-pub struct Defocus {
-    pub u_angstrom: f64,
-    pub v_angstrom: f64,
-    pub angle_degrees: f64,
-}
-
 /// Images one specimen.
+///
+/// A transform is periodic, so what the CTF or a shift carries over one edge would come back over
+/// the other. The image is therefore formed on a wider canvas, and the box is cut from its middle.
 pub struct Microscope {
     specimen: Specimen,
     side: usize,
+    canvas: usize,
     pixel_size_angstrom: f64,
     rows_forward: Arc<dyn RealToComplex<f64>>,
     rows_inverse: Arc<dyn ComplexToReal<f64>>,
@@ -43,18 +39,30 @@ pub struct Microscope {
     columns_inverse: Arc<dyn Fft<f64>>,
 }
 
+/// The canvas for a box whose signal moves by up to `reach_pixels`. What moves by more than the
+/// box's width cannot land in it, and needs no room.
+pub fn canvas_side(side: usize, reach_pixels: f64) -> usize {
+    if reach_pixels == 0.0 {
+        return side;
+    }
+    let least = side + (reach_pixels.ceil() as usize).min(side) + FRINGE_PIXELS;
+    // An eighth of a power of two, times a small number, is quick to transform.
+    least.next_multiple_of(least.next_power_of_two() / 8)
+}
+
 impl Microscope {
-    /// `side` is the specimen's own.
-    pub fn new(specimen: Specimen, side: usize, pixel_size_angstrom: f64) -> Self {
+    /// `side` is the specimen's own, and `canvas` is from [`canvas_side`].
+    pub fn new(specimen: Specimen, side: usize, canvas: usize, pixel_size_angstrom: f64) -> Self {
         let (mut rows, mut columns) = (RealFftPlanner::new(), FftPlanner::new());
         Self {
             specimen,
             side,
+            canvas,
             pixel_size_angstrom,
-            rows_forward: rows.plan_fft_forward(side),
-            rows_inverse: rows.plan_fft_inverse(side),
-            columns_forward: columns.plan_fft_forward(side),
-            columns_inverse: columns.plan_fft_inverse(side),
+            rows_forward: rows.plan_fft_forward(canvas),
+            rows_inverse: rows.plan_fft_inverse(canvas),
+            columns_forward: columns.plan_fft_forward(canvas),
+            columns_inverse: columns.plan_fft_inverse(canvas),
         }
     }
 
@@ -65,60 +73,50 @@ impl Microscope {
         shift_pixels: [f64; 2],
         defocus: Option<Defocus>,
     ) -> Vec<f64> {
+        let (side, canvas) = (self.side, self.canvas);
         let mut spectrum = match &self.specimen {
+            Specimen::Phantom(phantom) if defocus.is_none() => {
+                return phantom.project(rotation, shift_pixels, side);
+            }
             Specimen::Phantom(phantom) => {
-                let image = phantom.project(rotation, shift_pixels);
-                if defocus.is_none() {
-                    return image;
-                }
-                self.forward(image)
+                self.forward(phantom.project(rotation, shift_pixels, canvas))
             }
             Specimen::Map(slicer) => {
-                let [x, y] = shift_pixels.map(|shift| (self.side / 2) as f64 - shift);
-                let sample = |(kx, ky): (f64, f64)| {
-                    let cycles = (kx * x + ky * y) / self.side as f64;
-                    slicer.sample(rotation, kx, ky) * Complex64::cis(-TAU * cycles)
+                let centre = (canvas / 2) as f64 - DVec2::from(shift_pixels);
+                let sample = |per_pixel: DVec2| {
+                    let per_box = per_pixel * side as f64;
+                    slicer.sample(rotation, per_box.x, per_box.y)
+                        * Complex64::cis(-TAU * per_pixel.dot(centre))
                 };
                 self.frequencies().map(sample).collect()
             }
         };
         if let Some(defocus) = defocus {
-            self.apply_ctf(&mut spectrum, defocus);
+            let transfer = defocus.transfer((canvas - side) as f64 * self.pixel_size_angstrom);
+            for (value, per_pixel) in spectrum.iter_mut().zip(self.frequencies()) {
+                *value *= transfer(per_pixel / self.pixel_size_angstrom);
+            }
         }
-        self.inverse(spectrum)
+        self.cut_out(spectrum)
     }
 
-    /// The `(kx, ky)` of a half spectrum in the order it is stored here: ky fastest.
-    fn frequencies(&self) -> impl Iterator<Item = (f64, f64)> {
-        let side = self.side;
-        (0..=side / 2).flat_map(move |kx| (0..side).map(move |y| (kx as f64, frequency(y, side))))
-    }
-
-    fn apply_ctf(&self, spectrum: &mut [Complex64], defocus: Defocus) {
-        let volts = VOLTAGE_KILOVOLTS * 1e3;
-        let wavelength = 12.264_324_7 / (volts * (1.0 + 0.978_466e-6 * volts)).sqrt();
-        let spherical = PI / 2.0 * SPHERICAL_ABERRATION_MM * 1e7 * wavelength.powi(3);
-        let (sin, cos) = defocus.angle_degrees.to_radians().sin_cos();
-        let step = 1.0 / (self.side as f64 * self.pixel_size_angstrom);
-        let offset = AMPLITUDE_CONTRAST.asin();
-        for (value, (kx, ky)) in spectrum.iter_mut().zip(self.frequencies()) {
-            let u_squared = (step * (kx * cos + ky * sin)).powi(2);
-            let v_squared = (step * (ky * cos - kx * sin)).powi(2);
-            let focus = defocus.u_angstrom * u_squared + defocus.v_angstrom * v_squared;
-            let phase = PI * wavelength * focus - spherical * (u_squared + v_squared).powi(2);
-            *value *= (phase + offset).sin();
-        }
+    /// The canvas's half spectrum in cycles per pixel, in the order it is stored here: y fastest.
+    fn frequencies(&self) -> impl Iterator<Item = DVec2> {
+        let canvas = self.canvas;
+        (0..=canvas / 2).flat_map(move |x| {
+            (0..canvas).map(move |y| DVec2::new(x as f64, frequency(y, canvas)) / canvas as f64)
+        })
     }
 
     fn forward(&self, mut image: Vec<f64>) -> Vec<Complex64> {
         let mut row = self.rows_forward.make_output_vec();
         let mut scratch = self.rows_forward.make_scratch_vec();
-        let mut spectrum = vec![Complex64::ZERO; row.len() * self.side];
-        for (y, pixels) in image.chunks_exact_mut(self.side).enumerate() {
+        let mut spectrum = vec![Complex64::ZERO; row.len() * self.canvas];
+        for (y, pixels) in image.chunks_exact_mut(self.canvas).enumerate() {
             self.rows_forward
                 .process_with_scratch(pixels, &mut row, &mut scratch)
                 .expect("the buffers have the plan's lengths");
-            for (column, &value) in spectrum.chunks_exact_mut(self.side).zip(&row) {
+            for (column, &value) in spectrum.chunks_exact_mut(self.canvas).zip(&row) {
                 column[y] = value;
             }
         }
@@ -126,24 +124,27 @@ impl Microscope {
         spectrum
     }
 
-    fn inverse(&self, mut spectrum: Vec<Complex64>) -> Vec<f64> {
-        let side = self.side;
+    /// The box in the middle of the canvas that has this spectrum.
+    fn cut_out(&self, mut spectrum: Vec<Complex64>) -> Vec<f64> {
+        let (side, canvas) = (self.side, self.canvas);
         self.columns_inverse.process(&mut spectrum);
         let mut row = self.rows_inverse.make_input_vec();
+        let mut pixels = self.rows_inverse.make_output_vec();
         let mut scratch = self.rows_inverse.make_scratch_vec();
-        let mut image = vec![0.0; side * side];
-        let scale = 1.0 / image.len() as f64;
-        for (y, pixels) in image.chunks_exact_mut(side).enumerate() {
-            for (value, column) in row.iter_mut().zip(spectrum.chunks_exact(side)) {
+        let mut image = Vec::with_capacity(side * side);
+        let (scale, first) = (1.0 / (canvas * canvas) as f64, canvas / 2 - side / 2);
+        for y in first..first + side {
+            for (value, column) in row.iter_mut().zip(spectrum.chunks_exact(canvas)) {
                 *value = column[y] * scale;
             }
             row[0].im = 0.0;
-            if side.is_multiple_of(2) {
-                row[side / 2].im = 0.0;
+            if canvas.is_multiple_of(2) {
+                row[canvas / 2].im = 0.0;
             }
             self.rows_inverse
-                .process_with_scratch(&mut row, pixels, &mut scratch)
+                .process_with_scratch(&mut row, &mut pixels, &mut scratch)
                 .expect("the buffers have the plan's lengths, and real ends");
+            image.extend(&pixels[first..first + side]);
         }
         image
     }
@@ -171,7 +172,7 @@ mod tests {
         for (index, voxel) in phantom.voxels().into_iter().enumerate() {
             sum[index % (31 * 31)] += f64::from(voxel);
         }
-        let view = phantom.project(DMat3::IDENTITY, [0.0; 2]);
+        let view = phantom.project(DMat3::IDENTITY, [0.0; 2], 31);
         assert!(relative_difference(&view, &sum) < 1e-5);
     }
 
@@ -197,7 +198,11 @@ mod tests {
             let specimens = [Specimen::Map(Slicer::new(&map)), Specimen::Phantom(phantom)];
             let [sliced, exact] = specimens.map(|specimen| {
                 let rotation = euler_rotation(25.0, 70.0, -140.0);
-                Microscope::new(specimen, side, 3.0).image(rotation, [1.3, -0.6], defocus)
+                Microscope::new(specimen, side, canvas_side(side, 12.0), 3.0).image(
+                    rotation,
+                    [1.3, -0.6],
+                    defocus,
+                )
             });
             let difference = relative_difference(&sliced, &exact);
             // Beads one pixel wide keep 4e-3 of their norm past Nyquist, where a slice has nothing.

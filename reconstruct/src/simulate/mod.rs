@@ -1,5 +1,6 @@
 //! Particles whose true map is known. They are computed in `f64`, on the true grey scale.
 
+mod lens;
 mod microscope;
 mod phantom;
 mod slicer;
@@ -15,9 +16,10 @@ use rayon::prelude::*;
 use crate::formats::{Encoding, MapFormat, Outputs, StackWriter, read_map, write_map};
 use crate::map::Map;
 use crate::symmetry::PointGroup;
-use microscope::{Microscope, Specimen};
+use microscope::{Microscope, Specimen, canvas_side};
 use phantom::Phantom;
 use slicer::Slicer;
+pub use views::Defoci;
 
 pub const TABLE_NAME: &str = "particles.star";
 const TRUTH_NAME: &str = "truth.mrc";
@@ -43,6 +45,8 @@ pub struct Simulation {
     pub pixel_size_angstrom: Option<f64>,
     pub count: usize,
     pub ctf: bool,
+    /// With `ctf`. By default, a range that the box can hold.
+    pub defoci: Option<Defoci>,
     pub max_shift_pixels: f64,
     /// The ratio of variances; `None` for no noise.
     pub signal_to_noise: Option<f64>,
@@ -78,8 +82,15 @@ impl Simulation {
         };
         let outputs = Outputs::new(stacks.iter().chain([&table, &truth_path]), input)?;
 
-        let microscope = Microscope::new(specimen, side, pixel_size_angstrom);
-        let noise_sigma = self.noise_sigma(&microscope);
+        let defoci = self.defoci(side, pixel_size_angstrom);
+        let spread = if self.ctf {
+            defoci.reach_pixels(pixel_size_angstrom)
+        } else {
+            0.0
+        };
+        let canvas = canvas_side(side, spread + self.max_shift_pixels);
+        let microscope = Microscope::new(specimen, side, canvas, pixel_size_angstrom);
+        let noise_sigma = self.noise_sigma(&microscope, defoci);
         let write_stack = |stack: usize| {
             outputs.write(&stacks[stack], |out| {
                 let mut writer = StackWriter::new(out, side, pixel_size_angstrom, self.encoding)?;
@@ -88,7 +99,10 @@ impl Simulation {
                 let images_from = |first: usize| -> Vec<Vec<f32>> {
                     let indices = (first..particles.end.min(first + chunk)).into_par_iter();
                     indices
-                        .map(|index| self.view(index).noisy_image(&microscope, noise_sigma))
+                        .map(|index| {
+                            self.view(index, defoci)
+                                .noisy_image(&microscope, noise_sigma)
+                        })
                         .collect()
                 };
                 let mut ready = images_from(particles.start);
@@ -105,10 +119,15 @@ impl Simulation {
         for group in Vec::from_iter(0..self.stacks).chunks(rayon::current_num_threads()) {
             group.par_iter().copied().try_for_each(write_stack)?;
         }
-        outputs.write(&table, |out| self.write_table(&truth, out))?;
+        outputs.write(&table, |out| self.write_table(&truth, defoci, out))?;
         outputs.write(&truth_path, |out| write_map(&truth, MapFormat::Mrc, out))?;
         outputs.commit()?;
         Ok(truth)
+    }
+
+    /// The range of the particles' defoci, in a box of this size.
+    pub fn defoci(&self, side: usize, pixel_size_angstrom: f64) -> Defoci {
+        (self.defoci).unwrap_or_else(|| Defoci::fitting(side, pixel_size_angstrom))
     }
 
     fn specimen(&self) -> Result<(Map, Specimen)> {
@@ -140,12 +159,12 @@ impl Simulation {
         Ok((truth, specimen))
     }
 
-    fn noise_sigma(&self, microscope: &Microscope) -> f64 {
+    fn noise_sigma(&self, microscope: &Microscope, defoci: Defoci) -> f64 {
         let Some(ratio) = self.signal_to_noise else {
             return 0.0;
         };
         let variance = |index| {
-            let image = self.view(index).image(microscope);
+            let image = self.view(index, defoci).image(microscope);
             let mean = image.iter().sum::<f64>() / image.len() as f64;
             image
                 .iter()

@@ -85,17 +85,18 @@ impl Phantom {
         voxels
     }
 
-    /// The sum along the viewing direction, with the particle at the centre less the shift.
-    pub fn project(&self, rotation: DMat3, shift_pixels: [f64; 2]) -> Vec<f64> {
+    /// The sum along the viewing direction, with the particle at the centre less the shift,
+    /// in a square of `side` pixels.
+    pub fn project(&self, rotation: DMat3, shift_pixels: [f64; 2], side: usize) -> Vec<f64> {
         let shift = DVec3::new(shift_pixels[0], shift_pixels[1], 0.0);
-        let mut image = vec![0.0; self.side * self.side];
+        let mut image = vec![0.0; side * side];
         for bead in &self.beads {
             let peak = bead.peak * bead.sigma_pixels * TAU.sqrt();
             bead.stamp(
                 rotation * bead.centre_pixels - shift,
                 peak,
                 &mut image,
-                self.side,
+                side,
             );
         }
         image

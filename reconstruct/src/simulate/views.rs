@@ -1,6 +1,6 @@
 //! Each particle's random pose, defocus and noise, and the table that lists them.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::Write;
 use std::ops::Range;
 
@@ -11,10 +11,45 @@ use rand::{Rng, RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use super::Simulation;
-use super::microscope::{self, Defocus, Microscope};
+use super::lens::{self, Defocus};
+use super::microscope::Microscope;
 use crate::formats::StarWriter;
 use crate::map::Map;
 use crate::particles::euler_rotation;
+
+/// The most that a particle's defoci lie from their mean, as a share of the least mean.
+const ASTIGMATISM: f64 = 0.08;
+
+/// The least and the most underfocus, in Å, as means over the directions.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Defoci(pub [f64; 2]);
+
+impl Defoci {
+    pub const USUAL: Self = Self([5_000.0, 25_000.0]);
+
+    /// The usual range, scaled down if it would move detail at Nyquist by more than half the box.
+    /// The images would then lack that detail, and no program could recover the true map.
+    pub fn fitting(side: usize, pixel_size_angstrom: f64) -> Self {
+        let half_box_angstrom = side as f64 * pixel_size_angstrom / 2.0;
+        let most = lens::defocus_that_moves(0.5 / pixel_size_angstrom, half_box_angstrom);
+        let scale = (most / Self::USUAL.0[1]).min(1.0);
+        Self(Self::USUAL.0.map(|defocus| scale * defocus))
+    }
+
+    /// The farthest that the CTF moves any detail of an image along x or y.
+    pub fn reach_pixels(self, pixel_size_angstrom: f64) -> f64 {
+        let [least, most] = self.0;
+        let defocus_angstrom = most + ASTIGMATISM * least;
+        lens::reach_angstrom(0.5 / pixel_size_angstrom, defocus_angstrom) / pixel_size_angstrom
+    }
+}
+
+impl Display for Defoci {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [least, most] = self.0.map(|angstrom| angstrom / 1e4);
+        write!(f, "{least:.2} to {most:.2} µm")
+    }
+}
 
 /// How one particle is imaged.
 pub struct View {
@@ -60,14 +95,16 @@ impl Simulation {
     }
 
     /// Depends on the seed and the index alone, so threads and stacks change no particle.
-    pub(super) fn view(&self, index: usize) -> View {
+    pub(super) fn view(&self, index: usize, defoci: Defoci) -> View {
         let key = Xoshiro256PlusPlus::seed_from_u64(self.seed).next_u64();
         let mut random = Xoshiro256PlusPlus::seed_from_u64(key ^ index as u64);
         let mut around_zero = |reach: f64| reach * random.random_range(-1.0..1.0);
         let tilt_degrees = around_zero(1.0).acos().to_degrees();
         let euler_degrees = [around_zero(180.0), tilt_degrees, around_zero(180.0)];
         let shift_pixels = [(); 2].map(|()| around_zero(self.max_shift_pixels) + 0.0);
-        let (mean, astigmatism) = (15_000.0 + around_zero(10_000.0), around_zero(400.0));
+        let [least, most] = defoci.0;
+        let mean = (most + least) / 2.0 + around_zero((most - least) / 2.0);
+        let astigmatism = around_zero(ASTIGMATISM * least);
         let defocus = Defocus {
             u_angstrom: mean + astigmatism,
             v_angstrom: mean - astigmatism,
@@ -82,17 +119,14 @@ impl Simulation {
     }
 
     /// Writes the STAR file.
-    pub(super) fn write_table(&self, truth: &Map, out: impl Write) -> Result<()> {
+    pub(super) fn write_table(&self, truth: &Map, defoci: Defoci, out: impl Write) -> Result<()> {
         let mut star = StarWriter::new(out);
         let optics: [(&str, &dyn Display); 8] = [
             ("rlnOpticsGroup", &1),
             ("rlnOpticsGroupName", &"opticsGroup1"),
-            ("rlnVoltage", &microscope::VOLTAGE_KILOVOLTS),
-            (
-                "rlnSphericalAberration",
-                &microscope::SPHERICAL_ABERRATION_MM,
-            ),
-            ("rlnAmplitudeContrast", &microscope::AMPLITUDE_CONTRAST),
+            ("rlnVoltage", &lens::VOLTAGE_KILOVOLTS),
+            ("rlnSphericalAberration", &lens::SPHERICAL_ABERRATION_MM),
+            ("rlnAmplitudeContrast", &lens::AMPLITUDE_CONTRAST),
             ("rlnImagePixelSize", &truth.pixel_size_angstrom),
             ("rlnImageSize", &truth.side),
             ("rlnImageDimensionality", &2),
@@ -114,7 +148,7 @@ impl Simulation {
             rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.seed));
         }
         for (stack, index) in rows {
-            let view = self.view(index);
+            let view = self.view(index, defoci);
             let image = index - self.particles_of(stack).start + 1;
             let name = format!("{image:06}@{}", stack_name(stack));
             let shift_angstrom = view

@@ -130,12 +130,9 @@ fn noisy() -> Folder {
 
 fn assert_engines_agree(device: Device, folder: &Folder, flags: &str) -> Volume {
     let map = xmipp_map(device, folder, flags);
-    let correlation = map.correlation(&xmipp_map(Device::Cpu, folder, flags));
-    println!("correlation with the CPU: {correlation:.7}");
-    assert!(
-        correlation >= 0.9999,
-        "{flags}: the engines correlate at {correlation}"
-    );
+    let error = map.error_against(&xmipp_map(Device::Cpu, folder, flags));
+    println!("{flags}: {error:.1e} from the CPU's map");
+    assert!(error < 1e-3, "{flags}: the engines differ by {error}");
     map
 }
 

@@ -3,7 +3,7 @@
 use crate::device::Device;
 use crate::oracle;
 use crate::star::Star;
-use crate::support::Folder;
+use crate::support::{Folder, Volume};
 
 tests_on_both!(the_demo_recovers_its_phantom);
 
@@ -89,6 +89,72 @@ fn particles_from_a_map_give_it_back() {
     folder
         .run("simulate --o . --map truth.mrc")
         .fails_with(&["truth.mrc", "input"]);
+}
+
+/// The same map in a box three times as wide has room for every fringe.
+#[test]
+fn what_leaves_the_box_does_not_come_back() {
+    let folder = Folder::new();
+    folder.run("simulate --o . --box 24 --count 1").succeeds();
+    let small = folder.volume("truth.mrc");
+    let in_small = |at: usize| at.checked_sub(24).filter(|&at| at < 24);
+    let voxel = |index: usize| {
+        let [x, y, z] = [index % 72, index / 72 % 72, index / 72 / 72].map(in_small);
+        Some(small.values[x? + 24 * (y? + 24 * z?)])
+    };
+    let values = (0..72 * 72 * 72)
+        .map(|index| voxel(index).unwrap_or(0.0))
+        .collect();
+    folder.write(
+        "wide.mrc",
+        Volume {
+            side: 72,
+            values,
+            ..small
+        }
+        .to_mrc(),
+    );
+    let images = |source: &str| {
+        let flags = "--o set --count 6 --ctf --defocus 0.5 1.5 --shift 5";
+        folder.run(&format!("simulate {source} {flags}")).succeeds();
+        folder.volume("set/particles_0001.mrcs")
+    };
+    let wide = images("--map wide.mrc");
+    let inside = |index: &usize| {
+        in_small(index % 72)
+            .and(in_small(index / 72 % 72))
+            .is_some()
+    };
+    let values = (0..wide.values.len())
+        .filter(inside)
+        .map(|index| wide.values[index]);
+    let middle = Volume {
+        side: 24,
+        values: values.collect(),
+        ..wide
+    };
+    for source in ["--map truth.mrc", "--box 24"] {
+        let error = images(source).error_against(&middle);
+        assert!(error < 0.02, "{source}: {error}");
+    }
+}
+
+#[test]
+fn every_method_recovers_the_default_particles() {
+    let folder = Folder::new();
+    let run = folder.run("simulate --o . --ctf --count 300");
+    run.succeeds().says(&["0.15 to 0.73 µm"]);
+    for method in ["trilinear", "blob"] {
+        let map = Device::Cpu.map(
+            &folder,
+            &format!("--i particles.star --ctf --method {method}"),
+        );
+        let (gain, error) = map.gain_and_error(&folder.volume("truth.mrc"));
+        assert!(
+            (gain - 1.0).abs() < 0.02 && error < 0.04,
+            "{method}: gain {gain}, error {error}"
+        );
+    }
 }
 
 /// Ties the simulator's hand, shifts, CTF and grey scale to RELION's, with no engine between.
