@@ -112,7 +112,7 @@ pub mod __private {
     pub use crate::field::{
         AsPod, Each, Encoded, Field, Own, Plain, Scratch, edit_checked, invalid_variant,
     };
-    pub use crate::header::{CField, CType, Describe};
+    pub use crate::header::{CField, CType, CVariant, Describe};
     pub use crate::twin::{Editor, PartCursor, Plan, Reader, Sink};
 }
 

@@ -3,12 +3,14 @@
 mod names;
 mod native;
 mod render;
+mod tagged;
 #[allow(missing_docs, reason = "reached only by generated code")]
 mod types;
 
 use std::path::Path;
 use std::{fmt, fs};
 
+pub use tagged::CVariant;
 pub(crate) use types::Fragment;
 pub use types::{CField, CType, Describe};
 

@@ -5,16 +5,31 @@ use std::fmt::{Formatter, Result};
 use super::names::{flatten, identifier, primitive};
 use super::{CField, CType, Fragment, native};
 
+const OPTION: Fragment = Fragment {
+    guard: "OPTION",
+    text: include_str!("option.h"),
+};
+
 fn collect<'t>(c_type: &'t CType, known: &mut Vec<(&'static str, &'t CType)>) {
     match c_type {
-        CType::Foreign { .. } => {}
+        CType::Foreign { .. } | CType::Text => {}
         CType::Array(element, _)
         | CType::Buffer(element)
         | CType::Image(element)
+        | CType::Option(element)
         | CType::Const(element) => collect(element, known),
         CType::Template { arguments, .. } => arguments
             .iter()
             .for_each(|argument| collect(argument, known)),
+        CType::Tagged {
+            rust_name,
+            variants,
+            ..
+        } => {
+            known.push((rust_name, c_type));
+            let fields = variants.iter().flat_map(|variant| &variant.fields);
+            fields.for_each(|field| collect(&field.c_type, known));
+        }
         CType::Enum { rust_name, .. } => known.push((rust_name, c_type)),
         CType::Struct {
             rust_name, fields, ..
@@ -139,11 +154,24 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
                     list => format!("cumirror::{name}<{list}>"),
                 }
             }
+            CType::Text => "cumirror::Buffer<char>".to_owned(),
+            // With nothing to hold, it is the tag alone.
+            CType::Option(value) if value.size_and_align().0 == 0 => match size {
+                1 => "bool".to_owned(),
+                _ => format!("cumirror::Opaque<{size}, {align}>"),
+            },
+            CType::Option(value) => {
+                self.include(&OPTION)?;
+                let (base, suffix) = self.spell(value)?;
+                format!("cumirror::Option<{base}{suffix}>")
+            }
             CType::Const(element) => {
                 let (base, suffix) = self.spell(element)?;
                 return Ok((format!("const {base}"), suffix));
             }
-            CType::Struct { rust_name, .. } | CType::Enum { rust_name, .. } => {
+            CType::Struct { rust_name, .. }
+            | CType::Enum { rust_name, .. }
+            | CType::Tagged { rust_name, .. } => {
                 match self.declared.iter().find(|(name, _)| name == rust_name) {
                     Some((_, name)) => name.clone(),
                     None => self.declare(rust_name, c_type)?,
@@ -167,7 +195,18 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
         ];
         let lines = match c_type {
             CType::Enum { repr, variants, .. } => self.enum_lines(&name, repr, variants)?,
-            CType::Struct { fields, .. } => self.struct_lines(&name, align, fields, &mut checks)?,
+            CType::Struct { fields, .. } => {
+                let mut lines = self.struct_lines(&name, align, fields, &mut checks)?;
+                let alias = identifier(&format!("{name}Device"), &mut self.taken);
+                lines.push(format!("using {alias} = {name};"));
+                lines
+            }
+            CType::Tagged {
+                repr,
+                overlaid,
+                variants,
+                ..
+            } => self.tagged_lines(&name, align, (repr, *overlaid, variants), &mut checks)?,
             _ => unreachable!("only structs and enums are declared"),
         };
         // The guard lets two headers share a type; the checks lie outside it, in case they differ.
@@ -185,7 +224,7 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
         Ok(name)
     }
 
-    fn enum_lines(&mut self, name: &str, repr: &CType, variants: &[(&str, i128)]) -> Lines {
+    pub fn enum_lines(&mut self, name: &str, repr: &CType, variants: &[(&str, i128)]) -> Lines {
         let mut lines = vec![format!("enum class {name} : {} {{", self.spell(repr)?.0)];
         let mut taken = Vec::new();
         for &(variant, number) in variants {
@@ -203,7 +242,7 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
         Ok(lines)
     }
 
-    fn struct_lines(
+    pub fn struct_lines(
         &mut self,
         name: &str,
         align: usize,
@@ -236,12 +275,8 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
             end = field.offset + size;
         }
         lines.push("};".into());
-        lines.push(format!(
-            "using {} = {name};",
-            identifier(&format!("{name}Device"), &mut self.taken)
-        ));
         Ok(lines)
     }
 }
 
-type Lines = std::result::Result<Vec<String>, std::fmt::Error>;
+pub(super) type Lines = std::result::Result<Vec<String>, std::fmt::Error>;

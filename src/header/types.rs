@@ -2,6 +2,8 @@
 
 use std::any::type_name;
 
+use super::CVariant;
+
 /// A type whose C++ declaration is known.
 pub trait Describe {
     /// That declaration.
@@ -35,6 +37,19 @@ pub enum CType {
     },
     /// An element that kernels may only read.
     Const(Box<CType>),
+    /// A one-byte tag, and then a value.
+    Option(Box<CType>),
+    /// A buffer of UTF-8.
+    Text,
+    /// An enum with data. With `overlaid` its variants share a union, and otherwise lie side by side.
+    Tagged {
+        rust_name: &'static str,
+        size: usize,
+        align: usize,
+        repr: Box<CType>,
+        overlaid: bool,
+        variants: Vec<CVariant>,
+    },
     Struct {
         rust_name: &'static str,
         size: usize,
@@ -115,13 +130,18 @@ impl CType {
         match self {
             Self::Foreign { size, align, .. }
             | Self::Struct { size, align, .. }
+            | Self::Tagged { size, align, .. }
             | Self::Template { size, align, .. } => (*size, *align),
             Self::Const(element) => element.size_and_align(),
             Self::Array(element, len) => {
                 let (size, align) = element.size_and_align();
                 (size * len, align)
             }
-            Self::Buffer(_) => (16, 8),
+            Self::Option(value) => {
+                let (size, align) = value.size_and_align();
+                (align + size, align)
+            }
+            Self::Buffer(_) | Self::Text => (16, 8),
             Self::Image(_) => (32, 8),
             Self::Enum { repr, .. } => repr.size_and_align(),
         }
