@@ -19,6 +19,10 @@ pub enum ErrorKind {
     Conflict,
     /// An earlier copy failed part-way, so the twin holds a mixture of two values.
     Incomplete,
+    /// In [strict mode](crate::Context::set_strict), a twin was read that lacks the other's changes.
+    Stale,
+    /// Another library holds part of the mirror as a tensor, and has not given it back.
+    Lent,
     /// A kernel left a value that its Rust type cannot hold.
     InvalidValue,
     /// An argument was out of range, or did not suit the kernel.

@@ -43,6 +43,7 @@
     )
 )]
 
+mod awaiting;
 mod backend;
 mod context;
 mod device;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use crate::field::{Field, Own};
 use crate::sync::{exclusive, lock};
@@ -38,7 +38,8 @@ pub type Parts<T> = <T as Field<Own>>::Parts;
 /// flight and what has changed, so every method waits for just what it must, on whichever streams
 /// the work went to. A launch takes `&mirror` to read the device twin and `&mut mirror` to write it.
 ///
-/// Dropping a mirror blocks until all the work that uses it is over.
+/// Dropping a mirror blocks until all the work that uses it is over; [`release`](Self::release)
+/// does not.
 pub struct Mirrored<T> {
     /// Planned for `T`. Through `&self` the pinned twin is only read, apart from its descriptors.
     pub(crate) twin: Mutex<Twin>,
@@ -161,8 +162,8 @@ impl<T: Mirror> Mirrored<T> {
     /// Queues a copy of `source`'s device twin into this one, replacing the whole value.
     ///
     /// `source` may be in another context or on another GPU; `stream` belongs to this mirror's
-    /// context. The copy is ordered against all work on both mirrors, and the host blocks only if
-    /// a buffer must grow. The pinned twin takes the new lengths now, and the contents with the
+    /// context. The copy is ordered against all work on both mirrors, and the host waits only
+    /// if a buffer must grow, for this mirror's transfers. The pinned twin takes the new lengths now, and the contents with the
     /// next [`copy_to_host`](Self::copy_to_host).
     pub fn copy_from_mirror(&mut self, source: &Self, stream: &Stream) -> Result<()> {
         // SAFETY: both are planned for `T`, and `&mut self` rules out views.
@@ -176,7 +177,8 @@ impl<T: Mirror> Mirrored<T> {
     /// # Errors
     ///
     /// [`InvalidValue`](crate::ErrorKind::InvalidValue) if a kernel left a number in an enum that
-    /// names no variant.
+    /// names no variant. In [strict mode](Context::set_strict), [`Stale`](crate::ErrorKind::Stale)
+    /// if the device has changes that were not fetched.
     pub fn host(&self) -> Result<View<'_, T>> {
         let download = lock(&self.twin).pending_download();
         download.iter().try_for_each(|download| download.wait())?;
@@ -218,7 +220,29 @@ impl<T> Mirrored<T> {
 
     /// Blocks until all the work queued on this mirror is done.
     pub fn wait(&self) -> Result<()> {
-        self.completion().wait()
+        self.completion().wait()?;
+        lock(&self.twin).free_retired();
+        Ok(())
+    }
+
+    /// Gives up the spare capacity of every buffer, on both sides. Contents are kept.
+    ///
+    /// If the device twin exists, what is unsent is sent. The call waits for the mirror's work.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`copy_to_device`](Self::copy_to_device). A buffer moves to smaller memory before
+    /// its old memory is freed, so this too can run out of it.
+    pub fn shrink_to_fit(&mut self) -> Result<()> {
+        // SAFETY: `&mut self` rules out views.
+        unsafe { exclusive(&mut self.twin).shrink_to_fit() }?;
+        self.wait()
+    }
+
+    /// Drops the mirror without blocking: its memory is freed when the work that uses it is over.
+    pub fn release(self) {
+        let twin = self.twin.into_inner();
+        twin.unwrap_or_else(PoisonError::into_inner).release();
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) enum Direction {
     FromContext(usize),
 }
 
-/// A copy of `rows` runs of `bytes` each, which start `pitch` bytes apart on both sides.
+/// A copy of `rows` runs of `bytes` each, which on each side start its pitch apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Transfer {
     pub direction: Direction,
@@ -52,7 +52,8 @@ pub(crate) struct Transfer {
     pub from: usize,
     pub bytes: usize,
     pub rows: usize,
-    pub pitch: usize,
+    pub to_pitch: usize,
+    pub from_pitch: usize,
 }
 
 impl Transfer {
@@ -63,7 +64,8 @@ impl Transfer {
             from,
             bytes,
             rows: 1,
-            pitch: bytes,
+            to_pitch: bytes,
+            from_pitch: bytes,
         }
     }
 }

@@ -46,16 +46,18 @@ pub trait Arguments: sealed::PassAll {}
 /// The tuple that a kernel receives for some [`Arguments`].
 pub trait Parameters: sealed::Unpack {}
 
+/// A bound on a public trait lets any crate call these methods, so each safe one takes a
+/// [`Packed`] or a [`Queued`], which only a launch can make.
 pub(super) mod sealed {
-    use super::{Packed, Result, Stream};
+    use super::{Packed, Queued, Result, Stream};
 
     pub trait Pass {
         type Device: Copy + 'static;
 
         /// Orders `stream` to use the argument, and appends exactly the bytes of a valid `Device`.
         fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()>;
-        /// Records that work up to `tick` used it.
-        fn end(&mut self, stream: &Stream, tick: u64);
+        /// Records that the queued work uses it.
+        fn end(&mut self, queued: Queued<'_>);
     }
 
     /// As `Pass`, for each element of a tuple.
@@ -63,7 +65,7 @@ pub(super) mod sealed {
         type Device: super::Parameters;
 
         fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()>;
-        fn end(&mut self, stream: &Stream, tick: u64);
+        fn end(&mut self, queued: Queued<'_>);
     }
 
     pub trait Unpack: Copy + 'static {
@@ -72,6 +74,13 @@ pub(super) mod sealed {
         /// `bytes` holds a valid value of each element, end to end.
         unsafe fn unpack(bytes: &[u8]) -> Self;
     }
+}
+
+/// The end of work that was queued after its arguments' `begin`, on the same stream.
+#[derive(Clone, Copy)]
+pub struct Queued<'a> {
+    pub(super) stream: &'a Stream,
+    pub(super) tick: u64,
 }
 
 /// Arguments as bytes, end to end.
@@ -106,7 +115,7 @@ impl<T: Pod> sealed::Pass for T {
         Ok(())
     }
 
-    fn end(&mut self, _stream: &Stream, _tick: u64) {}
+    fn end(&mut self, _queued: Queued<'_>) {}
 }
 
 impl<T: Mirror> sealed::Pass for &Mirrored<T> {
@@ -119,8 +128,8 @@ impl<T: Mirror> sealed::Pass for &Mirrored<T> {
         Ok(())
     }
 
-    fn end(&mut self, stream: &Stream, tick: u64) {
-        lock(&self.twin).end(stream, tick, Access::Read);
+    fn end(&mut self, queued: Queued<'_>) {
+        lock(&self.twin).end(queued.stream, queued.tick, Access::Read);
     }
 }
 
@@ -134,9 +143,9 @@ impl<T: Mirror> sealed::Pass for &mut Mirrored<T> {
         Ok(())
     }
 
-    fn end(&mut self, stream: &Stream, tick: u64) {
+    fn end(&mut self, queued: Queued<'_>) {
         let twin = exclusive(&mut self.twin);
-        twin.end(stream, tick, Access::Write);
+        twin.end(queued.stream, queued.tick, Access::Write);
         twin.note_buffers_written();
     }
 }
@@ -156,9 +165,9 @@ impl<T: Mirror, const N: usize> sealed::Pass for Writing<'_, T, N> {
         self.0.begin(stream, packed)
     }
 
-    fn end(&mut self, stream: &Stream, tick: u64) {
+    fn end(&mut self, queued: Queued<'_>) {
         let twin = exclusive(&mut self.0.twin);
-        twin.end(stream, tick, Access::Write);
+        twin.end(queued.stream, queued.tick, Access::Write);
         self.1.iter().for_each(|&part| twin.note_part_written(part));
     }
 }
@@ -187,8 +196,8 @@ impl<T: Mirror> sealed::Pass for ByPointer<&Mirrored<T>> {
         begin_by_pointer(self.0, Access::Read, stream, packed)
     }
 
-    fn end(&mut self, stream: &Stream, tick: u64) {
-        self.0.end(stream, tick);
+    fn end(&mut self, queued: Queued<'_>) {
+        self.0.end(queued);
     }
 }
 
@@ -199,8 +208,8 @@ impl<T: Mirror> sealed::Pass for ByPointer<&mut Mirrored<T>> {
         begin_by_pointer(self.0, Access::Write, stream, packed)
     }
 
-    fn end(&mut self, stream: &Stream, tick: u64) {
-        self.0.end(stream, tick);
+    fn end(&mut self, queued: Queued<'_>) {
+        self.0.end(queued);
         exclusive(&mut self.0.twin).note_header_written();
     }
 }
@@ -228,8 +237,8 @@ impl<T: Mirror, P: Texel> sealed::Pass for Texture<'_, T, P> {
         Ok(())
     }
 
-    fn end(&mut self, stream: &Stream, tick: u64) {
-        self.mirror.end(stream, tick);
+    fn end(&mut self, queued: Queued<'_>) {
+        self.mirror.end(queued);
     }
 }
 
@@ -298,9 +307,9 @@ macro_rules! tuples {
                 Ok(())
             }
 
-            fn end(&mut self, stream: &Stream, tick: u64) {
+            fn end(&mut self, queued: Queued<'_>) {
                 let ($($name,)*) = self;
-                $($name.end(stream, tick);)*
+                $($name.end(queued);)*
             }
         }
 

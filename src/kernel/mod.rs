@@ -8,9 +8,9 @@ use std::any::{TypeId, type_name};
 use std::fmt;
 use std::sync::Arc;
 
-use arguments::Packed;
 use arguments::sealed::Unpack;
 pub use arguments::{Argument, Arguments, ByPointer, Parameters, Texture, Writing};
+use arguments::{Packed, Queued};
 pub use module::Module;
 
 use crate::backend::host::Closure;
@@ -114,7 +114,8 @@ impl Kernel {
         };
         // SAFETY: the mirrors are ordered, and recorded below; the caller vouches for the kernel.
         unsafe { stream.timeline().submit(Op::Launch(launch), &packed.bytes) }.map_err(blame)?;
-        arguments.end(stream, stream.timeline().mark());
+        let tick = stream.timeline().mark();
+        arguments.end(Queued { stream, tick });
         Ok(())
     }
 }
@@ -156,7 +157,10 @@ impl Stream {
         // SAFETY: `begin` packed one valid value for each element.
         let twins = unsafe { A::Device::unpack(&packed.bytes) };
         self.timeline().expect_foreign_work();
-        let _record = Finally(|| arguments.end(self, self.timeline().mark_foreign_work()));
+        let _record = Finally(|| {
+            let tick = self.timeline().mark_foreign_work();
+            arguments.end(Queued { stream: self, tick });
+        });
         let (mut work, mut result) = (Some(work), None);
         self.context()
             .backend()

@@ -11,7 +11,6 @@ use crate::sync::lock;
 ///
 /// A point also stops being pending when the driver can no longer tell, and if no thread can be
 /// started, `value` is dropped here. So its own `Drop` must still wait for what it depends on.
-#[allow(dead_code, reason = "for `release`")]
 pub(crate) fn drop_after(points: impl IntoIterator<Item = Point>, value: impl Send + 'static) {
     let pending: Vec<_> = points.into_iter().filter(Point::is_pending).collect();
     if !pending.is_empty() {

@@ -14,6 +14,7 @@ impl Twin {
     pub fn begin(&mut self, stream: &Stream, access: Access) -> Result<()> {
         self.context.admit(stream, "mirror")?;
         self.complete(stream)?;
+        self.check_sent(None)?;
         self.hazards.order(stream, access)
     }
 

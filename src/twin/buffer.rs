@@ -259,7 +259,8 @@ impl Buffer {
                 from,
                 bytes: row_bytes,
                 rows: range.len() / pitch,
-                pitch,
+                to_pitch: pitch,
+                from_pitch: pitch,
             };
         }
         Transfer::linear(direction, to, from, range.len())

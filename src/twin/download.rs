@@ -41,7 +41,7 @@ impl Twin {
         Ok(())
     }
 
-    /// Orders `stream` for a download, runs `work`, and records whatever that queued.
+    /// Orders `stream` for a download, runs `work`, and records whatever that queued, also if it panics.
     pub(super) fn write_host(
         &mut self,
         stream: &Stream,
@@ -52,10 +52,11 @@ impl Twin {
         self.buffers
             .iter_mut()
             .for_each(|buffer| buffer.validated = false);
-        let result = work(self);
-        self.hazards
-            .record_download(stream, stream.timeline().mark());
-        result
+        let mut twin = scopeguard::guard(self, |twin| {
+            twin.hazards
+                .record_download(stream, stream.timeline().mark());
+        });
+        work(&mut twin)
     }
 
     /// Waits for the values that are being downloaded, and takes them into the shadow.

@@ -1,11 +1,15 @@
 //! What is in flight on a mirror's memory.
 //!
 //! An upload writes the device twin and a download reads it, so `writer` and `readers` between
-//! them cover all work. They also put all of a mirror's transfers in one order, which is why the
+//! them cover all work but that of other libraries on lent memory. They also put all of a mirror's transfers in one order, which is why the
 //! last upload and the last download stand for the earlier ones.
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::loan::Loan;
+use super::retired::Retired;
 use crate::stream::Point;
 use crate::{Result, Stream};
 
@@ -22,11 +26,24 @@ pub(crate) struct Hazards {
     readers: SmallVec<[Point; 2]>,
     upload: Option<Point>,
     download: Option<Point>,
+    /// Those that are out, and those that are back while the borrower's work may still be running.
+    loans: Vec<Arc<Loan>>,
+    retired: Vec<Retired>,
 }
 
 impl Hazards {
-    /// Orders later work on `stream` after the work that it conflicts with.
+    /// Orders later work on `stream` after the work that it conflicts with, unless a loan forbids it.
     pub fn order(&self, stream: &Stream, access: Access) -> Result<()> {
+        self.check_loans(access)?;
+        self.order_beside_loans(stream, access)
+    }
+
+    /// As [`order`](Self::order), for work on bytes that no loan which is out forbids.
+    pub fn order_beside_loans(&self, stream: &Stream, access: Access) -> Result<()> {
+        let conflicting = self.loans.iter().filter(|loan| loan.excludes(access));
+        conflicting
+            .filter_map(|loan| loan.end())
+            .try_for_each(|end| stream.follow(end))?;
         if !self.readers.iter().any(|reader| reader.stream.is(stream)) {
             self.writer
                 .iter()
@@ -40,10 +57,31 @@ impl Hazards {
         Ok(())
     }
 
+    /// The loans that are out and forbid this access.
+    pub fn loans_against(&self, access: Access) -> impl Iterator<Item = &Arc<Loan>> {
+        self.loans
+            .iter()
+            .filter(move |loan| loan.excludes(access) && loan.end().is_none())
+    }
+
+    pub fn check_loans(&self, access: Access) -> Result<()> {
+        self.loans_against(access)
+            .next()
+            .map_or(Ok(()), |loan| Err(loan.refusal()))
+    }
+
+    #[allow(dead_code, reason = "nothing lends yet")]
+    pub fn record_loan(&mut self, loan: Arc<Loan>) {
+        self.loans
+            .retain(|loan| !loan.end().is_some_and(|end| end.is_done() == Ok(true)));
+        self.loans.push(loan);
+    }
+
     /// Records work that was queued after a successful [`order`](Self::order).
     pub fn record(&mut self, stream: &Stream, tick: u64, access: Access) {
         if access == Access::Write {
             self.readers.clear();
+            self.loans.clear();
             advance(&mut self.writer, stream, tick);
         } else if let Some(reader) = self
             .readers
@@ -79,6 +117,11 @@ impl Hazards {
         self.download.as_ref()
     }
 
+    /// What the host must wait for before it writes the pinned twin.
+    pub fn transfers(&self) -> impl Iterator<Item = &Point> {
+        self.upload.iter().chain(&self.download)
+    }
+
     /// Blocks until the host may write the pinned twin.
     pub fn wait_for_transfers(&self) -> Result<()> {
         self.upload.iter().try_for_each(Point::wait)?;
@@ -86,13 +129,26 @@ impl Hazards {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Point> {
-        self.writer.iter().chain(&self.readers)
+        let returned = self.loans.iter().filter_map(|loan| loan.end());
+        self.writer.iter().chain(&self.readers).chain(returned)
+    }
+
+    /// Drops `memory` when all the work recorded so far is over. It never blocks.
+    pub fn retire(&mut self, memory: impl Send + 'static) {
+        self.retired.retain(Retired::is_held);
+        let retired = Retired::new(self.all().cloned().collect(), memory);
+        self.retired.extend(Some(retired).filter(Retired::is_held));
+    }
+
+    /// Frees the retired memory now, after waiting for the work that uses it.
+    pub fn free_retired(&mut self) {
+        self.retired.drain(..).for_each(Retired::free);
     }
 }
 
 fn advance(point: &mut Option<Point>, stream: &Stream, tick: u64) {
     match point {
-        Some(point) if point.stream.is(stream) => point.tick = tick,
+        Some(point) if point.stream.is(stream) => point.tick = point.tick.max(tick),
         _ => *point = Some(stream.point(tick)),
     }
 }

@@ -9,13 +9,18 @@ mod access;
 mod buffer;
 mod download;
 mod hazards;
+#[allow(dead_code, reason = "nothing lends yet")]
+mod loan;
 mod outbox;
 mod part;
 mod peer;
 mod placement;
 mod plan;
 mod ranges;
+mod retired;
 mod runs;
+mod shrink;
+mod stale;
 mod store;
 mod upload;
 mod views;
@@ -36,6 +41,7 @@ pub(crate) use views::invalid_value;
 pub use views::{Editor, Reader};
 
 use crate::memory::Block;
+use crate::stream::drop_after;
 use crate::{Completion, Context, Error, ErrorKind, Result};
 
 const HEADER: usize = 0;
@@ -93,6 +99,22 @@ enum Tear {
 impl Twin {
     pub fn completion(&self) -> Completion {
         Completion::new(self.hazards.all().cloned())
+    }
+
+    /// The end of the transfers that keep the host from writing the pinned twin.
+    pub fn transfers(&self) -> Completion {
+        Completion::new(self.hazards.transfers().cloned())
+    }
+
+    /// Frees the memory that buffers have moved out of, after waiting for the work that uses it.
+    pub fn free_retired(&mut self) {
+        self.hazards.free_retired();
+    }
+
+    /// Drops the mirror when its work is over. It never blocks.
+    pub fn release(self) {
+        let work: Vec<_> = self.hazards.all().cloned().collect();
+        drop_after(work, self);
     }
 
     /// Refuses a mirror that is torn at least as badly as `tear`.
@@ -162,5 +184,6 @@ impl Drop for Twin {
                 self.device_arena.take(),
             ));
         }
+        self.hazards.free_retired();
     }
 }

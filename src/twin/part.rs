@@ -169,6 +169,7 @@ impl Twin {
     /// No view of the pinned twin exists.
     pub unsafe fn copy_part_to_device(&mut self, part: Part, stream: &Stream) -> Result<()> {
         let (index, bytes) = self.locate_hosted(part, stream)?;
+        self.hazards.check_loans(Access::Write)?;
         if !part.overwrite && self.buffers[index].unfetched.overlaps(&bytes) {
             return Err(self.would_lose(index, &bytes, "device"));
         }
@@ -239,8 +240,22 @@ impl Twin {
         Err(Error::new(ErrorKind::Conflict, message))
     }
 
+    /// Locates a part, and sees to it that the device twin has it.
+    pub(super) fn ready_part(
+        &mut self,
+        part: Part,
+        stream: &Stream,
+    ) -> Result<(usize, Range<usize>)> {
+        self.context.admit(stream, "mirror")?;
+        self.check_whole(Tear::Both)?;
+        let (index, bytes) = self.locate(part)?;
+        self.complete(stream)?;
+        self.check_on_device(index, &bytes)?;
+        Ok((index, bytes))
+    }
+
     /// Lets `work` queue a read or an overwrite of a part, given its device address and size.
-    /// `work` either succeeds or changes nothing.
+    /// `work` runs no code of the user's, and either succeeds or changes nothing.
     pub fn with_part(
         &mut self,
         part: Part,
@@ -248,10 +263,10 @@ impl Twin {
         stream: &Stream,
         work: impl FnOnce(usize, usize) -> Result<()>,
     ) -> Result<()> {
-        self.context.admit(stream, "mirror")?;
-        let (index, bytes) = self.locate(part)?;
-        self.complete(stream)?;
-        self.check_on_device(index, &bytes)?;
+        let (index, bytes) = self.ready_part(part, stream)?;
+        if access == Access::Read {
+            self.check_sent(Some((index, &bytes)))?;
+        }
         if bytes.is_empty() {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! From one device twin to another.
 
-use super::placement::submit_transfer;
+use super::placement::{Fit, submit_transfer};
 use super::{Access, HEADER, Tear, Twin};
 use crate::backend::{Direction, Transfer};
 use crate::{Error, ErrorKind, Result, Stream};
@@ -11,6 +11,7 @@ impl Twin {
     /// Both mirrors were planned for one type, and no view of this one's pinned twin exists.
     pub unsafe fn copy_from_twin(&mut self, source: &mut Self, stream: &Stream) -> Result<()> {
         self.context.admit(stream, "target mirror")?;
+        self.hazards.check_loans(Access::Write)?;
         let same_pitch =
             self.context.backend().pitch_alignment() == source.context.backend().pitch_alignment();
         if self.context.is_cuda() != source.context.is_cuda() || !same_pitch {
@@ -22,35 +23,39 @@ impl Twin {
         } else {
             self.context.backend().connect(&**source.context.backend());
             source.check_whole(Tear::Both)?;
+            source.settle();
             if source.incomplete {
                 source.complete(&source.context.stream()?)?;
             }
         }
+        source.check_sent(None)?;
         self.settle();
         // SAFETY: the caller's promise.
         unsafe {
-            self.arrange_host(|index, own| {
+            self.arrange_host(Fit::Roomy, |index, own| {
                 own.capacity_for(source.buffers[index].device_extent.bytes())
             })
         }?;
 
         source.hazards.order(stream, Access::Read)?;
-        let result = self.write_device(stream, |twin, _| {
+        let source = scopeguard::guard(source, |source| {
+            source
+                .hazards
+                .record(stream, stream.timeline().mark(), Access::Read);
+        });
+        let source = &**source;
+        self.write_device(stream, |twin, _| {
             twin.incomplete = true;
             // SAFETY: `write_device` orders and records for the target, and the source is ordered too.
             unsafe {
-                twin.arrange_device(stream, Some(source))?;
+                twin.arrange_device(stream, Fit::Roomy, Some(source))?;
                 twin.torn = Some(Tear::Both);
                 twin.take_buffers(source, stream)?;
                 twin.take_header(source, stream)?;
             }
             (twin.incomplete, twin.torn) = (false, None);
             Ok(())
-        });
-        source
-            .hazards
-            .record(stream, stream.timeline().mark(), Access::Read);
-        result
+        })
     }
 
     /// # Safety

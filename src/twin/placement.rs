@@ -1,7 +1,7 @@
 //! Finding room for buffers, on the host and on the device.
 
 use super::outbox::{self, Outbox};
-use super::{Buffer, HEADER, Twin};
+use super::{Access, Buffer, HEADER, Twin};
 use crate::backend::{Direction, Op, Space, Transfer};
 use crate::memory::{Block, Region};
 use crate::{Result, Stream};
@@ -11,15 +11,29 @@ pub(super) const SMALL_BYTES: usize = 64 << 10;
 /// Textures that one image keeps. Each new size or way of sampling adds one.
 const MAX_TEXTURES: usize = 32;
 
+/// Whether a buffer may keep more room than it is to have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    Roomy,
+    Tight,
+}
+
+impl Fit {
+    fn accepts(self, capacity: usize, wanted: usize) -> bool {
+        capacity == wanted || (capacity > wanted && self == Self::Roomy)
+    }
+}
+
 impl Twin {
     /// Gives each buffer the capacity in `wanted`, and gathers the small ones in the arena.
-    /// Contents are kept, also on failure. It blocks only if something has to move.
+    /// Contents are kept, also on failure. If something has to move, it waits for the transfers.
     ///
     /// # Safety
     ///
     /// No view of the pinned twin exists.
     pub(super) unsafe fn arrange_host(
         &mut self,
+        fit: Fit,
         wanted: impl Fn(usize, &Buffer) -> usize,
     ) -> Result<()> {
         let in_arena = |index, buffer: &Buffer| {
@@ -30,12 +44,16 @@ impl Twin {
             let capacity = wanted(index, buffer);
             if in_arena(index, buffer) {
                 repack |= !buffer.host.as_ref().is_some_and(|own| {
-                    own.is_in(self.host_arena.as_ref()) && own.capacity >= capacity
+                    own.is_in(self.host_arena.as_ref()) && fit.accepts(own.capacity, capacity)
                 });
-            } else if capacity > buffer.reserved {
+            } else if !buffer.is_hosted() {
+                buffer.reserved = capacity;
+            } else if !fit.accepts(buffer.reserved, capacity) {
                 self.hazards.wait_for_transfers()?;
+                let align = buffer.layout.align;
+                let region = Region::new(&self.context, Space::Pinned, capacity, align)?;
                 // SAFETY: there is no view, and now no transfer.
-                unsafe { buffer.reserve(&self.context, capacity) }?;
+                unsafe { buffer.move_host(region) };
             }
         }
         if !repack {
@@ -63,8 +81,7 @@ impl Twin {
             outbox_offset + outbox::CAPACITY,
             align,
         )?;
-        // Uploads from the old outbox are known only as writes of the device twin.
-        self.hazards.all().try_for_each(|point| point.wait())?;
+        self.hazards.wait_for_transfers()?;
         for (index, offset, capacity) in places {
             // SAFETY: there is no view, and now no transfer.
             unsafe {
@@ -75,17 +92,22 @@ impl Twin {
                 })
             };
         }
-        self.outbox = Some(Outbox::new(Region {
+        let old_outbox = self.outbox.replace(Outbox::new(Region {
             block: block.clone(),
             offset: outbox_offset,
             capacity: outbox::CAPACITY,
         }));
-        (self.host_arena, self.arena_bytes, self.device_arena) = (Some(block), end, None);
+        // Uploads from the old outbox are known only as writes of the device twin.
+        if let Some(old_outbox) = old_outbox {
+            self.hazards.retire((old_outbox, self.device_arena.take()));
+        }
+        (self.host_arena, self.arena_bytes) = (Some(block), end);
         Ok(())
     }
 
     /// Gives each buffer its capacity on the device, keeping contents, also on failure.
-    /// `source` is a twin whose device contents are about to come here. It blocks only if memory has to be freed.
+    /// `source` is a twin whose device contents are about to come here. It never waits: memory that
+    /// is left goes when the work that uses it is over.
     ///
     /// # Safety
     ///
@@ -93,6 +115,7 @@ impl Twin {
     pub(super) unsafe fn arrange_device(
         &mut self,
         stream: &Stream,
+        fit: Fit,
         source: Option<&Self>,
     ) -> Result<()> {
         let stays =
@@ -100,39 +123,31 @@ impl Twin {
         if self.buffers.iter().all(stays) {
             return Ok(());
         }
-        let (mut regions, mut textures) = (Vec::new(), Vec::new());
-        let result = (0..self.buffers.len()).try_for_each(|index| {
+        (0..self.buffers.len()).try_for_each(|index| {
             let used = source.map_or(self.buffers[index].extent, |source| {
                 source.buffers[index].device_extent
             });
             // SAFETY: the caller's promise.
-            let moved = unsafe { self.place(index, used.bytes(), stream, &mut regions) };
-            let buffer = &mut self.buffers[index];
-            if moved != Ok(false) || buffer.textures.len() > MAX_TEXTURES {
-                textures.append(&mut buffer.textures);
+            let moved = unsafe { self.place(index, fit, used.bytes(), stream) }?;
+            let textures = &mut self.buffers[index].textures;
+            if textures.len() > if moved { 0 } else { MAX_TEXTURES } {
+                self.hazards.retire(std::mem::take(textures));
             }
-            moved.map(drop)
-        });
-        if !(regions.is_empty() && textures.is_empty())
-            && let Err(error) = stream.point(stream.timeline().mark()).outlast()
-        {
-            std::mem::forget((regions, textures));
-            return Err(error);
-        }
-        result
+            Ok(())
+        })
     }
 
     /// Moves one buffer if it has to move, and says whether it did.
     ///
     /// # Safety
     ///
-    /// As for [`arrange_device`](Self::arrange_device). What is put in `retired` outlives the stream's work.
+    /// As for [`arrange_device`](Self::arrange_device).
     unsafe fn place(
         &mut self,
         index: usize,
+        fit: Fit,
         used_bytes: usize,
         stream: &Stream,
-        retired: &mut Vec<Region>,
     ) -> Result<bool> {
         let buffer = &self.buffers[index];
         let (capacity, align) = (buffer.reserved, buffer.layout.align);
@@ -173,7 +188,8 @@ impl Twin {
             }
             None => {
                 let capacity = if buffer.frugal { used_bytes } else { capacity };
-                if buffer.device.as_ref().map_or(0, |own| own.capacity) >= capacity {
+                let held = buffer.device.as_ref().map_or(0, |own| own.capacity);
+                if fit.accepts(held, capacity) {
                     return Ok(false);
                 }
                 Region::new(&self.context, Space::Device, capacity, align)
@@ -198,9 +214,16 @@ impl Twin {
             };
             zeroed.and_then(|()| submit_transfer(stream, kept))
         };
-        match filled {
-            Ok(()) => retired.extend(buffer.device.replace(region)),
-            Err(_) => retired.push(region),
+        let left = match filled {
+            Ok(()) => buffer.device.replace(region),
+            Err(_) => Some(region),
+        };
+        if let Some(left) = left {
+            if kept.bytes > 0 || filled.is_err() {
+                self.hazards
+                    .record(stream, stream.timeline().mark(), Access::Write);
+            }
+            self.hazards.retire(left);
         }
         filled.map(|()| true)
     }

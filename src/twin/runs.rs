@@ -16,10 +16,20 @@ impl Twin {
             .then_some(host.offset)
     }
 
+    fn touches_an_arena(&self, buffer: &Buffer) -> bool {
+        [
+            (&buffer.host, &self.host_arena),
+            (&buffer.device, &self.device_arena),
+        ]
+        .iter()
+        .any(|(own, arena)| own.as_ref().is_some_and(|own| own.is_in(arena.as_ref())))
+    }
+
     /// Queues the upload of all that is unsent, or the download of all that is unfetched.
     ///
     /// A transfer may span a gap in the arena, but only where both sides hold the same bytes or
-    /// unused ones: never a buffer that has changes on the receiving side.
+    /// unused ones: never a buffer that has changes on the receiving side, nor one that has left
+    /// one arena and is still in the other.
     ///
     /// # Safety
     ///
@@ -52,11 +62,7 @@ impl Twin {
                 _ => (&buffer.unfetched, &buffer.unsent),
             };
             let Some(offset) = self.arena_offset(buffer).filter(|_| protected.is_empty()) else {
-                if buffer
-                    .host
-                    .as_ref()
-                    .is_some_and(|host| host.is_in(self.host_arena.as_ref()))
-                {
+                if self.touches_an_arena(buffer) {
                     finish(run.take())?;
                 }
                 wanted

@@ -3,8 +3,8 @@
 use std::slice::IterMut;
 use std::sync::Mutex;
 
-use super::placement::submit_transfer;
-use super::{Buffer, Extent, HEADER, Kind, Twin, next};
+use super::placement::{Fit, submit_transfer};
+use super::{Access, Buffer, Extent, HEADER, Kind, Tear, Twin, next};
 use crate::backend::Direction;
 use crate::field::{Field, Own};
 use crate::staging::{self, PARALLEL_BYTES};
@@ -156,6 +156,7 @@ impl Twin {
         stream
             .into_iter()
             .try_for_each(|stream| self.context.admit(stream, "mirror"))?;
+        self.hazards.check_loans(Access::Write)?;
         self.hazards.wait_for_transfers()?;
         self.settle();
         let mut measure = Measure {
@@ -168,7 +169,11 @@ impl Twin {
         measure.outcome?;
         if measure.outgrown {
             // SAFETY: the caller's promise.
-            unsafe { self.arrange_host(|_, buffer| buffer.capacity_for(buffer.incoming_bytes)) }?;
+            unsafe {
+                self.arrange_host(Fit::Roomy, |_, buffer| {
+                    buffer.capacity_for(buffer.incoming_bytes)
+                })
+            }?;
         }
 
         let mut any_large = false;
@@ -183,7 +188,8 @@ impl Twin {
         let header = &mut self.buffers[HEADER];
         header.unfetched.clear();
         header.unsent.add_all(&self.value_bytes);
-        (self.incomplete, self.torn) = (true, None);
+        // `fill` mends the tear, unless the walk of the value panics.
+        (self.incomplete, self.torn) = (true, Some(Tear::Both));
         self.distrust_descriptors();
 
         let mut stored = false;
@@ -191,7 +197,7 @@ impl Twin {
             None => Ok(()),
             Some(stream) => self.write_device(stream, |twin, reads_pinned| {
                 // SAFETY: `write_device` orders and records.
-                unsafe { twin.arrange_device(stream, None) }?;
+                unsafe { twin.arrange_device(stream, Fit::Roomy, None) }?;
                 twin.describe_buffers();
                 // Now, because once the uploads are in flight this would have to wait for them.
                 twin.pin_descriptors()?;
@@ -218,6 +224,7 @@ impl Twin {
             outcome: Mutex::new(Ok(())),
         };
         value.visit(0, &mut store);
+        self.torn = None;
         exclusive(&mut store.outcome).clone()
     }
 

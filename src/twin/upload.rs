@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::placement::Fit;
 use super::{Access, HEADER, Tear, Twin, outbox};
 use crate::backend::Direction;
 use crate::{Result, Stream};
@@ -22,7 +23,7 @@ impl Twin {
                 .for_each(|buffer| buffer.unfetched.remove_all(&buffer.unsent));
         }
         // SAFETY: the caller's promise.
-        unsafe { self.arrange_host(|_, buffer| buffer.reserved) }?;
+        unsafe { self.arrange_host(Fit::Roomy, |_, buffer| buffer.reserved) }?;
         self.upload(stream)
     }
 
@@ -48,7 +49,7 @@ impl Twin {
         self.write_device(stream, |twin, reads_pinned| {
             twin.incomplete = true;
             // SAFETY: `write_device` orders and records.
-            unsafe { twin.arrange_device(stream, None) }?;
+            unsafe { twin.arrange_device(stream, Fit::Roomy, None) }?;
             twin.describe_buffers();
             let header = &twin.buffers[HEADER];
             for range in header.unsent.iter() {
@@ -81,28 +82,30 @@ impl Twin {
             twin.incomplete = false;
             Ok(())
         })
+        .map_err(|error| error.during("cannot upload the mirror"))
     }
 
-    /// Orders `stream` to write the device twin, runs `work`, and records whatever that queued.
-    /// `work` sets its flag before it queues anything that reads the pinned twin.
+    /// Orders `stream` to write the device twin, runs `work`, and records whatever that queued,
+    /// also if it panics. `work` sets its flag before it queues anything that reads the pinned twin.
     pub(super) fn write_device(
         &mut self,
         stream: &Stream,
         work: impl FnOnce(&mut Self, &mut bool) -> Result<()>,
     ) -> Result<()> {
         self.hazards.order(stream, Access::Write)?;
-        let mut reads_pinned = false;
-        let result = work(self, &mut reads_pinned);
-        let tick = if reads_pinned {
-            stream.timeline().mark()
-        } else {
-            stream.timeline().mark_later()
-        };
-        self.hazards.record(stream, tick, Access::Write);
-        if reads_pinned {
-            self.hazards.record_upload(stream, tick);
-        }
-        result
+        let mut state = scopeguard::guard((self, false), |(twin, reads_pinned)| {
+            let tick = if reads_pinned {
+                stream.timeline().mark()
+            } else {
+                stream.timeline().mark_later()
+            };
+            twin.hazards.record(stream, tick, Access::Write);
+            if reads_pinned {
+                twin.hazards.record_upload(stream, tick);
+            }
+        });
+        let (twin, reads_pinned) = &mut *state;
+        work(twin, reads_pinned)
     }
 
     /// Sends the header's unsent bytes from the shadow, through the outbox.

@@ -20,6 +20,7 @@ impl Twin {
     /// moves or frees the pinned twin, apart from its descriptors.
     pub unsafe fn reader<'a>(&mut self) -> Result<Reader<'_, 'a>> {
         self.check_whole(Tear::Host)?;
+        self.check_fetched()?;
         let (header, buffers) = self
             .buffers
             .split_first_mut()

@@ -120,6 +120,24 @@ on_both! {
         assert_eq!(fail_each(rig, start, |twin| twin.copy_to_host(stream), &allowed), 2);
     }
 
+    fn going_on_with_a_small_value_after_a_large_one_failed(rig) {
+        let stream = &rig.streams[0];
+        let [first, grown, last] = [(1, 2), (2, 1 << 18), (3, 2)].map(|(seed, len)| Batch::sized(seed, 2, len));
+        for nth in 1.. {
+            let mut twin = rig.resident(&first);
+            twin.copy_from(&grown, stream)?;
+            rig.context.simulate_failure(nth);
+            let sent = twin.copy_to_device(stream);
+            rig.context.simulate_failure(0);
+            twin.copy_from(&last, stream)?;
+            twin.copy_to_device(stream)?;
+            assert_eq!(rig.on_device(&twin)?, last.checksum(), "after failure {nth}");
+            if sent.is_ok() {
+                break;
+            }
+        }
+    }
+
     fn copying_from_another_mirror(rig) {
         let allowed = [Batch::new(1), Batch::sized(2, 500, 2 * LARGE)];
         let source = rig.resident(&allowed[1]);

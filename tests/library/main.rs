@@ -12,6 +12,7 @@ mod images;
 mod interop;
 mod kernels;
 mod launches;
+mod memory;
 mod misuse;
 mod model;
 mod modules;
@@ -25,5 +26,7 @@ mod read_back;
 #[cfg(feature = "driver")]
 mod soak;
 mod steady;
+mod strict;
 mod transfers;
 mod types;
+mod unwinding;

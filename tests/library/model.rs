@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use cumirror::ErrorKind;
+
 use crate::types::{Batch, checksum};
 
 /// The fields that the random test uses. `count` is modelled as a buffer of one element.
@@ -27,11 +29,18 @@ pub struct Model {
     pub incomplete: bool,
     /// A kernel may have changed `count`, or the other plain fields, through a pointer.
     pub unknown: [bool; 2],
+    pub torn: Option<Tear>,
 }
 
-/// The library should refuse the operation.
-pub struct Refusal;
-pub type Outcome = Result<(), Refusal>;
+/// The twins that a failed copy has left with a mixture of two values.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Tear {
+    Host,
+    Both,
+}
+
+/// How the library should refuse the operation, if it should.
+pub type Outcome = Result<(), ErrorKind>;
 
 pub fn edited(value: u32) -> Cell {
     Cell {
@@ -64,6 +73,14 @@ impl Model {
             .for_each(|cell| (cell.host, cell.unsent) = (Some(value), true));
     }
 
+    pub fn check_whole(&self, tear: Tear) -> Outcome {
+        if self.torn >= Some(tear) {
+            Err(ErrorKind::Incomplete)
+        } else {
+            Ok(())
+        }
+    }
+
     fn check_no_conflict(&self) -> Outcome {
         if self
             .host
@@ -71,7 +88,7 @@ impl Model {
             .flatten()
             .any(|cell| cell.unsent && cell.unfetched)
         {
-            Err(Refusal)
+            Err(ErrorKind::Conflict)
         } else {
             Ok(())
         }
@@ -97,11 +114,33 @@ impl Model {
         self.unknown[0] &= field != COUNT;
     }
 
-    pub fn copy_to_device(&mut self, force: bool) -> Outcome {
+    /// What a copy to the device does before anything can fail.
+    pub fn prefer_host(&mut self, force: bool) {
         self.host
             .iter_mut()
             .flatten()
             .for_each(|cell| cell.unfetched &= !(force && cell.unsent));
+    }
+
+    /// What a copy to the host does before anything can fail.
+    pub fn prefer_device(&mut self, force: bool) {
+        self.host
+            .iter_mut()
+            .flatten()
+            .for_each(|cell| cell.unsent &= !(force && cell.unfetched));
+    }
+
+    /// What the upload of a part does before anything can fail. Says whether all the rest goes too.
+    pub fn mark_unsent(&mut self, field: usize, range: Range<usize>) -> bool {
+        self.host[field][range]
+            .iter_mut()
+            .for_each(|cell| (cell.unsent, cell.unfetched) = (true, false));
+        self.incomplete || self.is_reshaped()
+    }
+
+    pub fn copy_to_device(&mut self, force: bool) -> Outcome {
+        self.check_whole(Tear::Both)?;
+        self.prefer_host(force);
         self.check_no_conflict()?;
         for field in 0..4 {
             self.device[field].resize(self.host[field].len(), 0);
@@ -116,10 +155,8 @@ impl Model {
     }
 
     pub fn copy_to_host(&mut self, force: bool) -> Outcome {
-        self.host
-            .iter_mut()
-            .flatten()
-            .for_each(|cell| cell.unsent &= !(force && cell.unfetched));
+        self.check_whole(Tear::Both)?;
+        self.prefer_device(force);
         self.check_no_conflict()?;
         for field in 0..4 {
             for index in 0..self.host[field].len() {
@@ -128,11 +165,12 @@ impl Model {
                 }
             }
         }
-        self.unknown[1] = false;
+        (self.unknown[1], self.torn) = (false, None);
         Ok(())
     }
 
     pub fn complete(&mut self) -> Outcome {
+        self.check_whole(Tear::Both)?;
         if self.incomplete {
             self.copy_to_device(false)
         } else {
@@ -146,14 +184,12 @@ impl Model {
         range: Range<usize>,
         overwrite: bool,
     ) -> Outcome {
-        let cells = &mut self.host[field][range.clone()];
+        self.check_whole(Tear::Host)?;
+        let cells = &self.host[field][range.clone()];
         if !overwrite && cells.iter().any(|cell| cell.unfetched) {
-            return Err(Refusal);
+            return Err(ErrorKind::Conflict);
         }
-        cells
-            .iter_mut()
-            .for_each(|cell| (cell.unsent, cell.unfetched) = (true, false));
-        if self.incomplete || self.is_reshaped() {
+        if self.mark_unsent(field, range.clone()) {
             return self.copy_to_device(false);
         }
         range.for_each(|index| self.send(field, index));
@@ -164,7 +200,7 @@ impl Model {
         if range.is_empty() || range.end <= self.device[field].len() {
             Ok(())
         } else {
-            Err(Refusal)
+            Err(ErrorKind::Conflict)
         }
     }
 
@@ -174,13 +210,14 @@ impl Model {
         range: Range<usize>,
         overwrite: bool,
     ) -> Outcome {
+        self.check_whole(Tear::Host)?;
         self.complete()?;
         if !overwrite
             && self.host[field][range.clone()]
                 .iter()
                 .any(|cell| cell.unsent)
         {
-            return Err(Refusal);
+            return Err(ErrorKind::Conflict);
         }
         self.check_on_device(field, &range)?;
         range.for_each(|index| self.fetch(field, index));
@@ -206,7 +243,7 @@ impl Model {
         if self.unknown == [false; 2] {
             Ok(())
         } else {
-            Err(Refusal)
+            Err(ErrorKind::Conflict)
         }
     }
 
@@ -234,6 +271,7 @@ impl Model {
         *self = Self {
             host,
             host_has_extra: source.device_has_extra,
+            torn: None,
             ..source.clone()
         };
     }

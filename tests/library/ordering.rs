@@ -216,18 +216,34 @@ on_both! {
         }
     }
 
-    fn growth_frees_nothing_that_is_in_use(rig) {
+    fn growth_waits_for_no_kernel_and_frees_nothing_that_is_in_use(rig) {
         for (small, large) in [(100, LARGE), (10, 3 * LARGE)] {
             let ([a, b, _], mut twin) = (&rig.streams, rig.resident(&Batch::new(1)));
             let mut sums = rig.resident(&vec![0u64]);
-            let mut stall = rig.stall(a);
+            let held = || rig.context.statistics().device_bytes;
+            let (before, stall) = (held(), rig.stall(a));
             launch(&rig.kernels.checksum, a, (&twin, &mut sums, 0u32))?;
-            stall.open_soon();
             twin.copy_from(&Batch::sized(2, small, large), b)?;
             twin.copy_to_device(b)?;
-            stall.assert_opened();
+            stall.assert_held();
+            let with_both = held();
+            drop(stall);
+            twin.wait()?;
+            assert!(before < held() && held() < with_both, "the old memory goes when the kernel is over");
             assert_eq!(fetch(&mut sums, a)?, [Batch::new(1).checksum()]);
         }
+    }
+
+    fn growth_frees_nothing_that_it_has_yet_to_copy(rig) {
+        let (stream, mut twin) = (&rig.streams[0], rig.resident(&pattern(1, LARGE)));
+        twin.host_mut()?.push(7)?;
+        let (mut stall, frees) = (rig.stall(stream), rig.context.statistics().frees);
+        twin.copy_to_device(stream)?;
+        stall.assert_held();
+        assert_eq!(rig.context.statistics().frees, frees);
+        stall.open_soon();
+        twin.copy_part_to_host(|all| all, stream)?;
+        assert_eq!(twin.host()?, [pattern(1, LARGE), vec![7]].concat());
     }
 
     fn growth_frees_no_pinned_memory_that_an_upload_will_read(rig) {

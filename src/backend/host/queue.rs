@@ -185,12 +185,12 @@ impl Shared {
             }
             Job::Run(_) if self.failure.check().is_err() => {}
             Job::Run(Op::Transfer(copy)) => {
-                for offset in (0..copy.rows).map(|row| row * copy.pitch) {
+                for row in 0..copy.rows {
                     // SAFETY: whoever submitted the operation vouched for both ranges until now.
                     unsafe {
                         ptr::copy_nonoverlapping(
-                            at(copy.from + offset),
-                            at(copy.to + offset),
+                            at(copy.from + row * copy.from_pitch),
+                            at(copy.to + row * copy.to_pitch),
                             copy.bytes,
                         )
                     }
