@@ -20,6 +20,8 @@ pub struct DeviceInfo {
     pub memory_bytes: usize,
     /// The number of streaming multiprocessors.
     pub multiprocessors: u32,
+    /// The newest CUDA version that the driver supports: 12040 is 12.4.
+    pub driver_version: u32,
 }
 
 /// How much of a device's memory is free at the moment.

@@ -78,6 +78,7 @@ pub use field::{
     ElementsMut, Image, ImageView, ImageViewMut, OptionMut, ValueMut,
 };
 pub use header::{CudaHeader, cuda_header};
+pub use kernel::Compiler;
 pub use kernel::{Argument, Arguments, ByPointer, Kernel, Module, Parameters, Texture, Writing};
 pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, View, ViewMut};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};

@@ -4,7 +4,12 @@
 #ifndef CUMIRROR_PRELUDE
 #define CUMIRROR_PRELUDE
 
+#ifndef __CUDACC_RTC__
 #include <stddef.h>
+#elif !defined(offsetof)
+// NVRTC has no standard headers.
+#define offsetof(type, member) (static_cast<size_t>(__INTADDR__(&static_cast<type*>(nullptr)->member)))
+#endif
 
 #ifdef __CUDACC__
 #define CUMIRROR_FN __host__ __device__ __forceinline__

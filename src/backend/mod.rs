@@ -8,19 +8,28 @@ pub(crate) mod cuda;
 pub(crate) mod host;
 pub(crate) mod image;
 mod op;
+mod source;
 
 use std::any::Any;
 use std::fmt;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use image::Image;
 pub(crate) use op::{Direction, Function, Launch, MAX_ARGUMENTS, Op, Program, Transfer};
+
+pub(crate) use source::{Source, Target};
 
 use crate::texture::TextureRequest;
 use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result};
 
 /// The number of events that a queue owns. They are reused in rotation.
 pub(crate) const EVENTS: usize = 128;
+
+/// How often this process has given memory back to the driver, through any context.
+///
+/// A [`Bundle`] holds on to allocations, not addresses, so it is good only while this stays the same.
+pub(crate) static DRIVER_FREES: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
@@ -88,11 +97,6 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// Compiles NUL-terminated PTX into a cubin for this device.
     fn compile(&self, _ptx: &[u8]) -> Result<Vec<u8>> {
         Err(needs_cuda("a kernel image", "use `Kernel::from_fn`"))
-    }
-
-    /// The newest CUDA version that the driver supports, as `1000 * major + 10 * minor`.
-    fn driver_version(&self) -> u32 {
-        0
     }
 
     fn texture(self: Arc<Self>, _request: &TextureRequest) -> Result<Box<dyn TextureObject>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Backend;
+use super::{Backend, Source, Target};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
 fn absent<T>() -> Result<T> {
@@ -13,6 +13,10 @@ fn absent<T>() -> Result<T> {
 }
 
 pub(crate) fn devices() -> Result<Vec<DeviceInfo>> {
+    absent()
+}
+
+pub(crate) fn compile_source(_source: &Source<'_>, _target: Target) -> Result<Vec<u8>> {
     absent()
 }
 

@@ -18,15 +18,15 @@ const KEY_BYTES: usize = 40;
 const HEADER_BYTES: usize = 64;
 
 /// The start of a saved file: all that decides whether it is current.
-pub(super) fn key(context: &Context, ptx: &[u8]) -> Vec<u8> {
+pub(super) fn key(context: &Context, input: &[u8]) -> Vec<u8> {
     let (major, minor) = context.device().compute_capability;
-    let driver = u64::from(context.backend().driver_version());
+    let driver = u64::from(context.device().driver_version);
     [
         MAGIC,
         &VERSION.to_le_bytes(),
         &(10 * major + minor).to_le_bytes(),
         &driver.to_le_bytes(),
-        &xxh3_128(ptx).to_le_bytes(),
+        &xxh3_128(input).to_le_bytes(),
     ]
     .concat()
 }

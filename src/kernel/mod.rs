@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cache;
+mod compiler;
 mod module;
 
 use std::any::{TypeId, type_name};
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use arguments::sealed::Unpack;
 pub use arguments::{Argument, Arguments, ByPointer, Parameters, Texture, Writing};
 use arguments::{Packed, Queued};
+pub use compiler::Compiler;
 pub use module::Module;
 
 use crate::backend::host::Closure;

@@ -67,22 +67,33 @@ impl Module {
             ));
         }
         let key = cache::key(context, ptx.as_ref());
-        let saved = fs::read(&cache)
-            .ok()
-            .filter(|saved| saved.starts_with(&key));
+        Self::by_way_of(context, cache.as_ref(), &key, || {
+            context.backend().compile(image.bytes())
+        })
+    }
+
+    /// Loads the file if it starts with `key`, and otherwise saves there the cubin that `build` makes.
+    pub(super) fn by_way_of(
+        context: &Context,
+        file: &Path,
+        key: &[u8],
+        build: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Self> {
+        let saved = fs::read(file).ok().filter(|saved| saved.starts_with(key));
         if let Some(module) = saved.and_then(|saved| Self::load(context, saved).ok()) {
             return Ok(Self {
                 from_cache: true,
                 ..module
             });
         }
-        let cubin = context.backend().compile(image.bytes())?;
+        let cubin = build()?;
         let module = Self::load(context, &cubin)?;
-        cache::save(cache.as_ref(), &cache::wrap(&key, &cubin))?;
+        cache::save(file, &cache::wrap(key, &cubin))?;
         Ok(module)
     }
 
-    /// Whether [`load_cached`](Self::load_cached) found a binary that it could use.
+    /// Whether [`load_cached`](Self::load_cached) or [`compile_cached`](Self::compile_cached) found a
+    /// binary that it could use.
     pub fn was_cached(&self) -> bool {
         self.from_cache
     }

@@ -1,11 +1,12 @@
 //! Replaying a steady cycle as a CUDA graph.
 
+use std::sync::atomic::Ordering;
 use std::{fmt, mem};
 
 use super::Stream;
 use super::timeline::Batch;
 use crate::Result;
-use crate::backend::Bundle;
+use crate::backend::{Bundle, DRIVER_FREES};
 use crate::sync::Finally;
 
 /// Submits a repeating cycle of copies and launches with one call to the driver.
@@ -37,7 +38,7 @@ use crate::sync::Finally;
 pub struct Graph {
     /// The last cycle.
     last: Batch,
-    /// Its stream, and the context's count of frees: memory that was freed since may have come
+    /// Its stream, and the count of frees: memory that was freed since may have come
     /// back at the same address, which a graph would not notice.
     setting: Option<(Stream, u64)>,
     /// The graph of `last`, once it has been asked for.
@@ -75,7 +76,7 @@ impl Graph {
     }
 
     fn submit(&mut self, stream: &Stream) {
-        let frees = stream.context().counters().frees.get();
+        let frees = DRIVER_FREES.load(Ordering::Relaxed);
         let same_setting = self
             .setting
             .as_ref()

@@ -3,6 +3,7 @@
 #[macro_use]
 mod rig;
 
+mod compiling;
 mod derive;
 mod examples;
 mod faults;

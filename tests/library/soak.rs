@@ -34,6 +34,7 @@ fn resident_mebibytes() -> usize {
 #[ignore = "needs an idle GPU for two minutes"]
 fn memory_does_not_grow() {
     let tests = [
+        compiling::ON_GPU,
         derive::ON_BOTH,
         derive::ON_GPU,
         examples::ON_BOTH,

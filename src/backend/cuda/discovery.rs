@@ -33,6 +33,7 @@ pub(super) fn find(index: usize) -> Result<(sys::CUdevice, DeviceInfo)> {
     }
     let (mut ordinal, mut name, mut uuid, mut memory_bytes) =
         (0, [0u8; 256], sys::CUuuid::default(), 0);
+    let mut driver_version = 0;
     // SAFETY: each output is writable, and the name's length is given.
     unsafe {
         call!(cuDeviceGet(&mut ordinal, index as i32))?;
@@ -41,6 +42,7 @@ pub(super) fn find(index: usize) -> Result<(sys::CUdevice, DeviceInfo)> {
             name.len() as i32,
             ordinal
         ))?;
+        call!(cuDriverGetVersion(&mut driver_version))?;
         call!(cuDeviceGetUuid_v2(&mut uuid, ordinal))?;
         call!(cuDeviceTotalMem_v2(&mut memory_bytes, ordinal))?;
     }
@@ -53,6 +55,7 @@ pub(super) fn find(index: usize) -> Result<(sys::CUdevice, DeviceInfo)> {
             attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         ),
         memory_bytes,
+        driver_version: driver_version as u32,
         multiprocessors: attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
     };
     Ok((ordinal, device))

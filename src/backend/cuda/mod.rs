@@ -9,6 +9,7 @@ mod discovery;
 pub(crate) mod gl;
 mod graph;
 mod loader;
+mod nvrtc;
 mod program;
 mod queue;
 mod sys;
@@ -16,10 +17,12 @@ mod texture;
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 pub(crate) use discovery::devices;
 use driver::Handle;
+pub(crate) use nvrtc::compile_source;
 pub(crate) use queue::adopt_stream;
 
 use super::{Backend, Failure, Image, Priority, Program, Queue, Space, TextureObject};
@@ -213,6 +216,7 @@ impl Backend for Cuda {
     }
 
     unsafe fn free(&self, space: Space, address: usize, _bytes: usize) {
+        super::DRIVER_FREES.fetch_add(1, Ordering::Relaxed);
         let Ok(_bound) = self.bind() else { return };
         // SAFETY: the caller passes an unused allocation. If the driver refuses, it leaks.
         unsafe {
@@ -254,13 +258,6 @@ impl Backend for Cuda {
 
     fn compile(&self, ptx: &[u8]) -> Result<Vec<u8>> {
         program::compile(self, ptx)
-    }
-
-    fn driver_version(&self) -> u32 {
-        let mut version = 0;
-        // SAFETY: `version` is writable.
-        unsafe { code!(cuDriverGetVersion(&mut version)) };
-        version as u32
     }
 
     fn texture(self: Arc<Self>, request: &TextureRequest) -> Result<Box<dyn TextureObject>> {

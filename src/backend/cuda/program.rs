@@ -11,7 +11,7 @@ use super::sys;
 use super::Cuda;
 use super::discovery::text_of;
 use super::driver::{Handle, NOT_FOUND, check};
-use crate::backend::{Backend, Function, Image, Launch, MAX_ARGUMENTS, Program};
+use crate::backend::{Function, Image, Launch, MAX_ARGUMENTS, Program};
 use crate::sync::{Finally, lock};
 use crate::{Error, ErrorKind, LaunchShape, Result};
 
@@ -32,7 +32,7 @@ fn with_log<T>(
     let _bound = cuda.bind()?;
     step(options.len() as u32, options.as_mut_ptr(), values.as_mut_ptr()).map_err(|error| {
         let (major, minor) = cuda.device.compute_capability;
-        let version = cuda.driver_version();
+        let version = cuda.device.driver_version;
         let mut message = format!(
             "cannot load the kernel image on {} (sm_{major}{minor}, driver for CUDA {}.{}): {error}",
             cuda.device.name,

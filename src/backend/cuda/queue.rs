@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::sys;
 
@@ -20,7 +21,8 @@ const PER_THREAD_STREAM: usize = 2;
 
 pub(super) struct CudaQueue {
     pub stream: Handle<sys::CUstream_st>,
-    events: Vec<Handle<sys::CUevent_st>>,
+    /// Each is made when it is first recorded.
+    events: [AtomicPtr<sys::CUevent_st>; EVENTS],
     /// Keeps a stream of the user's alive. It is dropped before `cuda`, so within its context.
     owner: Option<Box<dyn Any + Send + Sync>>,
     pub cuda: Arc<Cuda>,
@@ -29,13 +31,7 @@ pub(super) struct CudaQueue {
 pub(super) fn create(cuda: Arc<Cuda>, priority: Priority) -> Result<Box<dyn Queue>> {
     let _bound = cuda.bind()?;
     let stream = create_stream(priority)?;
-    CudaQueue {
-        stream: Handle(stream),
-        events: Vec::new(),
-        owner: None,
-        cuda,
-    }
-    .with_events()
+    Ok(CudaQueue::boxed(cuda, stream, None))
 }
 
 /// Creates a stream in the current context.
@@ -85,24 +81,26 @@ pub(crate) unsafe fn adopt_stream(
     if context != cuda.context.0 {
         return Err(foreign());
     }
-    CudaQueue {
-        stream: Handle(stream),
-        events: Vec::new(),
-        owner: Some(owner),
-        cuda,
-    }
-    .with_events()
+    Ok(CudaQueue::boxed(cuda, stream, Some(owner)))
 }
 
 impl CudaQueue {
-    fn with_events(mut self) -> Result<Box<dyn Queue>> {
-        for _ in 0..EVENTS {
-            let mut event = ptr::null_mut();
-            // SAFETY: `event` is writable.
-            unsafe { call!(cuEventCreate(&mut event, sys::CU_EVENT_DISABLE_TIMING)) }?;
-            self.events.push(Handle(event));
-        }
-        Ok(Box::new(self))
+    fn boxed(
+        cuda: Arc<Cuda>,
+        stream: sys::CUstream,
+        owner: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Box<dyn Queue> {
+        Box::new(Self {
+            stream: Handle(stream),
+            events: [const { AtomicPtr::new(ptr::null_mut()) }; EVENTS],
+            owner,
+            cuda,
+        })
+    }
+
+    /// Null, which the driver refuses, until it has been recorded.
+    fn event(&self, event: usize) -> sys::CUevent {
+        self.events[event].load(Ordering::Acquire)
     }
 }
 
@@ -123,14 +121,20 @@ impl Queue for CudaQueue {
 
     fn record(&self, event: usize) -> Result<()> {
         let _bound = self.cuda.bind()?;
+        if self.event(event).is_null() {
+            let mut handle = ptr::null_mut();
+            // SAFETY: `handle` is writable.
+            unsafe { call!(cuEventCreate(&mut handle, sys::CU_EVENT_DISABLE_TIMING)) }?;
+            self.events[event].store(handle, Ordering::Release);
+        }
         // SAFETY: `self` keeps both handles alive.
-        unsafe { call!(cuEventRecord(self.events[event].0, self.stream.0)) }
+        unsafe { call!(cuEventRecord(self.event(event), self.stream.0)) }
     }
 
     fn has_passed(&self, event: usize) -> Result<bool> {
         let _bound = self.cuda.bind()?;
         // SAFETY: `self` keeps the event alive.
-        match unsafe { code!(cuEventQuery(self.events[event].0)) } {
+        match unsafe { code!(cuEventQuery(self.event(event))) } {
             NOT_READY => Ok(false),
             code => check("cuEventQuery", code).map(|()| true),
         }
@@ -139,14 +143,14 @@ impl Queue for CudaQueue {
     fn wait(&self, event: usize) -> Result<()> {
         let _bound = self.cuda.bind()?;
         // SAFETY: `self` keeps the event alive.
-        unsafe { call!(cuEventSynchronize(self.events[event].0)) }
+        unsafe { call!(cuEventSynchronize(self.event(event))) }
     }
 
     fn follow(&self, other: &dyn Queue, event: usize) -> Result<()> {
         let other: &Self = downcast(other)?;
         let _bound = self.cuda.bind()?;
         // SAFETY: the two queues keep the handles alive. The event may be of another context.
-        unsafe { call!(cuStreamWaitEvent(self.stream.0, other.events[event].0, 0)) }
+        unsafe { call!(cuStreamWaitEvent(self.stream.0, other.event(event), 0)) }
     }
 }
 
@@ -155,8 +159,11 @@ impl Drop for CudaQueue {
         let Ok(_bound) = self.cuda.bind() else { return };
         // SAFETY: the handles are this queue's own. The driver keeps them until their work is done.
         unsafe {
-            for event in &self.events {
-                code!(cuEventDestroy_v2(event.0));
+            for event in (0..EVENTS)
+                .map(|event| self.event(event))
+                .filter(|event| !event.is_null())
+            {
+                code!(cuEventDestroy_v2(event));
             }
             if self.owner.take().is_none() {
                 code!(cuStreamDestroy_v2(self.stream.0));
