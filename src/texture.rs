@@ -1,4 +1,4 @@
-//! How a kernel reads an image through a texture object.
+//! How a kernel reads an image or a volume through a texture object.
 
 use crate::{Error, Result};
 
@@ -9,7 +9,7 @@ pub enum Filter {
     /// The pixel that the coordinates fall in.
     #[default]
     Nearest,
-    /// A bilinear blend of four pixels, with weights of 8 fractional bits. Pixel `i` is at `i + 0.5`.
+    /// A blend of the four nearest pixels, or eight voxels, with weights of 8 fractional bits. Pixel `i` is at `i + 0.5`.
     Linear,
 }
 
@@ -130,12 +130,22 @@ macro_rules! texels {
 
 texels!(u8 => U8, u16 => U16, u32 => U32, i8 => I8, i16 => I16, i32 => I32, f32 => F32);
 
+/// The memory that a texture reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Texels {
+    Rows {
+        address: usize,
+        pitch_bytes: usize,
+    },
+    /// The handle of a CUDA array.
+    Array(usize),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct TextureRequest {
-    pub address: usize,
+    pub texels: Texels,
     pub width: usize,
     pub height: usize,
-    pub pitch_bytes: usize,
     pub channel: Channel,
     pub channels: u32,
     pub sampling: Sampling,

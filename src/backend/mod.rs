@@ -16,11 +16,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use image::Image;
-pub(crate) use op::{Direction, Function, Launch, MAX_ARGUMENTS, Op, Program, Transfer};
+pub(crate) use op::{
+    Appended, Direction, Function, Launch, MAX_ARGUMENTS, Op, Program, ToArray, Transfer,
+};
 
 pub(crate) use source::{Source, Target};
 
-use crate::texture::TextureRequest;
+use crate::texture::{Channel, TextureRequest};
 use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result};
 
 /// The number of events that a queue owns. They are reused in rotation.
@@ -105,6 +107,23 @@ pub(crate) trait Backend: Any + Send + Sync {
             "read the image through its pointer and pitch",
         ))
     }
+
+    /// An array of this width, height and depth, none of them 0.
+    fn array(
+        self: Arc<Self>,
+        _size: [usize; 3],
+        _format: (Channel, u32),
+    ) -> Result<Box<dyn Array>> {
+        Err(needs_cuda(
+            "a texture",
+            "read the volume through its pointer and pitch",
+        ))
+    }
+
+    /// Gets ready for [`Op::Appended`], so that the first one does not block.
+    fn expect_appended(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Work that runs in the order of submission, and [`EVENTS`] events that mark places in it.
@@ -142,6 +161,11 @@ pub(crate) trait Bundle: Send + Sync {
 /// Dropping it destroys the texture at once: its owner first waits for the kernels that read it.
 pub(crate) trait TextureObject: Send + Sync {
     fn handle(&self) -> u64;
+}
+
+/// Memory in the layout of 3D textures. Dropping it frees it at once: its owner first waits for its users.
+pub(crate) trait Array: Send + Sync {
+    fn handle(&self) -> usize;
 }
 
 fn needs_cuda(what: &str, remedy: &str) -> Error {

@@ -10,7 +10,17 @@ pub(crate) const MAX_ARGUMENTS: usize = 12;
 #[derive(Clone, PartialEq)]
 pub(crate) enum Op {
     Transfer(Transfer),
-    Zero { address: usize, bytes: usize },
+    Zero {
+        address: usize,
+        bytes: usize,
+    },
+    /// Sets an aligned word of device memory. No host memory is read, so a graph can replay it.
+    Word {
+        address: usize,
+        value: u32,
+    },
+    Appended(Appended),
+    ToArray(ToArray),
     Launch(Launch),
 }
 
@@ -68,6 +78,30 @@ impl Transfer {
             from_pitch: bytes,
         }
     }
+}
+
+/// The download of a `u64` count, and of that many elements, but no more than `capacity`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Appended {
+    /// The count's place in pinned memory.
+    pub to: usize,
+    /// Its place on the device.
+    pub from: usize,
+    /// From the count to the elements. Like both addresses, it is a multiple of 16.
+    pub offset: usize,
+    pub element_bytes: usize,
+    pub capacity: usize,
+}
+
+/// A copy of rows that start `pitch` bytes apart on the device into a whole [`Array`](super::Array).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ToArray {
+    pub array: usize,
+    pub from: usize,
+    pub pitch: usize,
+    pub row_bytes: usize,
+    pub height: usize,
+    pub depth: usize,
 }
 
 #[derive(Clone)]

@@ -111,10 +111,12 @@ impl Twin {
         }
         let (width, height, pitch_bytes) = (extent.width, extent.rows, extent.pitch_bytes);
         let request = TextureRequest {
-            address: buffer.device_address(),
+            texels: crate::texture::Texels::Rows {
+                address: buffer.device_address(),
+                pitch_bytes,
+            },
             width,
             height,
-            pitch_bytes,
             channel,
             channels,
             sampling,

@@ -4,6 +4,8 @@
 mod declare;
 #[macro_use]
 mod driver;
+mod appended;
+mod array;
 mod discovery;
 #[cfg(feature = "opengl")]
 pub(crate) mod gl;
@@ -25,9 +27,9 @@ use driver::Handle;
 pub(crate) use nvrtc::compile_source;
 pub(crate) use queue::adopt_stream;
 
-use super::{Backend, Failure, Image, Priority, Program, Queue, Space, TextureObject};
+use super::{Array, Backend, Failure, Image, Priority, Program, Queue, Space, TextureObject};
 use crate::sync::lock;
-use crate::texture::TextureRequest;
+use crate::texture::{Channel, TextureRequest};
 use crate::{DeviceInfo, Error, MemoryInfo, Result};
 
 struct Cuda {
@@ -38,6 +40,7 @@ struct Cuda {
     pitch_alignment: usize,
     /// The contexts to which peer access has been requested.
     peers: Mutex<Vec<usize>>,
+    fetcher: Mutex<Option<appended::Fetcher>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,6 +113,7 @@ fn open(
         device,
         pitch_alignment,
         peers: Mutex::default(),
+        fetcher: Mutex::default(),
     }))
 }
 
@@ -263,10 +267,24 @@ impl Backend for Cuda {
     fn texture(self: Arc<Self>, request: &TextureRequest) -> Result<Box<dyn TextureObject>> {
         texture::create(self, request)
     }
+
+    fn array(self: Arc<Self>, size: [usize; 3], format: (Channel, u32)) -> Result<Box<dyn Array>> {
+        array::create(self, size, format)
+    }
+
+    fn expect_appended(&self) -> Result<()> {
+        appended::function(self).map(drop)
+    }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
+        if let Some(fetcher) = lock(&self.fetcher).take()
+            && let Ok(_bound) = self.bind()
+        {
+            // SAFETY: the context was just bound.
+            unsafe { fetcher.unload() };
+        }
         // SAFETY: this undoes what `open` did, and everything made in the context held `self`.
         unsafe {
             match self.ownership {

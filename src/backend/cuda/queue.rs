@@ -189,6 +189,11 @@ pub(super) unsafe fn issue(
             Op::Zero { address, bytes } => {
                 call!(cuMemsetD8Async(*address as u64, 0, *bytes, stream))
             }
+            Op::Word { address, value } => {
+                call!(cuMemsetD32Async(*address as u64, *value, 1, stream))
+            }
+            Op::Appended(list) => super::appended::fetch(cuda, stream, list),
+            Op::ToArray(copy) => super::array::fill(stream, copy),
             Op::Launch(launch) => {
                 let entry: Option<&Entry> = (&*launch.function as &dyn Any).downcast_ref();
                 entry

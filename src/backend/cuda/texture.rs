@@ -1,4 +1,4 @@
-//! Texture objects over pitched memory.
+//! Texture objects over pitched memory and over arrays.
 
 use std::ptr;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use super::sys;
 
 use super::Cuda;
 use crate::backend::TextureObject;
-use crate::texture::{Channel, TextureRequest};
+use crate::texture::{Channel, Texels, TextureRequest};
 use crate::{Addressing, Filter, Result};
 
 struct Texture {
@@ -15,8 +15,8 @@ struct Texture {
     cuda: Arc<Cuda>,
 }
 
-pub(super) fn create(cuda: Arc<Cuda>, request: &TextureRequest) -> Result<Box<dyn TextureObject>> {
-    let format = match request.channel {
+pub(super) fn format(channel: Channel) -> u32 {
+    match channel {
         Channel::U8 => sys::CU_AD_FORMAT_UNSIGNED_INT8,
         Channel::U16 => sys::CU_AD_FORMAT_UNSIGNED_INT16,
         Channel::U32 => sys::CU_AD_FORMAT_UNSIGNED_INT32,
@@ -24,17 +24,29 @@ pub(super) fn create(cuda: Arc<Cuda>, request: &TextureRequest) -> Result<Box<dy
         Channel::I16 => sys::CU_AD_FORMAT_SIGNED_INT16,
         Channel::I32 => sys::CU_AD_FORMAT_SIGNED_INT32,
         Channel::F32 => sys::CU_AD_FORMAT_FLOAT,
-    };
-    let mut resource = sys::CUDA_RESOURCE_DESC {
-        resType: sys::CU_RESOURCE_TYPE_PITCH2D,
-        ..Default::default()
-    };
-    resource.res.pitch2D.devPtr = request.address as u64;
-    resource.res.pitch2D.format = format;
-    resource.res.pitch2D.numChannels = request.channels;
-    resource.res.pitch2D.width = request.width;
-    resource.res.pitch2D.height = request.height;
-    resource.res.pitch2D.pitchInBytes = request.pitch_bytes;
+    }
+}
+
+pub(super) fn create(cuda: Arc<Cuda>, request: &TextureRequest) -> Result<Box<dyn TextureObject>> {
+    let mut resource = sys::CUDA_RESOURCE_DESC::default();
+    match request.texels {
+        Texels::Array(handle) => {
+            resource.resType = sys::CU_RESOURCE_TYPE_ARRAY;
+            resource.res.array = ptr::with_exposed_provenance_mut(handle);
+        }
+        Texels::Rows {
+            address,
+            pitch_bytes,
+        } => {
+            resource.resType = sys::CU_RESOURCE_TYPE_PITCH2D;
+            resource.res.pitch2D.devPtr = address as u64;
+            resource.res.pitch2D.format = format(request.channel);
+            resource.res.pitch2D.numChannels = request.channels;
+            resource.res.pitch2D.width = request.width;
+            resource.res.pitch2D.height = request.height;
+            resource.res.pitch2D.pitchInBytes = pitch_bytes;
+        }
+    }
 
     let sampling = request.sampling;
     let addressing = match sampling.addressing {

@@ -200,6 +200,23 @@ impl Shared {
             Job::Run(Op::Zero { address, bytes }) => unsafe {
                 ptr::write_bytes(at(address), 0, bytes)
             },
+            // SAFETY: whoever submitted the operation vouched for the word until now.
+            Job::Run(Op::Word { address, value }) => unsafe {
+                at(address).cast::<u32>().write(value)
+            },
+            // SAFETY: whoever submitted the operation vouched for both counts and for `capacity`
+            // elements on both sides until now.
+            Job::Run(Op::Appended(list)) => unsafe {
+                let count = at(list.from).cast::<u64>().read();
+                at(list.to).cast::<u64>().write(count);
+                let bytes = count.min(list.capacity as u64) as usize * list.element_bytes;
+                ptr::copy_nonoverlapping(
+                    at(list.from + list.offset),
+                    at(list.to + list.offset),
+                    bytes,
+                );
+            },
+            Job::Run(Op::ToArray(_)) => unreachable!("this back end makes no arrays"),
             Job::Run(Op::Launch(Launch {
                 function, shape, ..
             })) => {
