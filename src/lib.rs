@@ -64,6 +64,7 @@ mod statistics;
 mod stream;
 mod sync;
 mod texture;
+#[allow(dead_code, reason = "no field has a role or columns yet")]
 mod twin;
 
 pub use context::{Context, devices};

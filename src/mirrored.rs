@@ -61,7 +61,7 @@ impl<T: Mirror> Mirrored<T> {
     fn create(context: &Context, value: &T, with_capacity: bool) -> Result<Self> {
         let mut plan = Plan::new::<T::Device>(context);
         T::plan(&mut plan, 0);
-        let mut twin = plan.finish();
+        let mut twin = plan.finish()?;
         // SAFETY: the twin was just planned for `T`.
         unsafe { twin.store(value, None, with_capacity) }?;
         Ok(Self {
@@ -157,6 +157,30 @@ impl<T: Mirror> Mirrored<T> {
         stream: &Stream,
     ) -> Result<()> {
         exclusive(&mut self.twin).zero(pick::<T, _>(part).into(), stream)
+    }
+
+    /// Exchanges two buffers on both sides, with their lengths and their unsent and unfetched changes.
+    /// Nothing is copied, and nothing is waited for: work that is already queued keeps its buffers.
+    ///
+    /// ```
+    /// # use cumirror::*;
+    /// #[derive(Mirror)]
+    /// struct Heat { old: Vec<f32>, new: Vec<f32> }
+    /// # let context = Context::host();
+    /// let mut heat = Mirrored::new(&context, &Heat { old: vec![1.0], new: vec![2.0] })?;
+    /// heat.swap(|f| [f.old, f.new])?;
+    /// assert_eq!(heat.host()?.old, [2.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// `mem::swap` of two fields of a [view](Self::host_mut) exchanges only the views.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) unless the parts are two whole buffers
+    /// of one Rust type, with the same `mirror` attributes.
+    pub fn swap<P: Into<Part>>(&mut self, parts: impl FnOnce(Parts<T>) -> [P; 2]) -> Result<()> {
+        exclusive(&mut self.twin).swap(pick::<T, _>(parts).map(Into::into))
     }
 
     /// Queues a copy of `source`'s device twin into this one, replacing the whole value.

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use super::optional::Optional;
 use super::{DeviceSlice, Edit, Field, Own};
 use crate::header::CType;
-use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Source};
+use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Part, Result};
 
 /// A buffer of the pinned twin: a mutable slice that can also change its length.
@@ -174,8 +174,7 @@ impl<T: 'static> Container for Box<[T]> {
 
 pub(super) fn source<'a>(container: &impl Container, contents: Contents<'a>) -> Option<Source<'a>> {
     Some(Source {
-        width: container.items().len(),
-        rows: 1,
+        size: Size::row(container.items().len()),
         capacity: container.room(),
         contents,
     })
@@ -193,6 +192,7 @@ macro_rules! pod_buffer {
 
             fn plan(plan: &mut Plan, offset: usize) {
                 plan.buffer::<T>(offset, Kind::Linear);
+                plan.swappable::<Self>();
             }
 
             fn visit(&self, _offset: usize, sink: &mut impl Sink) {

@@ -9,7 +9,7 @@ use super::buffer::source;
 use super::optional::Optional;
 use super::{DeviceSlice, Edit, Field, Own, Scratch};
 use crate::header::CType;
-use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Source};
+use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Part, Result};
 
 /// A buffer on the device alone, of which the host knows only the length.
@@ -120,6 +120,7 @@ macro_rules! device_only {
 
             fn plan(plan: &mut Plan, offset: usize) {
                 plan.buffer::<T>(offset, Kind::DeviceOnly);
+                plan.swappable::<Self>();
             }
 
             fn visit(&$this, _offset: usize, sink: &mut impl Sink) {
@@ -159,8 +160,7 @@ device_only!(
     Own,
     DeviceOnly<T>,
     |self| Some(Source {
-        width: self.len,
-        rows: 1,
+        size: Size::row(self.len),
         capacity: self.len,
         contents: Contents::None
     }),

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
-use crate::twin::{Buffer, Extent};
+use crate::twin::{Buffer, Extent, Size};
 use crate::{Context, Error, Result};
 
 /// A buffer whose pinned bytes nothing else uses.
@@ -49,8 +49,8 @@ impl<'a> Edit<'a> {
     }
 
     /// Makes room for an extent, without using it yet.
-    fn room_for(&mut self, width: usize, rows: usize) -> Result<Extent> {
-        let extent = self.buffer.extent_of(width, rows)?;
+    fn room_for(&mut self, size: Size) -> Result<Extent> {
+        let extent = self.buffer.layout.extent_of(size)?;
         // SAFETY: the promise made to `new`.
         unsafe {
             self.buffer
@@ -60,25 +60,24 @@ impl<'a> Edit<'a> {
     }
 
     pub(crate) fn set_len(&mut self, len: usize) -> Result<()> {
-        let extent = self.room_for(len, 1)?;
+        let extent = self.room_for(Size::row(len))?;
         self.buffer.set_extent(extent);
         Ok(())
     }
 
     pub(crate) fn truncate(&mut self, len: usize) {
         let len = len.min(self.len());
-        let pitch_bytes = len * self.buffer.layout.element_bytes;
-        self.buffer.set_extent(Extent {
-            present: true,
-            width: len,
-            rows: 1,
-            pitch_bytes,
-        });
+        self.buffer
+            .set_extent(Extent::row(len, len * self.buffer.layout.element_bytes));
+    }
+
+    pub(crate) fn replace(&mut self, width: usize, rows: usize) -> Result<()> {
+        self.replace_with(Size::plane(width, rows))
     }
 
     /// Gives up the contents on both sides, unless there is no room for the new size.
-    pub(crate) fn replace(&mut self, width: usize, rows: usize) -> Result<()> {
-        let extent = self.room_for(width, rows)?;
+    pub(crate) fn replace_with(&mut self, size: Size) -> Result<()> {
+        let extent = self.room_for(size)?;
         self.buffer.replace(extent);
         Ok(())
     }

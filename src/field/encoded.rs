@@ -167,6 +167,7 @@ macro_rules! encoded_buffer {
 
             fn plan(plan: &mut Plan, offset: usize) {
                 plan.buffer::<T::Device>(offset, Kind::Linear);
+                plan.swappable::<Self>();
             }
 
             fn visit(&self, _offset: usize, sink: &mut impl Sink) {

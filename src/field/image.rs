@@ -9,7 +9,7 @@ use super::buffer::{bytes_of, elements, elements_mut};
 use super::optional::Optional;
 use super::{DeviceImage, Edit, Field, Own};
 use crate::header::CType;
-use crate::twin::{Contents, Editor, Extent, Kind, PartCursor, Plan, Reader, Sink, Source};
+use crate::twin::{Contents, Editor, Extent, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Error, ImagePart, Result};
 
 /// An image in ordinary memory, with any stride between its rows.
@@ -160,7 +160,7 @@ impl<'a, T: Pod> ImageView<'a, T> {
 
     /// The number of rows.
     pub fn height(&self) -> usize {
-        self.extent.rows
+        self.extent.rows()
     }
 
     /// Row `y`, if there is one.
@@ -172,7 +172,7 @@ impl<'a, T: Pod> ImageView<'a, T> {
     /// All the rows, without their padding.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a [T]> + use<'a, T> {
         let Self { bytes, extent, .. } = *self;
-        (0..extent.rows).map(move |y| elements(&bytes[y * extent.pitch_bytes..], extent.width))
+        (0..extent.rows()).map(move |y| elements(&bytes[y * extent.pitch_bytes..], extent.width))
     }
 }
 
@@ -206,12 +206,9 @@ impl<T: Pod> ImageViewMut<'_, T> {
     /// Row `y`, if there is one. It alone is marked as changed.
     pub fn row_mut(&mut self, y: usize) -> Option<&mut [T]> {
         let Extent {
-            width,
-            rows,
-            pitch_bytes,
-            ..
+            width, pitch_bytes, ..
         } = self.0.buffer.extent;
-        (y < rows).then(|| {
+        (y < self.0.buffer.extent.rows()).then(|| {
             elements_mut(
                 self.0
                     .some_bytes_mut(y * pitch_bytes..(y + 1) * pitch_bytes),
@@ -265,6 +262,7 @@ unsafe impl<T: Pod> Field<Own> for Image<T> {
 
     fn plan(plan: &mut Plan, offset: usize) {
         plan.buffer::<T>(offset, Kind::Pitched);
+        plan.swappable::<Self>();
     }
 
     fn visit(&self, _offset: usize, sink: &mut impl Sink) {
@@ -273,8 +271,7 @@ unsafe impl<T: Pod> Field<Own> for Image<T> {
             self.stride.saturating_mul(size_of::<T>()),
         );
         sink.buffer(Some(Source {
-            width: self.width,
-            rows: self.height,
+            size: Size::plane(self.width, self.height),
             capacity: self.width,
             contents,
         }));

@@ -67,6 +67,7 @@ macro_rules! optional {
 
             fn plan(plan: &mut Plan, offset: usize) {
                 B::plan(plan, offset);
+                plan.swappable::<Self>();
             }
 
             fn visit(&self, offset: usize, sink: &mut impl Sink) {

@@ -26,6 +26,7 @@ use crate::{
 /// | [`mirror.writing(..)`](Mirrored::writing) | the [`DeviceTwin`] | the parts named |
 /// | [`mirror.by_pointer()`](Mirrored::by_pointer) | a [`DevicePointer`] to it | nothing |
 /// | [`mirror.by_pointer_mut()`](Mirrored::by_pointer_mut) | a [`DevicePointer`] to it | its buffers and plain fields |
+/// | [`mirror.by_pointer_mut().writing(..)`](ByPointer::writing) | a [`DevicePointer`] to it | the parts named |
 /// | [`mirror.texture(..)`](Mirrored::texture) | a `cudaTextureObject_t` | nothing |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
@@ -161,7 +162,7 @@ impl<T: Mirror, const N: usize> sealed::Pass for Writing<'_, T, N> {
     fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()> {
         self.1
             .iter()
-            .try_for_each(|&part| exclusive(&mut self.0.twin).check_writable(part))?;
+            .try_for_each(|&part| exclusive(&mut self.0.twin).check_writable(part, false))?;
         self.0.begin(stream, packed)
     }
 
@@ -185,7 +186,7 @@ fn begin_by_pointer<T>(
 ) -> Result<()> {
     let mut twin = lock(&mirror.twin);
     twin.begin(stream, access)?;
-    packed.push(&(twin.header_address() as u64).to_ne_bytes());
+    packed.push(&(twin.header_pointer(stream)? as u64).to_ne_bytes());
     Ok(())
 }
 
@@ -210,7 +211,38 @@ impl<T: Mirror> sealed::Pass for ByPointer<&mut Mirrored<T>> {
 
     fn end(&mut self, queued: Queued<'_>) {
         self.0.end(queued);
-        exclusive(&mut self.0.twin).note_header_written();
+        let twin = exclusive(&mut self.0.twin);
+        twin.note_values_written();
+        twin.note_header_exposed();
+    }
+}
+
+impl<'a, T: Mirror> ByPointer<&'a mut Mirrored<T>> {
+    /// For a kernel that writes only some plain fields and buffers: `|f| [f.count, f.sums]`.
+    /// Only those count as changed, so only those are fetched, and the host may edit the others.
+    pub fn writing<P: Into<Part>, const N: usize>(
+        self,
+        parts: impl FnOnce(Parts<T>) -> [P; N],
+    ) -> ByPointer<Writing<'a, T, N>> {
+        ByPointer(self.0.writing(parts))
+    }
+}
+
+impl<T: Mirror, const N: usize> sealed::Pass for ByPointer<Writing<'_, T, N>> {
+    type Device = DevicePointer<DeviceTwin<T>>;
+
+    fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()> {
+        let Writing(mirror, parts) = &mut self.0;
+        let twin = exclusive(&mut mirror.twin);
+        parts
+            .iter()
+            .try_for_each(|&part| twin.check_writable(part, true))?;
+        begin_by_pointer(mirror, Access::Write, stream, packed)
+    }
+
+    fn end(&mut self, queued: Queued<'_>) {
+        self.0.end(queued);
+        exclusive(&mut self.0.0.twin).note_header_exposed();
     }
 }
 
@@ -231,7 +263,7 @@ impl<T: Mirror, P: Texel> sealed::Pass for Texture<'_, T, P> {
         twin.begin(stream, Access::Read)?;
         packed.push(
             &twin
-                .texture(self.image, P::FORMAT, self.sampling)?
+                .texture(self.image, P::FORMAT, self.sampling, stream)?
                 .to_ne_bytes(),
         );
         Ok(())
@@ -275,7 +307,8 @@ impl<T: Mirror> Mirrored<T> {
         ByPointer(self)
     }
 
-    /// For a kernel that takes a `cudaTextureObject_t` and reads this image with `tex2D`.
+    /// For a kernel that takes a `cudaTextureObject_t` and reads this image with `tex2D`, or this
+    /// volume with `tex3D`.
     ///
     /// The mirror keeps the texture object for later launches. For an empty image it is 0, which
     /// must not be read. Textures need a GPU.

@@ -86,6 +86,14 @@ impl Timeline {
         self.context.burn_fuse(ErrorKind::Driver)?;
         if let Op::Transfer(transfer) = &op {
             self.count(transfer);
+        } else if let Op::Appended(list) = &op {
+            // The elements are counted when the host learns how many there were.
+            self.count(&Transfer::linear(
+                Direction::Download,
+                list.to,
+                list.from,
+                size_of::<u64>(),
+            ));
         }
         state.issued += 1;
         let Some(batch) = &mut state.deferred else {

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Access, HEADER, Kind, Part, Twin};
-use crate::texture::{Channel, TextureRequest};
-use crate::{Error, ErrorKind, Result, Sampling, Stream};
+use super::{Access, HEADER, Part, Twin};
+use crate::{Error, ErrorKind, Result, Stream};
 
 impl Twin {
     /// Makes the device twin whole and orders `stream` to use it.
@@ -36,7 +35,7 @@ impl Twin {
         Ok(&self.shadow.bytes)
     }
 
-    pub fn header_address(&self) -> usize {
+    pub(super) fn header_address(&self) -> usize {
         self.buffers[HEADER].device_address()
     }
 
@@ -44,21 +43,30 @@ impl Twin {
         (1..self.buffers.len()).for_each(|index| self.note_device_write(index, 0..usize::MAX));
     }
 
-    pub fn note_header_written(&mut self) {
+    /// The header's address, for a kernel on `stream`, which has been ordered to use the device twin.
+    pub fn header_pointer(&mut self, stream: &Stream) -> Result<usize> {
+        self.send_swaps(stream).map(|()| self.header_address())
+    }
+
+    pub fn note_values_written(&mut self) {
         self.buffers[HEADER].unfetched.add_all(&self.value_bytes);
         self.shadow.unknown.add_all(&self.value_bytes);
         self.shadow.arriving.clear();
+    }
+
+    /// Notes that a kernel had a pointer through which it could write the header.
+    pub fn note_header_exposed(&mut self) {
         self.shadow.device_suspect = true;
     }
 
-    /// Refuses a part that a kernel cannot write when it has the device twin by value.
-    pub fn check_writable(&self, part: Part) -> Result<()> {
+    /// Refuses a part that a kernel cannot write. It can write values only through a pointer.
+    pub fn check_writable(&self, part: Part, by_pointer: bool) -> Result<()> {
         match self.locate(part)? {
-            (HEADER, bytes) => Err(Error::invalid_argument(format!(
+            (HEADER, bytes) if !by_pointer => Err(Error::invalid_argument(format!(
                 "{} is passed by value, so a kernel cannot change it: use `by_pointer_mut`",
                 self.name(HEADER, |value| *value == bytes),
             ))),
-            _ => Ok(()),
+            (index, _) => self.buffers[index].check_writable(),
         }
     }
 
@@ -70,63 +78,20 @@ impl Twin {
 
     pub(super) fn note_device_write(&mut self, index: usize, bytes: Range<usize>) {
         let buffer = &mut self.buffers[index];
-        // Rows of different pitches do not correspond, and the host has replaced them anyway.
-        let corresponds =
-            buffer.layout.kind != Kind::Pitched || buffer.extent == buffer.device_extent;
-        if buffer.is_hosted() && corresponds {
-            buffer.unfetched.add(
-                bytes.start
-                    ..bytes
-                        .end
-                        .min(buffer.extent.bytes())
-                        .min(buffer.device_extent.bytes()),
-            );
+        if buffer.layout.role.is_read_only() {
+            return;
+        }
+        buffer.textures.outdate();
+        // Where the sides do not correspond, the host has replaced the contents anyway.
+        if buffer.is_hosted() && buffer.sides_correspond() {
+            let end = bytes.end.min(buffer.tracked().end);
+            buffer
+                .unfetched
+                .add(bytes.start..end.min(buffer.device_extent.bytes()));
         }
         if index == HEADER {
             self.shadow.arriving.remove(bytes.clone());
             self.shadow.unknown.add(bytes);
         }
-    }
-
-    /// A texture object over an image as the device has it, or 0 for an empty image.
-    pub fn texture(
-        &mut self,
-        image: Part,
-        (channel, channels): (Channel, u32),
-        sampling: Sampling,
-    ) -> Result<u64> {
-        sampling.check(channel)?;
-        let index = self.locate(image)?.0;
-        let buffer = &mut self.buffers[index];
-        let extent = buffer.device_extent;
-        if buffer.layout.kind != Kind::Pitched
-            || buffer.layout.element_bytes != channel.bytes() * channels as usize
-        {
-            return Err(Error::invalid_argument(
-                "the image was taken from a mirror of another type",
-            ));
-        }
-        if extent.bytes() == 0 {
-            return Ok(0);
-        }
-        let (width, height, pitch_bytes) = (extent.width, extent.rows, extent.pitch_bytes);
-        let request = TextureRequest {
-            texels: crate::texture::Texels::Rows {
-                address: buffer.device_address(),
-                pitch_bytes,
-            },
-            width,
-            height,
-            channel,
-            channels,
-            sampling,
-        };
-        if let Some((_, texture)) = buffer.textures.iter().find(|(known, _)| *known == request) {
-            return Ok(texture.handle());
-        }
-        let texture = self.context.backend().clone().texture(&request)?;
-        let handle = texture.handle();
-        buffer.textures.push((request, texture));
-        Ok(handle)
     }
 }

@@ -1,57 +1,17 @@
 //! One run of bytes with a place on each side, and a record of where the two differ.
 
 use std::ops::Range;
+use std::ptr;
 
-use super::Ranges;
-use crate::backend::{Direction, Space, TextureObject, Transfer};
+use super::textures::Textures;
+use super::{Extent, Kind, Layout, Ranges, Role, Size};
+use crate::backend::{Direction, Space, Transfer};
 use crate::memory::Region;
-use crate::texture::TextureRequest;
-use crate::{Context, Error, Result};
-
-/// Every buffer starts on a multiple of this, as if it came from `cudaMalloc`.
-pub(crate) const MIN_ALIGN: usize = 256;
-
-/// What the type of a field fixes about its buffer.
-pub(crate) struct Layout {
-    /// The path of the field, for messages.
-    pub name: String,
-    /// Where the buffer's pointer and size lie in the header.
-    pub descriptor: Range<usize>,
-    pub element_bytes: usize,
-    pub align: usize,
-    pub kind: Kind,
-}
-
-/// The sorts of buffer.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// Elements in a row, on both sides.
-    Linear,
-    /// Rows with the device's pitch, on both sides.
-    Pitched,
-    /// Elements in a row, without a pinned twin.
-    DeviceOnly,
-}
-
-/// The used part of a buffer. The default is an absent one.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Extent {
-    pub present: bool,
-    /// In elements.
-    pub width: usize,
-    pub rows: usize,
-    pub pitch_bytes: usize,
-}
-
-impl Extent {
-    pub fn bytes(&self) -> usize {
-        self.rows * self.pitch_bytes
-    }
-}
+use crate::{Context, Result};
 
 pub(crate) struct Buffer {
     pub layout: Layout,
-    /// Holds at least `extent`, unless the buffer is device-only. All its bytes are initialised.
+    /// Holds at least `extent`, if the buffer [is hosted](Self::is_hosted). All its bytes are initialised.
     pub host: Option<Region>,
     /// Holds at least `device_extent`.
     pub device: Option<Region>,
@@ -65,21 +25,31 @@ pub(crate) struct Buffer {
     /// is found for it.
     pub incoming: Extent,
     pub incoming_bytes: usize,
-    /// Changed on the host; within `extent`.
+    /// Changed on the host; within `extent`. An `Append`'s count stands for its elements too.
     pub unsent: Ranges,
     /// Possibly changed on the device; within both extents.
     pub unfetched: Ranges,
+    /// Pinned bytes of an output that stand for zeros. They are zeroed only if they are read before
+    /// a download has replaced them.
+    pub blank: Ranges,
+    /// An `Append` was fetched, and the statistics do not have the size of its elements yet.
+    pub uncounted: bool,
+    /// As `touched`, for each column.
+    pub touched_columns: Vec<bool>,
     /// The host has had write access to all of it since `unsent` was last brought up to date.
     pub touched: bool,
     /// Its elements are known to be valid values of their type.
     pub validated: bool,
-    pub textures: Vec<(TextureRequest, Box<dyn TextureObject>)>,
+    pub textures: Textures,
 }
 
 impl Buffer {
     pub fn new(layout: Layout) -> Self {
         Self {
+            touched_columns: vec![false; layout.columns.len()],
             layout,
+            blank: Ranges::default(),
+            uncounted: false,
             host: None,
             device: None,
             extent: Extent::default(),
@@ -92,41 +62,33 @@ impl Buffer {
             unfetched: Ranges::default(),
             touched: false,
             validated: true,
-            textures: Vec::new(),
+            textures: Textures::default(),
         }
     }
 
+    /// Whether the buffer has a pinned twin for good.
     pub fn is_hosted(&self) -> bool {
-        self.layout.kind != Kind::DeviceOnly
+        self.layout.kind != Kind::DeviceOnly && self.layout.role != Role::Resident
     }
 
     /// The extent of `rows` rows of `width` elements, if its size can be represented.
     #[inline]
     pub fn extent_of(&self, width: usize, rows: usize) -> Result<Extent> {
-        let mut pitch = width.checked_mul(self.layout.element_bytes);
-        if self.layout.kind == Kind::Pitched {
-            pitch = pitch.and_then(|bytes| bytes.checked_next_multiple_of(self.layout.align));
-        }
-        let fits = |pitch: &usize| {
-            pitch
-                .checked_mul(rows.max(1))
-                .is_some_and(|bytes| bytes <= isize::MAX as usize)
-        };
-        Ok(Extent {
-            present: true,
-            width,
-            rows,
-            pitch_bytes: pitch.filter(fits).ok_or_else(Error::too_large)?,
-        })
+        self.layout.extent_of(Size::plane(width, rows))
+    }
+
+    /// Whether a byte means the same on both sides.
+    pub fn sides_correspond(&self) -> bool {
+        self.layout.kind.is_linear() || self.extent == self.device_extent
     }
 
     /// The capacity that holds `bytes`. It grows by half at least, so that creeping sizes settle.
     #[inline]
     pub fn capacity_for(&self, bytes: usize) -> usize {
-        match self.layout.kind {
-            _ if bytes <= self.reserved => self.reserved,
-            Kind::DeviceOnly => bytes,
-            Kind::Linear | Kind::Pitched => bytes.max(self.reserved + self.reserved / 2),
+        if bytes > self.reserved && self.is_hosted() && self.layout.kind != Kind::Append {
+            bytes.max(self.reserved + self.reserved / 2)
+        } else {
+            bytes.max(self.reserved)
         }
     }
 
@@ -147,10 +109,14 @@ impl Buffer {
     /// A pointer to some pinned bytes, checked against the capacity.
     #[inline]
     pub fn host_bytes(&self, range: Range<usize>) -> *mut [u8] {
-        self.host
-            .as_ref()
-            .expect("only a device-only buffer lacks a pinned twin")
-            .bytes(range)
+        let Some(host) = &self.host else {
+            assert!(range.is_empty(), "the buffer has no pinned memory");
+            return ptr::slice_from_raw_parts_mut(
+                ptr::without_provenance_mut(self.layout.align),
+                0,
+            );
+        };
+        host.bytes(range)
     }
 
     /// Makes room for `capacity` bytes, in a pinned block of the buffer's own if it must move.
@@ -178,12 +144,22 @@ impl Buffer {
     ///
     /// As for [`reserve`](Self::reserve).
     pub unsafe fn move_host(&mut self, region: Region) {
-        let used = 0..self.extent.bytes();
+        self.reserved = region.capacity;
+        // SAFETY: the caller's promise.
+        unsafe { self.take_host(region) };
+    }
+
+    /// As [`move_host`](Self::move_host), without changing the capacity that the device is to have.
+    ///
+    /// # Safety
+    ///
+    /// As for [`reserve`](Self::reserve).
+    pub unsafe fn take_host(&mut self, region: Region) {
         if let Some(old) = &self.host {
+            let used = 0..self.extent.bytes().min(old.capacity);
             // SAFETY: the regions are distinct, and nothing else uses either.
             unsafe { (*region.bytes(used.clone())).copy_from_slice(&*old.bytes(used)) };
         }
-        self.reserved = region.capacity;
         self.host = Some(region);
     }
 
@@ -206,7 +182,10 @@ impl Buffer {
         (self.extent, self.validated) = (extent, true);
         self.unsent.clear();
         self.unfetched.clear();
-        if self.is_hosted() {
+        if self.layout.role == Role::Output {
+            self.unsent.add(self.tracked());
+            self.blank.clone_from(&self.unsent);
+        } else if self.takes_contents() {
             self.unsent.add(0..extent.bytes());
         }
     }
@@ -217,23 +196,31 @@ impl Buffer {
             self.touched = false;
             self.unsent.add(0..self.extent.bytes());
         }
+        for (touched, bytes) in self
+            .touched_columns
+            .iter_mut()
+            .zip(self.layout.column_bytes(self.extent.width))
+        {
+            if std::mem::take(touched) {
+                self.unsent.add(bytes);
+            }
+        }
     }
 
-    /// What a kernel finds in the header: pointer and length, or pointer, width, height and pitch.
-    pub fn descriptor(&self) -> [u64; 4] {
-        let Extent {
-            present,
-            width,
-            rows,
-            pitch_bytes,
-        } = self.device_extent;
-        [
-            if present { self.device_address() } else { 0 },
-            width,
-            rows,
-            pitch_bytes,
-        ]
-        .map(|word| word as u64)
+    /// Notes that the pinned twin's bytes are on their way to the device.
+    #[inline]
+    pub fn note_all_sent(&mut self) {
+        if !self.unsent.is_empty() {
+            self.unsent.clear();
+            self.textures.outdate();
+        }
+    }
+
+    /// Notes that the device's bytes are on their way to the pinned twin.
+    pub fn note_fetched(&mut self, bytes: Range<usize>) {
+        self.uncounted |= self.layout.kind == Kind::Append && !bytes.is_empty();
+        self.blank.remove(bytes.clone());
+        self.unfetched.remove(bytes);
     }
 
     /// The upload or download of some bytes, which for an image are whole rows.
@@ -252,7 +239,7 @@ impl Buffer {
             self.extent.pitch_bytes,
         );
         // A linear copy is the faster one, unless much of it would be padding.
-        if pitch - row_bytes > pitch / 32 {
+        if self.layout.kind.is_pitched() && pitch - row_bytes > pitch / 32 {
             return Transfer {
                 direction,
                 to,

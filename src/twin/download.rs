@@ -33,9 +33,11 @@ impl Twin {
             let header = &self.buffers[HEADER];
             self.shadow.unknown.remove_all(&header.unfetched);
             self.shadow.arriving.add_all(&header.unfetched);
-            self.buffers
-                .iter_mut()
-                .for_each(|buffer| buffer.unfetched.clear());
+            for buffer in &mut self.buffers {
+                while let Some(bytes) = buffer.unfetched.last() {
+                    buffer.note_fetched(bytes);
+                }
+            }
         }
         self.torn = None;
         Ok(())

@@ -26,6 +26,8 @@ pub(crate) struct Hazards {
     readers: SmallVec<[Point; 2]>,
     upload: Option<Point>,
     download: Option<Point>,
+    /// The last [`upkeep`](Self::upkeep) since `writer`. It is among the `readers` too.
+    upkeep: Option<Point>,
     /// Those that are out, and those that are back while the borrower's work may still be running.
     loans: Vec<Arc<Loan>>,
     retired: Vec<Retired>,
@@ -44,6 +46,9 @@ impl Hazards {
         conflicting
             .filter_map(|loan| loan.end())
             .try_for_each(|end| stream.follow(end))?;
+        self.upkeep
+            .iter()
+            .try_for_each(|upkeep| stream.follow(upkeep))?;
         if !self.readers.iter().any(|reader| reader.stream.is(stream)) {
             self.writer
                 .iter()
@@ -81,6 +86,7 @@ impl Hazards {
     pub fn record(&mut self, stream: &Stream, tick: u64, access: Access) {
         if access == Access::Write {
             self.readers.clear();
+            self.upkeep = None;
             self.loans.clear();
             advance(&mut self.writer, stream, tick);
         } else if let Some(reader) = self
@@ -93,6 +99,18 @@ impl Hazards {
             self.readers.retain(|reader| !reader.is_known_done());
             self.readers.push(stream.point(tick));
         }
+    }
+
+    /// Orders and records `work`, which renews what is derived from the device twin, such as its
+    /// descriptors. It follows all earlier work and precedes all later work, as a write would. But it
+    /// changes no field, so a reader may do it while loans and other readers are under way.
+    pub fn upkeep(&mut self, stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.order_beside_loans(stream, Access::Write)?;
+        let result = work();
+        let tick = stream.timeline().mark_later();
+        self.record(stream, tick, Access::Read);
+        advance(&mut self.upkeep, stream, tick);
+        result
     }
 
     /// Records that work up to `tick` reads the pinned twin.

@@ -7,8 +7,10 @@
 
 mod access;
 mod buffer;
+mod columns;
 mod download;
 mod hazards;
+mod layout;
 #[allow(dead_code, reason = "nothing lends yet")]
 mod loan;
 mod outbox;
@@ -18,24 +20,29 @@ mod placement;
 mod plan;
 mod ranges;
 mod retired;
+mod role;
 mod runs;
 mod shrink;
 mod stale;
 mod store;
+mod swap;
+mod textures;
 mod upload;
 mod views;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use buffer::Kind;
-pub(crate) use buffer::{Buffer, Extent};
+pub(crate) use buffer::Buffer;
 pub(crate) use hazards::Access;
 use hazards::Hazards;
+pub use layout::Kind;
+pub(crate) use layout::{Extent, Layout, MIN_ALIGN, Size};
 use outbox::Outbox;
 pub use part::{ImagePart, Part, PartCursor};
 pub use plan::Plan;
 use ranges::Ranges;
+pub use role::Role;
 pub use store::{Contents, Sink, Source};
 pub(crate) use views::invalid_value;
 pub use views::{Editor, Reader};
@@ -49,6 +56,8 @@ const HEADER: usize = 0;
 pub(crate) struct Twin {
     context: Context,
     buffers: Vec<Buffer>,
+    /// All the buffers' indices, such that those in the arena come in the order of their places.
+    arena_order: Vec<usize>,
     values: Vec<Value>,
     /// The bytes of the header that are values, and those that are descriptors. The rest is zero.
     value_bytes: Ranges,
@@ -84,6 +93,8 @@ struct Shadow {
     unknown: Ranges,
     /// Values that are on their way to the pinned header, from where they will be taken.
     arriving: Ranges,
+    /// Words of descriptors that a swap has changed here, and not yet on the device.
+    swapped: Ranges,
     /// The descriptors in the pinned header may differ from these.
     pinned_differs: bool,
     /// A kernel had the chance to damage the descriptors on the device.

@@ -4,8 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
-use super::placement::submit_transfer;
-use super::{Access, HEADER, Kind, Tear, Twin};
+use super::{Access, Buffer, HEADER, Kind, Tear, Twin};
 use crate::backend::{Direction, Op};
 use crate::{Error, ErrorKind, Result, Stream};
 
@@ -17,6 +16,8 @@ use crate::{Error, ErrorKind, Result, Stream};
 pub struct Part {
     place: Place,
     range: (Bound<usize>, Bound<usize>),
+    /// The range counts a volume's layers, and not its rows.
+    in_layers: bool,
     overwrite: bool,
 }
 
@@ -24,6 +25,8 @@ pub struct Part {
 enum Place {
     Value(usize),
     Buffer(usize),
+    /// A buffer, and one of its columns.
+    Column(usize, usize),
 }
 
 impl Part {
@@ -32,7 +35,16 @@ impl Part {
     pub fn range(self, range: impl RangeBounds<usize>) -> Self {
         Self {
             range: (range.start_bound().cloned(), range.end_bound().cloned()),
+            in_layers: false,
             ..self
+        }
+    }
+
+    /// One column of this buffer.
+    pub(crate) fn column(self, column: usize) -> Self {
+        match self.place {
+            Place::Buffer(index) => whole(Place::Column(index, column)),
+            _ => self,
         }
     }
 
@@ -46,7 +58,7 @@ impl Part {
     }
 }
 
-/// A [`Part`] that is an image of `T`.
+/// A [`Part`] that is an image or a volume of `T`.
 pub struct ImagePart<T>(Part, PhantomData<fn() -> T>);
 
 impl<T> ImagePart<T> {
@@ -54,10 +66,19 @@ impl<T> ImagePart<T> {
         Self(part, PhantomData)
     }
 
-    /// Only these rows.
+    /// Only these rows. In a volume, row `y` of layer `z` has the number `z * height + y`.
     #[must_use]
     pub fn rows(self, rows: impl RangeBounds<usize>) -> Part {
         self.0.range(rows)
+    }
+
+    /// Only these layers of a volume. An image is one layer.
+    #[must_use]
+    pub fn layers(self, layers: impl RangeBounds<usize>) -> Part {
+        Part {
+            in_layers: true,
+            ..self.0.range(layers)
+        }
     }
 }
 
@@ -97,6 +118,7 @@ fn whole(place: Place) -> Part {
     Part {
         place,
         range: (Bound::Unbounded, Bound::Unbounded),
+        in_layers: false,
         overwrite: false,
     }
 }
@@ -106,53 +128,91 @@ impl Twin {
     pub(super) fn locate(&self, part: Part) -> Result<(usize, Range<usize>)> {
         let foreign =
             || Error::invalid_argument("the part was taken from a mirror of another type");
-        let index = match part.place {
+        let whole = part.range == (Bound::Unbounded, Bound::Unbounded);
+        let no_ranges =
+            |name: &str, reason: &str| Err(Error::invalid_argument(format!("{name} {reason}")));
+        let (index, column) = match part.place {
             Place::Value(index) => {
                 let value = self.values.get(index).ok_or_else(foreign)?;
-                return match part.range {
-                    (Bound::Unbounded, Bound::Unbounded) => Ok((HEADER, value.bytes.clone())),
-                    _ => Err(Error::invalid_argument(format!(
-                        "{} is not a buffer, so it has no ranges",
-                        value.name
-                    ))),
-                };
+                if !whole {
+                    return no_ranges(&value.name, "is not a buffer, so it has no ranges");
+                }
+                return Ok((HEADER, value.bytes.clone()));
             }
-            Place::Buffer(index) => index,
+            Place::Buffer(index) => (index, None),
+            Place::Column(index, column) => (index, Some(column)),
         };
         let buffer = self.buffers.get(index).ok_or_else(foreign)?;
-        let (len, step) = match buffer.layout.kind {
-            Kind::Pitched => (buffer.extent.rows, buffer.extent.pitch_bytes),
-            Kind::Linear | Kind::DeviceOnly => (buffer.extent.width, buffer.layout.element_bytes),
+        let Buffer { layout, extent, .. } = buffer;
+        let (start, len, step) = match (layout.kind, column) {
+            (_, Some(column)) => {
+                let bytes = layout
+                    .column_bytes(extent.width)
+                    .nth(column)
+                    .ok_or_else(foreign)?;
+                (bytes.start, extent.width, layout.columns[column])
+            }
+            (Kind::Columns | Kind::Append, _) if whole => return Ok((index, buffer.tracked())),
+            (Kind::Columns, _) => {
+                return no_ranges(&layout.name, "is in columns: take a range of one");
+            }
+            (Kind::Append, _) => {
+                return no_ranges(&layout.name, "is an `Append`, so it has no ranges");
+            }
+            (Kind::Pitched | Kind::Layered, _) if part.in_layers => (
+                0,
+                extent.depth,
+                extent.height.saturating_mul(extent.pitch_bytes),
+            ),
+            (Kind::Pitched | Kind::Layered, _) => (0, extent.rows(), extent.pitch_bytes),
+            (Kind::Linear | Kind::DeviceOnly, _) => (0, extent.width, layout.element_bytes),
         };
-        let range = crate::field::resolve(part.range, len)
-            .map_err(|error| error.during(&buffer.layout.name))?;
-        Ok((index, range.start * step..range.end * step))
+        let range =
+            crate::field::resolve(part.range, len).map_err(|error| error.during(&layout.name))?;
+        Ok((index, start + range.start * step..start + range.end * step))
     }
 
-    /// Refuses an image, whose padding would be copied along with its rows.
+    /// The index of a buffer that the part is all of.
+    pub(super) fn whole_buffer(&self, part: Part) -> Result<usize> {
+        let (index, bytes) = self.locate(part)?;
+        let problem = match (part.place, part.range) {
+            (Place::Buffer(_), (Bound::Unbounded, Bound::Unbounded)) => return Ok(index),
+            (Place::Buffer(_), _) => "a range of",
+            (Place::Column(..), _) => "a column of",
+            (Place::Value(_), _) => "the plain value in",
+        };
+        let name = self.name(index, |value| *value == bytes);
+        Err(Error::invalid_argument(format!(
+            "{problem} {name} is not a whole buffer"
+        )))
+    }
+
+    /// Refuses a part that is more than elements in a row: its padding or count would be copied too.
     #[cfg(feature = "opengl")]
     pub fn check_linear(&self, part: Part) -> Result<()> {
         let layout = &self.buffers[self.locate(part)?.0].layout;
-        match layout.kind {
-            Kind::Pitched => Err(Error::invalid_argument(format!(
-                "{} is an image, not a linear buffer",
-                layout.name
-            ))),
-            Kind::Linear | Kind::DeviceOnly => Ok(()),
-        }
+        let kind = match (layout.kind, part.place) {
+            (Kind::Linear | Kind::DeviceOnly, _) | (_, Place::Column(..)) => return Ok(()),
+            (Kind::Pitched, _) => "an image",
+            (Kind::Layered, _) => "a volume",
+            (Kind::Columns, _) => "several columns",
+            (Kind::Append, _) => "an `Append`",
+        };
+        let message = format!("{} is {kind}, not a linear buffer", layout.name);
+        Err(Error::invalid_argument(message))
     }
 
-    fn locate_hosted(&mut self, part: Part, stream: &Stream) -> Result<(usize, Range<usize>)> {
+    fn locate_to_copy(
+        &mut self,
+        part: Part,
+        direction: Direction,
+        stream: &Stream,
+    ) -> Result<(usize, Range<usize>)> {
         self.context.admit(stream, "mirror")?;
         self.check_whole(Tear::Host)?;
         self.settle();
         let (index, bytes) = self.locate(part)?;
-        if !self.buffers[index].is_hosted() {
-            let name = &self.buffers[index].layout.name;
-            return Err(Error::invalid_argument(format!(
-                "{name} is device-only, so it has no pinned twin to copy"
-            )));
-        }
+        self.buffers[index].check_travels(direction)?;
         Ok((index, bytes))
     }
 
@@ -168,7 +228,7 @@ impl Twin {
     ///
     /// No view of the pinned twin exists.
     pub unsafe fn copy_part_to_device(&mut self, part: Part, stream: &Stream) -> Result<()> {
-        let (index, bytes) = self.locate_hosted(part, stream)?;
+        let (index, bytes) = self.locate_to_copy(part, Direction::Upload, stream)?;
         self.hazards.check_loans(Access::Write)?;
         if !part.overwrite && self.buffers[index].unfetched.overlaps(&bytes) {
             return Err(self.would_lose(index, &bytes, "device"));
@@ -190,7 +250,8 @@ impl Twin {
             let buffer = &mut twin.buffers[index];
             *reads_pinned = true;
             // SAFETY: `write_device` orders and records, and both sides have the same extent.
-            unsafe { submit_transfer(stream, buffer.transfer(Direction::Upload, bytes.clone())) }?;
+            unsafe { buffer.carry(stream, Direction::Upload, bytes.clone()) }?;
+            buffer.textures.outdate();
             buffer.unsent.remove(bytes.clone());
             if index == HEADER {
                 twin.shadow.take_values(buffer, &twin.value_bytes, bytes);
@@ -203,7 +264,7 @@ impl Twin {
     ///
     /// No view of the pinned twin exists.
     pub unsafe fn copy_part_to_host(&mut self, part: Part, stream: &Stream) -> Result<()> {
-        let (index, bytes) = self.locate_hosted(part, stream)?;
+        let (index, bytes) = self.locate_to_copy(part, Direction::Download, stream)?;
         self.complete(stream)?;
         if !part.overwrite && self.buffers[index].unsent.overlaps(&bytes) {
             return Err(self.would_lose(index, &bytes, "host"));
@@ -212,11 +273,9 @@ impl Twin {
         self.write_host(stream, |twin| {
             let buffer = &mut twin.buffers[index];
             // SAFETY: `write_host` orders and records, there is no view, and both sides hold the bytes.
-            unsafe {
-                submit_transfer(stream, buffer.transfer(Direction::Download, bytes.clone()))
-            }?;
+            unsafe { buffer.carry(stream, Direction::Download, bytes.clone()) }?;
             buffer.unsent.remove(bytes.clone());
-            buffer.unfetched.remove(bytes.clone());
+            buffer.note_fetched(bytes.clone());
             if index == HEADER {
                 twin.shadow.unknown.remove(bytes.clone());
                 twin.shadow.arriving.add(bytes);
@@ -228,9 +287,9 @@ impl Twin {
     /// Refuses bytes that the device twin does not have yet.
     fn check_on_device(&self, index: usize, bytes: &Range<usize>) -> Result<()> {
         let buffer = &self.buffers[index];
-        let same_rows =
-            buffer.layout.kind != Kind::Pitched || buffer.extent == buffer.device_extent;
-        if bytes.is_empty() || (same_rows && bytes.end <= buffer.device_extent.bytes()) {
+        if bytes.is_empty()
+            || (buffer.sides_correspond() && bytes.end <= buffer.device_extent.bytes())
+        {
             return Ok(());
         }
         let message = format!(
@@ -264,8 +323,9 @@ impl Twin {
         work: impl FnOnce(usize, usize) -> Result<()>,
     ) -> Result<()> {
         let (index, bytes) = self.ready_part(part, stream)?;
-        if access == Access::Read {
-            self.check_sent(Some((index, &bytes)))?;
+        match access {
+            Access::Read => self.check_sent(Some((index, &bytes)))?,
+            Access::Write => self.buffers[index].check_writable()?,
         }
         if bytes.is_empty() {
             return Ok(());

@@ -53,6 +53,7 @@ impl Twin {
                 twin.take_buffers(source, stream)?;
                 twin.take_header(source, stream)?;
             }
+            twin.unstage_residents();
             (twin.incomplete, twin.torn) = (false, None);
             Ok(())
         })
@@ -69,6 +70,10 @@ impl Twin {
             to.validated = false;
             // What `replace` marked as the host's to send is the device's to give.
             std::mem::swap(&mut to.unsent, &mut to.unfetched);
+            if !to.is_hosted() {
+                to.unfetched.clear();
+            }
+            to.textures.outdate();
             // SAFETY: the caller's promise.
             unsafe {
                 submit_transfer(

@@ -1,15 +1,13 @@
 //! Finding room for buffers, on the host and on the device.
 
 use super::outbox::{self, Outbox};
-use super::{Access, Buffer, HEADER, Twin};
+use super::{Access, Buffer, HEADER, Kind, Twin};
 use crate::backend::{Direction, Op, Space, Transfer};
 use crate::memory::{Block, Region};
 use crate::{Result, Stream};
 
 /// The largest buffer that lives in the arena. The bus moves this in less time than a call takes.
 pub(super) const SMALL_BYTES: usize = 64 << 10;
-/// Textures that one image keeps. Each new size or way of sampling adds one.
-const MAX_TEXTURES: usize = 32;
 
 /// Whether a buffer may keep more room than it is to have.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +35,9 @@ impl Twin {
         wanted: impl Fn(usize, &Buffer) -> usize,
     ) -> Result<()> {
         let in_arena = |index, buffer: &Buffer| {
-            index == HEADER || (buffer.is_hosted() && wanted(index, buffer) <= SMALL_BYTES)
+            // An `Append` is fetched by a kernel of its own, so it gains nothing there.
+            let may = buffer.is_hosted() && buffer.layout.kind != Kind::Append;
+            index == HEADER || (may && wanted(index, buffer) <= SMALL_BYTES)
         };
         let mut repack = false;
         for (index, buffer) in self.buffers.iter_mut().enumerate() {
@@ -62,9 +62,9 @@ impl Twin {
 
         let (mut places, mut end, mut align) = (Vec::new(), 0usize, 1);
         for (index, buffer) in self
-            .buffers
+            .arena_order
             .iter()
-            .enumerate()
+            .map(|&index| (index, &self.buffers[index]))
             .filter(|&(index, buffer)| in_arena(index, buffer))
         {
             let (offset, capacity) = (
@@ -130,7 +130,7 @@ impl Twin {
             // SAFETY: the caller's promise.
             let moved = unsafe { self.place(index, fit, used.bytes(), stream) }?;
             let textures = &mut self.buffers[index].textures;
-            if textures.len() > if moved { 0 } else { MAX_TEXTURES } {
+            if textures.are_too_many() || (moved && !textures.is_empty()) {
                 self.hazards.retire(std::mem::take(textures));
             }
             Ok(())
@@ -207,10 +207,9 @@ impl Twin {
         );
         // SAFETY: the new region is unused, and both are kept until the stream has passed this.
         let filled = unsafe {
-            let zeroed = if buffer.is_hosted() {
-                Ok(())
-            } else {
-                zero(stream, &region)
+            let zeroed = match buffer.layout.kind {
+                Kind::DeviceOnly | Kind::Append => zero(stream, &region),
+                _ => Ok(()),
             };
             zeroed.and_then(|()| submit_transfer(stream, kept))
         };
@@ -237,17 +236,23 @@ impl Twin {
         header.device_extent = header.extent;
         for buffer in buffers {
             buffer.device_extent = buffer.extent;
-            let (words, place) = (buffer.descriptor(), buffer.layout.descriptor.clone());
-            let known = self.shadow.bytes[place.clone()].as_chunks().0;
-            if known
-                .iter()
-                .zip(words)
-                .any(|(&known, word)| u64::from_ne_bytes(known) != word)
-            {
-                let descriptor = &bytemuck::bytes_of(&words)[..place.len()];
-                self.shadow.bytes[place.clone()].copy_from_slice(descriptor);
+            let place = &buffer.layout.descriptor;
+            let mut known = self.shadow.bytes[place.clone()]
+                .as_chunks_mut()
+                .0
+                .iter_mut();
+            let mut changed = false;
+            buffer
+                .layout
+                .describe(buffer.extent, buffer.device_address(), |words| {
+                    for (&word, known) in words.iter().zip(&mut known) {
+                        let word = (word as u64).to_ne_bytes();
+                        changed |= std::mem::replace(known, word) != word;
+                    }
+                });
+            if changed {
                 self.shadow.pinned_differs = true;
-                header.unsent.add(place);
+                header.unsent.add(place.clone());
             }
         }
     }

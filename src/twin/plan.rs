@@ -1,15 +1,16 @@
 //! Learning the fields of a type.
 
+use std::any::{TypeId, type_name};
 use std::fmt::{Display, Write};
 
-use super::buffer::{Kind, Layout, MIN_ALIGN};
-use super::{Buffer, Extent, Hazards, Ranges, Shadow, Twin, Value};
-use crate::Context;
+use super::{Buffer, Extent, Hazards, Kind, Layout, MIN_ALIGN, Ranges, Role, Shadow, Twin, Value};
+use crate::{Context, Error, Result};
 
 /// Collects the values and buffers of a type, in the order in which every other walk meets them.
 pub struct Plan {
     twin: Twin,
     path: String,
+    outcome: Result<()>,
 }
 
 impl Plan {
@@ -18,6 +19,7 @@ impl Plan {
         let twin = Twin {
             context: context.clone(),
             buffers: Vec::new(),
+            arena_order: Vec::new(),
             values: Vec::new(),
             value_bytes: Ranges::default(),
             descriptor_bytes: Ranges::default(),
@@ -36,22 +38,28 @@ impl Plan {
         let mut plan = Self {
             twin,
             path: String::new(),
+            outcome: Ok(()),
         };
-        plan.push::<D>(0..0, Kind::Linear);
-        let header = &mut plan.twin.buffers[super::HEADER];
-        header.extent = Extent {
-            present: true,
-            width: 1,
-            rows: 1,
-            pitch_bytes: size_of::<D>(),
-        };
+        let mut header = Buffer::new(plan.layout::<D>(Kind::Linear));
+        header.extent = Extent::row(1, size_of::<D>());
         header.reserved = size_of::<D>();
+        plan.twin.buffers.push(header);
         plan
     }
 
     /// The mirror, which has no memory yet.
-    pub(crate) fn finish(self) -> Twin {
-        self.twin
+    pub(crate) fn finish(self) -> Result<Twin> {
+        let mut twin = self.outcome.map(|()| self.twin)?;
+        let buffers = &twin.buffers;
+        twin.arena_order.extend(0..buffers.len());
+        twin.arena_order[1..].sort_by_key(|&index| buffers[index].layout.role);
+        if buffers
+            .iter()
+            .any(|buffer| buffer.layout.kind == Kind::Append)
+        {
+            twin.context.backend().expect_appended()?;
+        }
+        Ok(twin)
     }
 
     /// Runs `plan` for a field of this name.
@@ -74,26 +82,83 @@ impl Plan {
 
     /// Adds a buffer of `E`, whose descriptor lies at this offset in the header.
     pub(crate) fn buffer<E>(&mut self, offset: usize, kind: Kind) {
-        let descriptor = offset..offset + if kind == Kind::Pitched { 32 } else { 16 };
-        self.twin.descriptor_bytes.add(descriptor.clone());
-        self.push::<E>(descriptor, kind);
+        self.described(offset, self.layout::<E>(kind));
     }
 
-    fn push<E>(&mut self, descriptor: std::ops::Range<usize>, kind: Kind) {
-        let pitch_align = if kind == Kind::Pitched {
+    /// Adds a buffer of structs `E`, with a column for each field, of which these are the sizes.
+    pub(crate) fn columns<E>(&mut self, offset: usize, columns: Vec<usize>) {
+        self.described(
+            offset,
+            Layout {
+                columns,
+                ..self.layout::<E>(Kind::Columns)
+            },
+        );
+    }
+
+    /// Says that the buffer which was described last is a field of type `F`, and can be swapped.
+    pub(crate) fn swappable<F: 'static>(&mut self) {
+        let mut layouts = self
+            .twin
+            .buffers
+            .iter_mut()
+            .map(|buffer| &mut buffer.layout);
+        if let Some(layout) = layouts.rfind(|layout| !layout.descriptor.is_empty()) {
+            layout.rust_type = Some((TypeId::of::<F>(), type_name::<F>()));
+        }
+    }
+
+    /// Gives a role to the buffers that `plan` adds, apart from those that have one or never travel.
+    pub(crate) fn with_role(&mut self, role: Role, plan: impl FnOnce(&mut Self)) {
+        let first = self.twin.buffers.len();
+        plan(self);
+        let mut any = false;
+        for Buffer { layout, .. } in &mut self.twin.buffers[first..] {
+            if layout.role == Role::Ordinary && layout.kind != Kind::DeviceOnly {
+                layout.role = role;
+            }
+            any |= layout.role == role;
+        }
+        if !any {
+            let message = format!(
+                "{} has no buffer that could be {}: remove the attribute",
+                self.name(),
+                role.noun()
+            );
+            self.outcome = Err(Error::invalid_argument(message));
+        }
+    }
+
+    fn described(&mut self, offset: usize, mut layout: Layout) {
+        let mut end = offset;
+        layout.describe(Extent::default(), 0, |words| end += 8 * words.len());
+        layout.descriptor = offset..end;
+        self.twin.descriptor_bytes.add(offset..end);
+        self.twin.buffers.push(Buffer::new(layout));
+    }
+
+    /// The layout of a buffer of `E` without a descriptor.
+    fn layout<E>(&self, kind: Kind) -> Layout {
+        let pitch_align = if kind.is_pitched() {
             self.twin.context.backend().pitch_alignment()
         } else {
             1
         };
-        let align = align_of::<E>().max(MIN_ALIGN).max(pitch_align);
-        let layout = Layout {
+        Layout {
             name: self.name(),
-            descriptor,
+            descriptor: 0..0,
             element_bytes: size_of::<E>(),
-            align,
+            element_name: type_name::<E>(),
+            align: align_of::<E>().max(MIN_ALIGN).max(pitch_align),
             kind,
-        };
-        self.twin.buffers.push(Buffer::new(layout));
+            role: if kind == Kind::Append {
+                Role::Output
+            } else {
+                Role::Ordinary
+            },
+            rust_type: None,
+            columns: Vec::new(),
+        }
     }
 
     fn name(&self) -> String {

@@ -21,6 +21,10 @@ impl Ranges {
         self.0.first().cloned()
     }
 
+    pub fn last(&self) -> Option<Range<usize>> {
+        self.0.last().cloned()
+    }
+
     /// From the first byte to the last.
     pub fn hull(&self) -> Option<Range<usize>> {
         Some(self.0.first()?.start..self.0.last()?.end)

@@ -28,8 +28,8 @@ impl Twin {
     /// Queues the upload of all that is unsent, or the download of all that is unfetched.
     ///
     /// A transfer may span a gap in the arena, but only where both sides hold the same bytes or
-    /// unused ones: never a buffer that has changes on the receiving side, nor one that has left
-    /// one arena and is still in the other.
+    /// unused ones: never a buffer that has changes on the receiving side or does not travel this
+    /// way, nor one that has left one arena and is still in the other.
     ///
     /// # Safety
     ///
@@ -56,18 +56,19 @@ impl Twin {
         };
 
         let mut run: Option<Range<usize>> = None;
-        for buffer in &self.buffers {
+        for buffer in self.arena_order.iter().map(|&index| &self.buffers[index]) {
             let (wanted, protected) = match direction {
                 Direction::Upload => (&buffer.unsent, &buffer.unfetched),
                 _ => (&buffer.unfetched, &buffer.unsent),
             };
-            let Some(offset) = self.arena_offset(buffer).filter(|_| protected.is_empty()) else {
+            let may_span = protected.is_empty() && buffer.layout.role.travels(direction);
+            let Some(offset) = self.arena_offset(buffer).filter(|_| may_span) else {
                 if self.touches_an_arena(buffer) {
                     finish(run.take())?;
                 }
-                wanted
-                    .iter()
-                    .try_for_each(|range| submit(buffer.transfer(direction, range)))?;
+                // SAFETY: the caller's promise; changes lie within both extents.
+                let carry = |range| unsafe { buffer.carry(stream, direction, range) };
+                wanted.iter().try_for_each(carry)?;
                 continue;
             };
             for range in wanted.iter() {

@@ -21,6 +21,9 @@ impl Twin {
             if buffer.device_extent.bytes() > buffer.extent.bytes() {
                 (buffer.device_extent, self.incomplete) = (buffer.extent, true);
             }
+            if !buffer.textures.is_empty() {
+                self.hazards.retire(std::mem::take(&mut buffer.textures));
+            }
         }
         // SAFETY: the caller's promise.
         unsafe { self.arrange_host(Fit::Tight, |_, buffer| buffer.extent.bytes()) }?;

@@ -3,8 +3,9 @@
 use std::slice::IterMut;
 use std::sync::Mutex;
 
+use super::columns::Transpose;
 use super::placement::{Fit, submit_transfer};
-use super::{Access, Buffer, Extent, HEADER, Kind, Tear, Twin, next};
+use super::{Access, Buffer, Extent, HEADER, Kind, Size, Tear, Twin, next};
 use crate::backend::Direction;
 use crate::field::{Field, Own};
 use crate::staging::{self, PARALLEL_BYTES};
@@ -21,8 +22,7 @@ pub trait Sink {
 
 /// A buffer of an ordinary Rust value.
 pub struct Source<'a> {
-    pub(crate) width: usize,
-    pub(crate) rows: usize,
+    pub(crate) size: Size,
     /// The width that there is room for.
     pub(crate) capacity: usize,
     pub(crate) contents: Contents<'a>,
@@ -36,6 +36,8 @@ pub enum Contents<'a> {
     Rows(&'a [u8], usize),
     /// This writes them all into the bytes that it is given.
     Encode(&'a dyn Fn(&mut [u8])),
+    /// They are structs, which this turns into columns.
+    Columns(Transpose<'a>),
 }
 
 /// Finds each buffer's new extent, and the room that it needs.
@@ -54,16 +56,17 @@ impl Sink for Measure<'_> {
         let buffer = next(&mut self.buffers);
         (buffer.incoming, buffer.incoming_bytes) = Default::default();
         let Some(source) = source else { return };
-        let measured = buffer
-            .extent_of(source.width, source.rows)
-            .and_then(|extent| {
-                let room = if self.with_capacity {
-                    buffer.extent_of(source.capacity, source.rows)?
-                } else {
-                    extent
-                };
-                Ok((extent, room.bytes()))
-            });
+        let measured = buffer.layout.extent_of(source.size).and_then(|extent| {
+            let room = if self.with_capacity {
+                buffer.layout.extent_of(Size {
+                    width: source.capacity,
+                    ..source.size
+                })?
+            } else {
+                extent
+            };
+            Ok((extent, room.bytes()))
+        });
         match measured {
             Ok(incoming) => (buffer.incoming, buffer.incoming_bytes) = incoming,
             Err(error) => self.outcome = Err(error.during(&buffer.layout.name)),
@@ -91,7 +94,19 @@ impl Sink for Store<'_> {
     fn buffer(&mut self, source: Option<Source<'_>>) {
         let buffer = next(&mut self.buffers);
         let bytes = buffer.extent.bytes();
+        let large = bytes >= PARALLEL_BYTES;
+        let stream = self.stream.filter(|_| large);
+        let source = source.filter(|_| buffer.takes_contents());
         let (from, stride) = match source.map(|source| source.contents) {
+            Some(Contents::Columns(transpose)) => {
+                // SAFETY: nothing else uses the pinned twin, and the stream is ordered.
+                match unsafe { buffer.fill_columns(transpose, stream) } {
+                    Ok(()) if stream.is_some() => buffer.note_all_sent(),
+                    Ok(()) => {}
+                    Err(error) => *exclusive(&mut self.outcome) = Err(error),
+                }
+                return;
+            }
             Some(Contents::Rows(from, stride)) if bytes > 0 => (from, stride),
             Some(Contents::Encode(encode)) => {
                 // SAFETY: nothing else uses the pinned twin.
@@ -99,7 +114,7 @@ impl Sink for Store<'_> {
             }
             _ => return,
         };
-        let (pitched, large) = (buffer.layout.kind == Kind::Pitched, bytes >= PARALLEL_BYTES);
+        let pitched = buffer.layout.kind.is_pitched();
         if !pitched && !large {
             // SAFETY: nothing else uses the pinned twin.
             return unsafe { (*buffer.host_bytes(0..bytes)).copy_from_slice(from) };
@@ -113,7 +128,6 @@ impl Sink for Store<'_> {
         } else {
             <[u8]>::copy_from_slice
         };
-        let stream = self.stream.filter(|_| large);
         staging::in_chunks(bytes, if pitched { pitch } else { 4096 }, |chunk| {
             // SAFETY: the chunks are disjoint, and nothing else uses the pinned twin.
             let to = unsafe { &mut *buffer.host_bytes(chunk.clone()) };
@@ -133,7 +147,7 @@ impl Sink for Store<'_> {
             }
         });
         if stream.is_some() && exclusive(&mut self.outcome).is_ok() {
-            buffer.unsent.clear();
+            buffer.note_all_sent();
         }
     }
 }
@@ -176,13 +190,16 @@ impl Twin {
             }?;
         }
 
+        // SAFETY: the transfers were waited for above.
+        unsafe { self.stage_residents() }?;
+
         let mut any_large = false;
         for buffer in &mut self.buffers[1..] {
             buffer.replace(buffer.incoming);
-            if buffer.is_hosted() {
+            if buffer.layout.kind != Kind::DeviceOnly {
                 // Spares the copying of the old contents, should the buffer move.
                 buffer.device_extent = Extent::default();
-                any_large |= buffer.extent.bytes() >= PARALLEL_BYTES;
+                any_large |= buffer.takes_contents() && buffer.extent.bytes() >= PARALLEL_BYTES;
             }
         }
         let header = &mut self.buffers[HEADER];

@@ -55,9 +55,11 @@ impl Twin {
             for range in header.unsent.iter() {
                 twin.shadow.take_values(header, &twin.value_bytes, range);
             }
-            let alone = twin.buffers[1..]
-                .iter()
-                .all(|buffer| buffer.unsent.is_empty() || twin.arena_offset(buffer).is_none());
+            let alone = twin.buffers[1..].iter().all(|buffer| {
+                buffer.unsent.is_empty()
+                    || !buffer.takes_contents()
+                    || twin.arena_offset(buffer).is_none()
+            });
             match header.unsent.hull() {
                 // A graph needs the same addresses in every cycle, which the outbox does not give.
                 Some(hull)
@@ -72,17 +74,21 @@ impl Twin {
                 None => {}
             }
             if twin.buffers.iter().any(|buffer| !buffer.unsent.is_empty()) {
-                *reads_pinned = true;
+                let uploads =
+                    |buffer: &super::Buffer| buffer.takes_contents() && !buffer.unsent.is_empty();
+                *reads_pinned = twin.buffers.iter().any(uploads);
                 // SAFETY: `write_device` orders and records.
                 unsafe { twin.transfer_changes(stream, Direction::Upload) }?;
                 twin.buffers
                     .iter_mut()
-                    .for_each(|buffer| buffer.unsent.clear());
+                    .for_each(super::Buffer::note_all_sent);
             }
             twin.incomplete = false;
             Ok(())
         })
-        .map_err(|error| error.during("cannot upload the mirror"))
+        .map_err(|error| error.during("cannot upload the mirror"))?;
+        self.unstage_residents();
+        Ok(())
     }
 
     /// Orders `stream` to write the device twin, runs `work`, and records whatever that queued,

@@ -21,6 +21,8 @@ impl Twin {
     pub unsafe fn reader<'a>(&mut self) -> Result<Reader<'_, 'a>> {
         self.check_whole(Tear::Host)?;
         self.check_fetched()?;
+        // SAFETY: the caller has waited for the download.
+        unsafe { self.present_outputs() };
         let (header, buffers) = self
             .buffers
             .split_first_mut()

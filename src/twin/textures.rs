@@ -1,0 +1,165 @@
+//! The texture objects of an image or a volume.
+//!
+//! A 2D texture reads the image where it lies. A 3D one needs a CUDA array, which is a second copy
+//! of the volume, and is filled again at the first use after the volume has changed on the device.
+
+use super::layout::Size;
+use super::{Kind, Part, Twin};
+use crate::backend::{Array, Op, TextureObject, ToArray};
+use crate::texture::{Channel, Texels, TextureRequest};
+use crate::{Context, Error, Result, Sampling, Stream};
+
+/// Objects that one buffer keeps. Each new size or way of sampling adds one.
+const MAX_OBJECTS: usize = 32;
+
+/// Its owner drops it only after the work that uses it.
+#[derive(Default)]
+pub(crate) struct Textures {
+    /// Declared first, so that they go before the array that they read.
+    objects: Vec<(TextureRequest, Box<dyn TextureObject>)>,
+    copy: Option<ArrayCopy>,
+}
+
+impl Textures {
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.copy.is_none()
+    }
+
+    pub fn are_too_many(&self) -> bool {
+        self.objects.len() > MAX_OBJECTS
+    }
+
+    /// Notes that the buffer is changing on the device.
+    #[inline]
+    pub fn outdate(&mut self) {
+        if let Some(copy) = &mut self.copy {
+            copy.current = false;
+        }
+    }
+}
+
+/// An array, which the context's statistics count as device memory.
+struct ArrayCopy {
+    array: Box<dyn Array>,
+    size: Size,
+    format: (Channel, u32),
+    current: bool,
+    context: Context,
+}
+
+impl ArrayCopy {
+    fn new(context: &Context, size: Size, format: (Channel, u32)) -> Result<Self> {
+        context.burn_fuse(crate::ErrorKind::OutOfMemory)?;
+        let copy = Self {
+            array: context
+                .backend()
+                .clone()
+                .array([size.width, size.height, size.depth], format)?,
+            size,
+            format,
+            current: false,
+            context: context.clone(),
+        };
+        context.counters().allocations.add(1);
+        context.counters().device_bytes.add(copy.bytes());
+        Ok(copy)
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.size.width * self.format.0.bytes() * self.format.1 as usize
+    }
+
+    fn bytes(&self) -> usize {
+        self.row_bytes() * self.size.height * self.size.depth
+    }
+}
+
+impl Drop for ArrayCopy {
+    fn drop(&mut self) {
+        self.context.counters().frees.add(1);
+        self.context.counters().device_bytes.subtract(self.bytes());
+    }
+}
+
+impl Twin {
+    /// A texture object over an image or a volume as the device has it, or 0 for an empty one.
+    /// `stream` has been ordered to read the device twin.
+    pub fn texture(
+        &mut self,
+        image: Part,
+        format: (Channel, u32),
+        sampling: Sampling,
+        stream: &Stream,
+    ) -> Result<u64> {
+        let (channel, channels) = format;
+        sampling.check(channel)?;
+        let index = self.locate(image)?.0;
+        let buffer = &self.buffers[index];
+        let extent = buffer.device_extent;
+        if !buffer.layout.kind.is_pitched()
+            || buffer.layout.element_bytes != channel.bytes() * channels as usize
+        {
+            return Err(Error::invalid_argument(
+                "the image was taken from a mirror of another type",
+            ));
+        }
+        let texels = match buffer.layout.kind {
+            _ if extent.bytes() == 0 => return Ok(0),
+            Kind::Layered => Texels::Array(self.current_array(index, format, stream)?),
+            _ => Texels::Rows {
+                address: buffer.device_address(),
+                pitch_bytes: extent.pitch_bytes,
+            },
+        };
+        let request = TextureRequest {
+            texels,
+            width: extent.width,
+            height: extent.height,
+            channel,
+            channels,
+            sampling,
+        };
+        let objects = &mut self.buffers[index].textures.objects;
+        if let Some((_, texture)) = objects.iter().find(|(known, _)| *known == request) {
+            return Ok(texture.handle());
+        }
+        let texture = self.context.backend().clone().texture(&request)?;
+        let handle = texture.handle();
+        objects.push((request, texture));
+        Ok(handle)
+    }
+
+    /// The handle of an array that holds a volume, in `stream`'s order.
+    fn current_array(
+        &mut self,
+        index: usize,
+        format: (Channel, u32),
+        stream: &Stream,
+    ) -> Result<usize> {
+        let buffer = &mut self.buffers[index];
+        let (extent, from) = (buffer.device_extent, buffer.device_address());
+        let differs = |copy: &ArrayCopy| (copy.size, copy.format) != (extent.size(), format);
+        if buffer.textures.copy.as_ref().is_some_and(differs) {
+            self.hazards.retire(std::mem::take(&mut buffer.textures));
+        }
+        let copy = match &mut buffer.textures.copy {
+            Some(copy) => copy,
+            none => none.insert(ArrayCopy::new(&self.context, extent.size(), format)?),
+        };
+        if !copy.current {
+            let fill = Op::ToArray(ToArray {
+                array: copy.array.handle(),
+                from,
+                pitch: extent.pitch_bytes,
+                row_bytes: copy.row_bytes(),
+                height: extent.height,
+                depth: extent.depth,
+            });
+            // SAFETY: `upkeep` orders and records, and the array has the volume's size.
+            self.hazards
+                .upkeep(stream, || unsafe { stream.timeline().submit(fill, &[]) })?;
+            copy.current = true;
+        }
+        Ok(copy.array.handle())
+    }
+}
