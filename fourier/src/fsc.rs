@@ -114,6 +114,7 @@ fn shell_sums(spectra: [&Spectrum<f32>; 2], side: usize, kx: usize) -> Vec<[f64;
 pub enum Resolution {
     /// It is below the threshold from the first shell.
     None,
+    /// It crosses here, in Å.
     Angstrom(f64),
     /// It stays above, up to the highest frequency of the box, given in Å.
     Nyquist(f64),
@@ -135,7 +136,9 @@ impl fmt::Display for Resolution {
 /// The FSC of two maps, plain and perhaps masked.
 #[derive(Clone, Debug)]
 pub struct Fsc {
+    /// Of the maps as they are.
     pub unmasked: Curve,
+    /// Of the maps times the mask, if there was one.
     pub masked: Option<Curve>,
 }
 

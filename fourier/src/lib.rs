@@ -1,19 +1,66 @@
 //! Cryo-EM reconstruction in Fourier space, on CUDA GPUs or on the CPU.
-#![allow(missing_docs)]
+//!
+//! ```
+//! use cumirror_fourier::*;
+//!
+//! // A point at the centre, seen from 200 directions.
+//! let mut pixels = vec![0.0; 16 * 16];
+//! pixels[8 * 16 + 8] = 1.0;
+//! let pose = |i: u32| euler_rotation(137.5 * f64::from(i), 0.9 * f64::from(i), 0.0);
+//! let views: Vec<_> = (0..200).map(|i| View::new(0, pose(i).as_mat3())).collect();
+//! let optics = [Optics::ideal(16, 1.5)];
+//!
+//! let engine = Engine::new(Devices::Auto)?;
+//! let mut sums = engine.accumulator(&Settings::new(16, 1.5))?;
+//! sums.insert(Particles::new(&views, &optics), &Images::new(&pixels, 16)?)?;
+//! let map = sums.to_map()?;
+//!
+//! let centre = map.voxels[(8 * 16 + 8) * 16 + 8];
+//! assert!(map.voxels.iter().all(|&voxel| voxel <= centre));
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | choose devices and threads | [`Engine`], [`Options`] |
+//! | say how each image was taken | [`View`], [`Ctf`], [`Optics`], [`Particles`] |
+//! | supply pixels | [`Images`], [`DeviceImages`], or your own [`ImageSource`] |
+//! | say what to compute | [`Settings`], [`symmetry::PointGroup`] |
+//! | insert images and make maps | [`Accumulator`] |
+//! | see the memory first, follow a run, or stop it | [`Plan`], [`Observer`] |
+//! | share a job among processes | [`Ranks`] |
+//! | compare two maps | [`fsc::Fsc`] |
+//!
+//! The crate reads no file format and no environment variable, and prints nothing. It builds with
+//! Rust alone: the driver and cuFFT are loaded when a GPU is opened.
 
+mod accumulator;
+mod backend;
 mod cpu;
 mod engine;
+mod error;
 pub mod fsc;
 mod gpu;
 mod images;
 mod map;
+pub mod memory;
 mod model;
+mod observer;
 mod particles;
 pub mod settings;
 pub mod spectrum;
 pub mod symmetry;
+mod threads;
 
-pub use engine::{DeviceChoice, Engines, Plan, Ranks, Reconstruction, describe_devices};
-pub use images::{Encoding, ImageReader, ImageSource, SourceError, StackShape};
+pub use accumulator::{Accumulator, Inserted, Maps, Plan, Ranks};
+pub use engine::{Devices, Engine, Options};
+pub use error::{Error, Invalid, Result};
+pub use images::{
+    DeviceImages, Encoding, ImageReader, ImageSource, Images, SourceError, StackShape,
+};
 pub use map::Map;
+pub use observer::{Notice, Observer};
 pub use particles::{BeamTilt, Ctf, Dose, Mtf, Optics, Particles, View, euler_rotation};
+pub use settings::Settings;
+/// The versions whose types this crate's own are made of.
+pub use {cumirror, glam, half};

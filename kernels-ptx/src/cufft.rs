@@ -1,31 +1,49 @@
 //! cuFFT, loaded at run time so that a program starts without it.
 
 use std::ffi::{c_int, c_longlong, c_void};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::ptr::null_mut;
-use std::sync::LazyLock;
 
-use cumirror::{DeviceOnly, Mirrored, Stream};
+use cumirror::{DeviceInfo, DeviceOnly, Mirrored, Stream};
 use libloading::Library;
 
 use crate::Scratch;
 
-/// Newest first. They belong to CUDA 13, 12 and 11.
-const NAMES: [&str; 4] = [
-    "libcufft.so.12",
-    "libcufft.so.11",
-    "libcufft.so.10",
-    "libcufft.so",
-];
+/// The releases of CUDA whose cuFFT is known to work, newest first. Each cuFFT's own major
+/// version is one lower.
+const RELEASES: [u32; 3] = [13, 12, 11];
+
+/// Whether the cuFFT of a CUDA release runs with this driver on this card. A driver runs no newer
+/// release than its own, and CUDA 13 dropped Volta.
+fn suits(release: u32, driver_version: u32, compute_capability: (u32, u32)) -> bool {
+    release <= driver_version / 1000 && (release < 13 || compute_capability >= (7, 5))
+}
+
+/// What to do where no cuFFT that suits was found.
+fn advice(driver_version: u32, compute_capability: (u32, u32)) -> String {
+    let suitable = |&release: &u32| suits(release, driver_version, compute_capability);
+    let driver = format!(
+        "CUDA {}.{}",
+        driver_version / 1000,
+        driver_version % 1000 / 10
+    );
+    let Some(release) = RELEASES.into_iter().find(suitable) else {
+        return format!("The driver is for {driver}; update it to one for CUDA 11 or later");
+    };
+    format!(
+        "The driver is for {driver}, and the newest cuFFT that runs with it on this card is that of \
+         CUDA {release}, libcufft.so.{}. Install that toolkit, or conda-forge's libcufft with \
+         cuda-version={release}, and put its folder in LD_LIBRARY_PATH",
+        release - 1
+    )
+}
 
 /// Why a transform could not be planned or run.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum FftError {
-    /// The library is not installed where it was looked for.
-    #[error(
-        "cuFFT was not found ({0}). Install the CUDA toolkit or conda-forge's libcufft, \
-         and put its folder in LD_LIBRARY_PATH"
-    )]
+    /// No version that suits the driver and the card is where it was looked for.
+    #[error("no cuFFT that can be used was found. {0}")]
     Missing(String),
     /// A call returned a status other than success.
     #[error("cuFFT failed to {action}: status {status}{}", meaning(*.status))]
@@ -43,7 +61,7 @@ pub enum FftError {
 fn meaning(status: c_int) -> &'static str {
     match status {
         2 => " (out of GPU memory)",
-        5 | 7 => " (out of GPU memory, or this cuFFT is newer than the driver)",
+        5 | 7 => " (out of GPU memory, or this cuFFT is too old for the card)",
         8 => " (unsupported size)",
         _ => "",
     }
@@ -75,6 +93,7 @@ type MakePlan = unsafe extern "C" fn(
 ) -> c_int;
 
 /// The loaded library.
+#[derive(Clone, Copy)]
 pub struct Cufft {
     create: unsafe extern "C" fn(*mut Handle) -> c_int,
     destroy: unsafe extern "C" fn(Handle) -> c_int,
@@ -84,40 +103,38 @@ pub struct Cufft {
     set_work_area: unsafe extern "C" fn(Handle, u64) -> c_int,
     /// In the order of [`FftKind`].
     execute: [Execute; 4],
-    _library: Library,
 }
 
 impl Cufft {
-    /// Loads the library on first use: from the loader's path, or else from a toolkit's folder.
-    pub fn get() -> Result<&'static Self, FftError> {
-        static LOADED: LazyLock<Result<Cufft, FftError>> = LazyLock::new(|| {
-            let roots = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
-                .into_iter()
-                .filter_map(std::env::var_os);
-            let roots = roots
-                .map(PathBuf::from)
-                .chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
-            let folders = roots.flat_map(|root| [root.join("lib64"), root.join("lib")]);
-            let mut first_error = None;
-            for folder in std::iter::once(PathBuf::new()).chain(folders) {
-                for name in NAMES {
-                    match Cufft::open(folder.join(name)) {
-                        Ok(cufft) => return Ok(cufft),
-                        Err(error) => first_error.get_or_insert(error.to_string()),
-                    };
-                }
-            }
-            Err(FftError::Missing(first_error.unwrap_or_default()))
-        });
-        LOADED.as_ref().map_err(Clone::clone)
+    /// Loads the newest version that runs on `device`: from the loader's path, or else from the
+    /// first of `folders` that has one.
+    pub fn load(device: &DeviceInfo, folders: &[PathBuf]) -> Result<Self, FftError> {
+        let suitable =
+            |&release: &u32| suits(release, device.driver_version, device.compute_capability);
+        let names = RELEASES.into_iter().filter(suitable);
+        let names = names.map(|release| format!("libcufft.so.{}", release - 1));
+        let names = Vec::from_iter(names.chain(["libcufft.so".into()]));
+        (std::iter::once(&PathBuf::new()).chain(folders))
+            .flat_map(|folder| names.iter().map(|name| folder.join(name)))
+            .filter_map(|path| Self::open(path).ok())
+            .find_map(|(cufft, release)| suitable(&release).then_some(cufft))
+            .ok_or_else(|| {
+                FftError::Missing(advice(device.driver_version, device.compute_capability))
+            })
     }
 
-    fn open(path: PathBuf) -> Result<Self, libloading::Error> {
+    /// The library, and the release of CUDA that it belongs to.
+    fn open(path: PathBuf) -> Result<(Self, u32), libloading::Error> {
+        const MAJOR_VERSION: c_int = 0;
         // SAFETY: cuFFT's initialisers are harmless, each symbol gets the type that `cufft.h`
-        // gives it (a device pointer as its 64 bits), and the library outlives the pointers.
+        // gives it (a device pointer as its 64 bits), and the library is never unloaded.
         unsafe {
-            let library = Library::new(path)?;
-            Ok(Self {
+            let library = ManuallyDrop::new(Library::new(path)?);
+            let property: unsafe extern "C" fn(c_int, *mut c_int) -> c_int =
+                *library.get(b"cufftGetProperty")?;
+            let mut major = 0;
+            property(MAJOR_VERSION, &mut major);
+            let cufft = Self {
                 create: *library.get(b"cufftCreate")?,
                 destroy: *library.get(b"cufftDestroy")?,
                 set_auto_allocation: *library.get(b"cufftSetAutoAllocation")?,
@@ -130,8 +147,8 @@ impl Cufft {
                     *library.get(b"cufftExecD2Z")?,
                     *library.get(b"cufftExecZ2D")?,
                 ],
-                _library: library,
-            })
+            };
+            Ok((cufft, major as u32 + 1))
         }
     }
 }
@@ -151,7 +168,7 @@ pub enum FftKind {
 
 /// A planned batch of transforms, bound to a stream. Its work area is allocated at first use.
 pub struct FftPlan {
-    cufft: &'static Cufft,
+    cufft: Cufft,
     handle: Handle,
     kind: FftKind,
     stream: Stream,
@@ -162,13 +179,13 @@ pub struct FftPlan {
 impl FftPlan {
     /// Plans `batch` transforms of squares or cubes: `rank` dimensions of `side` points.
     pub fn new(
+        cufft: Cufft,
         stream: &Stream,
         kind: FftKind,
         rank: usize,
         side: usize,
         batch: usize,
     ) -> Result<Self, FftError> {
-        let cufft = Cufft::get()?;
         stream.context().make_current()?;
         let mut handle = 0;
         // SAFETY: it only writes the handle.
@@ -249,6 +266,25 @@ impl Drop for FftPlan {
         if self.stream.synchronize().is_ok() && self.stream.context().make_current().is_ok() {
             // SAFETY: the handle is live and idle, and this is its last use.
             unsafe { (self.cufft.destroy)(self.handle) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advice_names_a_version_that_driver_and_card_can_run() {
+        for (driver, card, wanted) in [
+            (13_000, (9, 0), "CUDA 13, libcufft.so.12"),
+            (13_000, (7, 0), "CUDA 12, libcufft.so.11"),
+            (12_040, (8, 0), "CUDA 12, libcufft.so.11"),
+            (11_080, (7, 5), "CUDA 11, libcufft.so.10"),
+            (10_020, (7, 0), "is for CUDA 10.2; update it"),
+        ] {
+            let advice = advice(driver, card);
+            assert!(advice.contains(wanted), "{advice}");
         }
     }
 }

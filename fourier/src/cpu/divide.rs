@@ -1,7 +1,9 @@
 //! From the sums to the map, as in `divide.cuh`. Each axis is cropped as soon as it has been
 //! transformed, so the padded cube is never held whole.
 
-use anyhow::Result;
+use crate::Result;
+use crate::memory::Room;
+use crate::model::Geometry;
 use cumirror_kernels::{Cell, Divisor, Finish};
 use rayon::prelude::*;
 use rustfft::FftDirection;
@@ -10,7 +12,7 @@ use rustfft::num_complex::Complex32;
 use super::fft::{Columns, Rows, frequency_at, rows_by_y};
 use super::pages::Pages;
 use super::sums::{Sums, in_sphere};
-use crate::engine::backend::Inversion;
+use crate::backend::Inversion;
 
 #[inline(always)]
 fn quotient(cell: Cell, divisor: Divisor, balanced: bool) -> Complex32 {
@@ -23,6 +25,11 @@ fn quotient(cell: Cell, divisor: Divisor, balanced: bool) -> Complex32 {
     }
 }
 
+/// The half spectrum once y has been transformed and cropped.
+pub fn cropped_cube(geometry: &Geometry) -> Room<Complex32> {
+    Room::new(geometry.cube_side * geometry.side * (geometry.cube_side / 2 + 1))
+}
+
 pub fn invert(sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
     let (side, cube_side) = (inversion.geometry.side, inversion.geometry.cube_side);
     let width = cube_side / 2 + 1;
@@ -30,7 +37,7 @@ pub fn invert(sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
     // Where each of the map's coordinates lies in the cube.
     let kept = || (0..side).map(|at| (at + cube_side - side / 2) % cube_side);
 
-    let mut partial = Pages::<Complex32>::zeroed(cube_side * side * width)?;
+    let mut partial = Pages::<Complex32>::zeroed(cropped_cube(&inversion.geometry).len)?;
     let scratch = (columns.clone(), vec![Complex32::ZERO; cube_side * width]);
     (partial.par_chunks_mut(side * width).enumerate()).for_each_with(
         scratch,
@@ -60,7 +67,7 @@ pub fn invert(sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
         },
     );
 
-    let mut voxels = vec![0.0; side.pow(3)];
+    let mut voxels = vec![0.0; inversion.geometry.voxels().len];
     let used = in_sphere(sums.grid, 0, 0).min(width);
     let scratch = (columns, Rows::new(cube_side), vec![0.0; cube_side]);
     (rows_by_y(&mut partial, width, side).into_par_iter())

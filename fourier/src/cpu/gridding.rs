@@ -1,7 +1,8 @@
 //! Iterative density compensation, as in `gridding.cuh`.
 
-use anyhow::Result;
-use cumirror_kernels::{Divisor, LEAST_BLURRED_WEIGHT};
+use crate::Result;
+use crate::memory::Room;
+use cumirror_kernels::{Divisor, Grid, LEAST_BLURRED_WEIGHT};
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
@@ -10,9 +11,14 @@ use super::fft::{Columns, Square, rows_by_y};
 use super::pages::Pages;
 use super::sums::Sums;
 
+/// The grid's half spectrum, in float64.
+pub fn cube(grid: Grid) -> Room<Complex64> {
+    Room::new(grid.points())
+}
+
 pub fn balance(sums: &mut Sums, divisors: &[Divisor], window: &[f64], rounds: u32) -> Result<()> {
     let (side, width) = (sums.grid.side(), sums.grid.width());
-    let mut cube = Pages::<Complex64>::zeroed(sums.grid.points())?;
+    let mut cube = Pages::<Complex64>::zeroed(cube(sums.grid).len)?;
     let along_z = |cube: &mut [Complex64], direction| {
         let columns = Columns::new(side, direction);
         (rows_by_y(cube, width, side).into_par_iter())

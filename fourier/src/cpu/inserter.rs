@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use crate::{Error, Result};
 use cumirror_kernels::{Brick, Cell, Tables, View, bricks};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
@@ -18,10 +18,10 @@ use super::sample::Sampler;
 use super::scatter::{self, Scatter};
 use super::simd::Vectors;
 use super::sums::Sums;
-use crate::engine::backend::{Batching, Inserter, OnBad, Upload};
-use crate::engine::schedule::Chunk;
+use crate::backend::{Batching, Chunk, Inserter, OnBad, Pixels};
 use crate::images::Encoding;
-use crate::model::{Imaging, Insertion};
+use crate::memory::{MIB, Needs, Room};
+use crate::model::{Imaging, Insertion, Shape};
 
 /// The cells of a batch: one plane for each image, or for each sideband.
 pub struct Spectra<'a> {
@@ -59,6 +59,15 @@ struct Workspace<'a> {
 }
 
 impl Workspace<'_> {
+    /// Its image and its spectrum.
+    fn rooms(shape: &Shape) -> (Room<f32>, Room<Complex32>) {
+        let plane = shape.plane;
+        (
+            Room::new(plane.side as usize * shape.image_side),
+            Room::new(plane.spectrum_len()),
+        )
+    }
+
     /// Copies an image in. False if one of its pixels is not finite.
     #[inline(always)]
     fn unpack(&mut self, bytes: &[u8], encoding: Encoding, side: usize) -> bool {
@@ -90,8 +99,8 @@ pub struct CpuInserter<'a> {
     /// The images in the batch so far.
     images: usize,
     cells: Pages<Cell>,
-    /// The views of the batch's good images, by half.
-    views: [Vec<View>; 2],
+    /// The views of the batch's good images, by the sums that they go to.
+    views: Vec<Vec<View>>,
     bricks: Vec<Brick>,
     /// One for each thread of the pool.
     workspaces: Vec<Mutex<Workspace<'a>>>,
@@ -106,6 +115,19 @@ fn own<'w, 'a>(workspaces: &'w [Mutex<Workspace<'a>>]) -> MutexGuard<'w, Workspa
 }
 
 impl<'a> CpuInserter<'a> {
+    /// The cells of a batch of `images`.
+    pub fn cells(shape: &Shape, images: usize) -> Room<Cell> {
+        Room::new(images * shape.sidebands() * shape.plane.cells())
+    }
+
+    pub fn needs(shape: &Shape, batching: Batching, threads: usize) -> Needs {
+        let (image, spectrum) = Workspace::rooms(shape);
+        // The tiles and the FFT's tables are under a mebibyte.
+        let workspace = image.on_host() + spectrum.on_host() + Needs::host(MIB);
+        let views = Room::<View>::new(batching.batch * shape.views_per_image());
+        Self::cells(shape, batching.batch).on_host() + views.on_host() + workspace * threads
+    }
+
     pub fn new(
         vectors: Vectors,
         imaging: &'a Imaging<'a>,
@@ -113,10 +135,11 @@ impl<'a> CpuInserter<'a> {
         on_bad: OnBad<'a>,
     ) -> Result<Self> {
         let (shape, threads) = (imaging.shape, rayon::current_num_threads());
+        let (image, spectrum) = Workspace::rooms(shape);
         let workspace = Workspace {
             fft: Square::new(shape.plane.side as usize),
-            image: vec![0.0; shape.plane.side as usize * shape.image_side],
-            spectrum: vec![Complex32::ZERO; shape.plane.spectrum_len()],
+            image: vec![0.0; image.len],
+            spectrum: vec![Complex32::ZERO; spectrum.len],
             sampler: Sampler::new(&imaging.tables),
             scatter: Scatter::new(),
             gather: Gather::new(&imaging.tables.blob),
@@ -131,8 +154,8 @@ impl<'a> CpuInserter<'a> {
             on_bad,
             capacity: batching.batch,
             images: 0,
-            cells: Pages::zeroed(batching.batch * shape.sidebands() * shape.plane.cells())?,
-            views: Default::default(),
+            cells: Pages::zeroed(Self::cells(shape, batching.batch).len)?,
+            views: vec![Vec::new(); imaging.sums()],
             bricks: bricks(shape.geometry.grid, edges, threads.div_ceil(4) as u32),
             workspaces: vec![workspace; threads]
                 .into_iter()
@@ -142,15 +165,11 @@ impl<'a> CpuInserter<'a> {
     }
 
     /// Works out the cells of the chunk's images, and says which of them are finite.
-    fn sample(&mut self, chunk: &Chunk<'_>, bytes: &[u8]) -> Vec<bool> {
+    fn sample(&mut self, chunk: Chunk<'_>, bytes: &[u8]) -> Vec<bool> {
         let (imaging, shape) = (self.imaging, self.imaging.shape);
         let cells_per_image = shape.sidebands() * shape.plane.cells();
         let cells = self.cells[self.images * cells_per_image..].par_chunks_mut(cells_per_image);
-        (
-            chunk.particles,
-            bytes.par_chunks(chunk.image_bytes()),
-            cells,
-        )
+        (chunk.views, bytes.par_chunks(chunk.image_bytes()), cells)
             .into_par_iter()
             .map(|(&particle, bytes, cells)| {
                 let work = &mut *own(&self.workspaces);
@@ -189,18 +208,21 @@ impl<'a> CpuInserter<'a> {
 }
 
 impl Inserter<Sums> for CpuInserter<'_> {
-    fn push(&mut self, chunk: &Chunk<'_>, upload: &Upload, sums: &mut [Sums]) -> Result<()> {
-        if self.images + chunk.particles.len() > self.capacity {
+    fn push(&mut self, chunk: Chunk<'_>, pixels: Pixels<'_>, sums: &mut [Sums]) -> Result<()> {
+        let Pixels::Uploaded(upload) = pixels else {
+            return Err(Error::ImagesElsewhere);
+        };
+        if self.images + chunk.views.len() > self.capacity {
             self.finish(sums)?;
         }
         let finite = self.sample(chunk, bytemuck::cast_slice(upload.host()?));
-        for (&particle, finite) in chunk.particles.iter().zip(finite) {
+        for (&particle, finite) in chunk.views.iter().zip(finite) {
             if finite {
                 for view in self.imaging.views(particle, self.images) {
                     self.views[view.half as usize].push(view);
                 }
             } else {
-                (self.on_bad)(particle)?;
+                (self.on_bad)(particle);
             }
             self.images += 1;
         }
@@ -213,7 +235,12 @@ impl Inserter<Sums> for CpuInserter<'_> {
             tables: &self.imaging.tables,
             insertion: self.imaging.shape.insertion,
         };
-        for (views, sums) in self.views.iter_mut().zip(sums) {
+        for (views, sums) in self
+            .views
+            .iter_mut()
+            .zip(sums)
+            .filter(|(views, _)| !views.is_empty())
+        {
             let (sums, next) = (sums.share(), AtomicUsize::new(0));
             rayon::broadcast(|_| {
                 let work = &mut *own(&self.workspaces);

@@ -1,4 +1,4 @@
-//! The engine that runs on the host's cores.
+//! The back end that runs on the host's cores.
 
 mod blob;
 mod divide;
@@ -14,40 +14,82 @@ mod sums;
 #[cfg(test)]
 mod tests;
 
-use anyhow::Result;
 use cumirror::Context;
 use cumirror_kernels::{Cell, Divisor, Grid, Operator, Tap};
+use rayon::ThreadPool;
 
+use self::inserter::CpuInserter;
 use self::simd::Vectors;
 use self::sums::Sums;
-use crate::engine::backend::{Batching, EDIT_CELLS, Engine, Inserter, Inversion, OnBad};
-use crate::model::Imaging;
+use crate::Result;
+use crate::backend::{Backend, Batching, EDIT_CELLS, Feeding, Inserter, Inversion, OnBad};
+use crate::memory::{MIB, Needs};
+use crate::model::{Finishing, Geometry, Imaging, Shape};
 
-/// Works on rayon's global pool.
+/// A batch takes half the bytes of the sums, or at least this.
+const LEAST_BATCH_BYTES: u64 = 160 * MIB;
+
+/// An engine's threads.
 pub struct Cpu {
     context: Context,
-    vectors: Vectors,
+    pub vectors: Vectors,
+    pub pool: ThreadPool,
 }
 
 impl Cpu {
-    pub fn new() -> Self {
+    pub fn new(pool: ThreadPool) -> Self {
         Self {
             context: Context::host(),
             vectors: Vectors::detect(),
+            pool,
         }
     }
 }
 
-impl Engine for Cpu {
+impl Backend for Cpu {
     type Sums = Sums;
+    type Inverter = ();
 
     fn context(&self) -> &Context {
         &self.context
     }
 
+    fn feeding(&self, threads: usize) -> Feeding {
+        let readers = threads.div_ceil(4);
+        Feeding {
+            readers,
+            slots: readers + 1,
+        }
+    }
+
+    /// Every thread gets several images of each upload.
+    fn batching(&self, shape: &Shape) -> Batching {
+        let bytes = (Sums::room(shape.geometry.grid).bytes() / 2).max(LEAST_BATCH_BYTES);
+        let images = bytes / CpuInserter::cells(shape, 1).bytes();
+        Batching::new(shape, 4 * self.pool.current_num_threads(), images)
+    }
+
+    fn sums_needs(&self, grid: Grid) -> Needs {
+        Sums::room(grid).on_host()
+    }
+
+    fn inserter_needs(&self, shape: &Shape, batching: Batching) -> Needs {
+        CpuInserter::needs(shape, batching, self.pool.current_num_threads())
+    }
+
+    fn inverter_needs(&self, _geometry: &Geometry) -> Needs {
+        Needs::default()
+    }
+
+    fn inversion_needs(&self, finishing: &Finishing<'_>) -> Needs {
+        let balancing = gridding::cube(finishing.geometry.grid).on_host();
+        let balancing = balancing * finishing.gridding_rounds().is_some().into();
+        balancing.then(divide::cropped_cube(&finishing.geometry).on_host())
+    }
+
     /// From outside the pool, every upload would wait for threads to wake, twice.
     fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        rayon::scope(|_| work())
+        self.pool.install(work)
     }
 
     fn zeros(&self, grid: Grid) -> Result<Sums> {
@@ -60,7 +102,7 @@ impl Engine for Cpu {
         batching: Batching,
         on_bad: OnBad<'a>,
     ) -> Result<impl Inserter<Sums> + 'a> {
-        inserter::CpuInserter::new(self.vectors, imaging, batching, on_bad)
+        CpuInserter::new(self.vectors, imaging, batching, on_bad)
     }
 
     fn add(&self, sums: &mut Sums, more: &Sums) -> Result<()> {
@@ -100,7 +142,11 @@ impl Engine for Cpu {
         gridding::balance(sums, divisors, window, rounds)
     }
 
-    fn invert(&self, sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
+    fn inverter(&self, _geometry: &Geometry) -> Result<()> {
+        Ok(())
+    }
+
+    fn invert(&self, (): &mut (), sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
         divide::invert(sums, inversion)
     }
 }

@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use anyhow::{Context, Result};
 use bytemuck::Pod;
-use indicatif::HumanBytes;
 use memmap2::MmapMut;
+
+use crate::{Error, Result};
 
 /// A slice straight from the operating system. Unlike a `Vec` it is zeroed only when touched,
 /// asks for huge pages, and fails with an error when there is no memory.
@@ -18,8 +18,9 @@ pub struct Pages<T> {
 impl<T: Pod> Pages<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let size = len * size_of::<T>();
-        let bytes = MmapMut::map_anon(size).with_context(|| {
-            format!("cannot allocate {} of host memory", HumanBytes(size as u64))
+        let bytes = MmapMut::map_anon(size).map_err(|source| Error::Allocation {
+            bytes: size as u64,
+            source,
         })?;
         // Only a hint: the buffer works the same without.
         #[cfg(target_os = "linux")]

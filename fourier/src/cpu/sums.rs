@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
+use crate::Result;
+use crate::memory::Room;
 use cumirror_kernels::{Cell, Grid, Operator, Tap};
 use glam::{IVec3, Vec3A};
 use rayon::prelude::*;
@@ -28,10 +29,14 @@ pub fn in_sphere(grid: Grid, y: i32, z: i32) -> usize {
 }
 
 impl Sums {
+    pub fn room(grid: Grid) -> Room<Cell> {
+        Room::new(grid.points())
+    }
+
     pub fn zeros(grid: Grid) -> Result<Self> {
         Ok(Self {
             grid,
-            cells: Pages::zeroed(grid.points())?,
+            cells: Pages::zeroed(Self::room(grid).len)?,
         })
     }
 

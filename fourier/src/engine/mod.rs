@@ -1,109 +1,207 @@
-//! From particles to maps, on GPUs or on the CPU.
+//! The contexts and threads that work runs on.
 
-pub mod backend;
 mod devices;
-mod finish;
-mod memory;
-mod pipeline;
-mod plan;
-pub mod schedule;
-mod timeline;
 
-use std::sync::LazyLock;
-use std::thread;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use cumirror::Context;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use self::devices::Devices;
-pub use self::devices::{DeviceChoice, describe_devices};
-pub use self::plan::{Plan, Reconstruction};
-use crate::images::{ImageSource, StackShape};
-use crate::particles::{Optics, Particles, View};
-use crate::settings::Settings;
+use crate::backend::Backend;
+use crate::cpu::Cpu;
+use crate::error::within;
+use crate::gpu::Gpu;
+use crate::memory::{Needs, Place, Shortage, free_host_bytes};
+use crate::{Error, Notice, Result};
 
-/// Names a view, or all of them.
-type Describe<'a> = dyn Fn(Option<usize>) -> String + Sync + 'a;
-
-/// Views with their images.
-pub struct ParticleSet<'a> {
-    particles: &'a [View],
-    optics: &'a [Optics],
-    stacks: Vec<StackShape>,
-    images: &'a dyn ImageSource,
-    describe: &'a Describe<'a>,
+/// What an [`Engine`] runs on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Devices {
+    /// One GPU if it can do the work, and otherwise the CPU, with a [`Notice::UsingCpu`].
+    #[default]
+    Auto,
+    /// The host's cores.
+    Cpu,
+    /// These GPUs, by index, or else an error. One may be named twice.
+    Gpus(Vec<usize>),
 }
 
-impl<'a> ParticleSet<'a> {
-    fn views(&self) -> Particles<'a> {
-        Particles::new(self.particles, self.optics)
+/// How to set an [`Engine`] up. Start from the default, and set the fields that differ.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// What to run on.
+    pub devices: Devices,
+    /// The threads that compute on the CPU, or read images for GPUs. By default, one for each core.
+    pub threads: usize,
+    /// The processes on this machine that share the job, and so its memory. By default 1.
+    pub processes: usize,
+    /// Which of them this is, from 0. If there are several, each takes one of the GPUs on offer.
+    pub process: usize,
+    /// Folders to look for cuFFT in, if the loader's own path has none that suits the
+    /// driver and the card. By default, those where a CUDA toolkit is usually installed.
+    pub cufft_folders: Vec<PathBuf>,
+    /// Use the kernels for compute capability 7.0 on any card.
+    pub portable_kernels: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            devices: Devices::Auto,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            processes: 1,
+            process: 0,
+            cufft_folders: Vec::from(
+                ["/usr/local/cuda/lib64", "/opt/cuda/lib64"].map(PathBuf::from),
+            ),
+            portable_kernels: false,
+        }
     }
 }
 
-/// This process's place among several that share a job.
-pub trait Ranks: Sync {
-    fn rank(&self) -> usize;
-    fn ranks(&self) -> usize;
-    /// Adds every rank's `values` to the first rank's.
-    fn sum(&self, values: &mut [f32]);
-    /// Every rank's `values`, one after the other.
-    fn gather(&self, values: Vec<u32>) -> Vec<u32>;
+/// Owns a pool of threads and, on GPUs, their contexts and kernels.
+///
+/// Any number can live and work at once. A clone is the same engine, which ends with the last
+/// clone or [`Accumulator`](crate::Accumulator).
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    cpu: Cpu,
+    gpus: Vec<Gpu>,
+    falls_back: bool,
+    processes: usize,
+    notices: Vec<Notice>,
 }
 
-type Opening = Box<dyn FnOnce() -> Result<Devices> + Send>;
-
-/// The engines of this process, which may still be starting.
-pub struct Engines {
-    devices: LazyLock<Result<Devices>, Opening>,
-}
-
-impl Engines {
-    /// Sizes rayon's pool, and opens the devices in the background. Call it before reading the
-    /// table: making a context takes as long.
-    pub fn start(choice: DeviceChoice, threads: usize, local_rank: Option<usize>) -> Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build_global();
-        pool.context("cannot start the worker threads; lower --j")?;
-        let opening = thread::Builder::new().spawn(move || Devices::open(choice, local_rank));
-        let opening = opening.context("cannot start a thread")?;
-        let wait = move || {
-            opening
-                .join()
-                .unwrap_or_else(|_| Err(anyhow!("opening the devices panicked")))
-        };
-        Ok(Self {
-            devices: LazyLock::new(Box::new(wait)),
+impl Engine {
+    /// An engine on these devices, with the default [`Options`].
+    pub fn new(devices: Devices) -> Result<Self> {
+        Self::with_options(&Options {
+            devices,
+            ..Options::default()
         })
     }
 
-    /// Checks that the job can run, before any of its memory is taken.
-    pub fn plan<'a>(
-        &'a self,
-        particles: Particles<'a>,
-        images: &'a dyn ImageSource,
-        describe: &'a Describe<'a>,
-        settings: &'a Settings,
-        ranks: &'a dyn Ranks,
-    ) -> Result<Plan<'a>> {
-        let set = ParticleSet {
-            particles: particles.views,
-            optics: particles.optics,
-            stacks: images.stacks(),
-            images,
-            describe,
+    /// Starts the threads and opens the devices. A GPU takes a few tenths of a second.
+    pub fn with_options(options: &Options) -> Result<Self> {
+        within("threads", options.threads, 1..=rayon::max_num_threads())?;
+        within("processes", options.processes, 1..=usize::MAX)?;
+        within("process", options.process, 0..=options.processes - 1)?;
+        let falls_back = options.devices == Devices::Auto;
+        let (gpus, notices) = match devices::open(options) {
+            Ok(gpus) => (gpus, Vec::new()),
+            Err(error) if falls_back => (Vec::new(), vec![Notice::using_cpu(&error)]),
+            Err(error) => return Err(error),
         };
-        let order = schedule::reading_order(&set);
-        let devices = self
-            .devices
-            .as_ref()
-            .map_err(|error| anyhow!("{error:#}"))?;
-        Plan::new(devices, set, ranks, settings, order)
+        Ok(Self(Arc::new(Shared {
+            cpu: Cpu::new(pool(options.threads)?),
+            gpus,
+            falls_back,
+            processes: options.processes,
+            notices,
+        })))
+    }
+
+    /// The context of each GPU; none on the CPU.
+    pub fn contexts(&self) -> impl ExactSizeIterator<Item = &Context> {
+        self.gpus().iter().map(Gpu::context)
+    }
+
+    /// The size of the pool.
+    pub fn threads(&self) -> usize {
+        self.cpu().pool.current_num_threads()
+    }
+
+    /// Why [`Devices::Auto`] found no GPU to use, if it did not.
+    pub fn notices(&self) -> &[Notice] {
+        &self.0.notices
+    }
+
+    /// Runs `work` in the engine's pool. Whatever uses rayon in there, such as
+    /// [`Fsc::new`](crate::fsc::Fsc::new), uses these threads and not rayon's global ones.
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        self.cpu().pool.install(work)
+    }
+
+    pub(crate) fn cpu(&self) -> &Cpu {
+        &self.0.cpu
+    }
+
+    pub(crate) fn gpus(&self) -> &[Gpu] {
+        &self.0.gpus
+    }
+
+    /// Whether work that the GPUs cannot do may go to the CPU.
+    pub(crate) fn falls_back(&self) -> bool {
+        self.0.falls_back
+    }
+
+    /// What is free on the host, and on the fullest of `gpus`. Those on one card share it.
+    pub(crate) fn free_memory(&self, gpus: &[Gpu]) -> Result<Free> {
+        let mut device_bytes = u64::MAX;
+        for context in gpus.iter().map(Gpu::context) {
+            let card = context.device().index;
+            let sharing = gpus
+                .iter()
+                .filter(|gpu| gpu.context().device().index == card);
+            device_bytes =
+                device_bytes.min((context.memory()?.free_bytes / sharing.count()) as u64);
+        }
+        Ok(Free {
+            host_bytes: free_host_bytes(self.0.processes),
+            device_bytes,
+        })
+    }
+
+    /// Fails unless that much is free now.
+    pub(crate) fn require(&self, needs: Needs) -> Result<()> {
+        Ok(self.free_memory(self.gpus())?.require(needs)?)
+    }
+
+    /// "CPU, 8 threads" without `gpus`, and otherwise their numbers and names.
+    pub(crate) fn describe(&self, gpus: &[Gpu]) -> String {
+        let devices = gpus.iter().map(|gpu| gpu.context().device());
+        let names = devices.map(|device| format!("GPU {} ({})", device.index, device.name));
+        match (gpus, self.threads()) {
+            ([], 1) => "CPU, 1 thread".into(),
+            ([], threads) => format!("CPU, {threads} threads"),
+            _ => names.collect::<Vec<_>>().join(", "),
+        }
     }
 }
 
-impl Drop for Engines {
-    /// The process must not exit while the driver is starting on another thread.
-    fn drop(&mut self) {
-        LazyLock::force(&self.devices);
+fn pool(threads: usize) -> Result<ThreadPool> {
+    let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+    pool.map_err(|error| Error::Thread(std::io::Error::other(error)))
+}
+
+/// What it runs on, such as "GPU 0 (NVIDIA H100)" or "CPU, 8 threads".
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.describe(self.gpus()))
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Engine({self})")
+    }
+}
+
+/// The memory that was free at one moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Free {
+    host_bytes: u64,
+    device_bytes: u64,
+}
+
+impl Free {
+    pub fn require(self, needs: Needs) -> Result<(), Shortage> {
+        Shortage::check(Place::Gpu, needs.device_bytes, self.device_bytes)?;
+        Shortage::check(Place::Host, needs.host_bytes, self.host_bytes)
     }
 }

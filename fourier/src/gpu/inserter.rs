@@ -1,14 +1,14 @@
 //! Collects uploads into large batches on the device. One batch fills while the other is
 //! transformed and inserted.
 
-use anyhow::Result;
+use crate::Result;
 use cumirror::{DeviceOnly, Mirrored, Stream};
 use cumirror_kernels::{Batch, Images, Sums};
 
 use super::Gpu;
+use super::buffers::{LANES, LaneBuffers};
 use super::stages::Stages;
-use crate::engine::backend::{Batching, Inserter, OnBad, Upload};
-use crate::engine::schedule::Chunk;
+use crate::backend::{Batching, Chunk, Inserter, OnBad, Pixels};
 use crate::images::Encoding;
 use crate::model::Imaging;
 
@@ -27,7 +27,7 @@ impl Lane {
         for (particle, &bad) in self.particles.drain(..).zip(self.images.host()?.bad) {
             if bad != 0 {
                 any_bad = true;
-                on_bad(particle)?;
+                on_bad(particle);
             }
         }
         if any_bad {
@@ -49,7 +49,7 @@ pub struct GpuInserter<'a> {
     /// Outranks the insertion, so that uploads are taken, and their slots freed, while that runs.
     unpacking: Stream,
     /// The first is being filled.
-    lanes: [Lane; 2],
+    lanes: [Lane; LANES],
     stages: Stages<'a>,
 }
 
@@ -62,15 +62,16 @@ impl<'a> GpuInserter<'a> {
     ) -> Result<Self> {
         let (context, shape, capacity) = (gpu.stream.context(), imaging.shape, batching.batch);
         let unpacking = context.priority_stream()?;
+        let buffers = LaneBuffers::new(shape, capacity);
         let lane = || -> Result<_> {
             let images = Images {
                 side: shape.plane.side,
-                pixels: DeviceOnly::new(capacity * (shape.plane.side as usize).pow(2)),
-                bad: vec![0; capacity],
+                pixels: DeviceOnly::new(buffers.pixels.len),
+                bad: vec![0; buffers.bad.len],
             };
             let batch = Batch {
-                transfers: Vec::with_capacity(capacity),
-                views: Vec::with_capacity(capacity * shape.views_per_image()),
+                transfers: Vec::with_capacity(buffers.transfers.len),
+                views: Vec::with_capacity(buffers.slices.len),
             };
             Ok(Lane {
                 images: Mirrored::new(context, &images)?,
@@ -98,9 +99,19 @@ impl<'a> GpuInserter<'a> {
         } = &mut self.lanes[0];
         if !particles.is_empty() {
             images.copy_to_host(&self.unpacking)?;
+            let mut is_named = vec![false; sums.len()];
+            batch
+                .host()?
+                .views
+                .iter()
+                .for_each(|view| is_named[view.half as usize] = true);
+            let targets = sums
+                .iter_mut()
+                .zip(0..)
+                .filter(|&(_, at)| is_named[at as usize]);
             batch.copy_to_device(&self.gpu.stream)?;
             // SAFETY: the lane has the stages' capacity, and `push` filled it from their imaging.
-            unsafe { self.stages.insert(images, batch, particles.len(), sums) }?;
+            unsafe { self.stages.insert(images, batch, particles.len(), targets) }?;
         }
         self.lanes.swap(0, 1);
         self.lanes[0].reopen(&self.unpacking, self.on_bad)
@@ -110,11 +121,11 @@ impl<'a> GpuInserter<'a> {
 impl Inserter<Mirrored<Sums>> for GpuInserter<'_> {
     fn push(
         &mut self,
-        chunk: &Chunk<'_>,
-        upload: &Upload,
+        chunk: Chunk<'_>,
+        pixels: Pixels<'_>,
         sums: &mut [Mirrored<Sums>],
     ) -> Result<()> {
-        let count = chunk.particles.len();
+        let count = chunk.views.len();
         if self.lanes[0].particles.len() + count > self.capacity {
             self.switch_lanes(sums)?;
         }
@@ -122,26 +133,53 @@ impl Inserter<Mirrored<Sums>> for GpuInserter<'_> {
         let range = lane.particles.len()..lane.particles.len() + count;
         assert!(range.end <= self.capacity && chunk.side == self.imaging.shape.image_side);
         let half_floats = chunk.encoding == Encoding::F16;
-        // SAFETY: the upload holds the chunk's images, and the assertion covers the rest.
-        unsafe {
-            let kernels = &self.gpu.kernels;
-            kernels.unpack(
-                &self.unpacking,
-                upload,
-                half_floats,
-                chunk.side,
-                &mut lane.images,
-                range.clone(),
-            )
-        }?;
+        let (kernels, stream, images) = (&self.gpu.kernels, &self.unpacking, &mut lane.images);
+        match pixels {
+            // SAFETY: the pipeline filled the upload with the chunk's images, and the assertion
+            // covers the lane.
+            Pixels::Uploaded(upload) => unsafe {
+                kernels.unpack(
+                    stream,
+                    upload,
+                    half_floats,
+                    chunk.side,
+                    images,
+                    range.clone(),
+                )?
+            },
+            Pixels::Resident {
+                images: source,
+                first,
+            } => source.with_address(stream, |address| {
+                let shape = source.shape();
+                assert!(
+                    first as usize + count <= shape.images as usize
+                        && shape.image_bytes() == chunk.image_bytes()
+                );
+                let start = address + u64::from(first) * chunk.image_bytes() as u64;
+                let buffer = [start, chunk.bytes().div_ceil(size_of::<f32>()) as u64];
+                // SAFETY: `DeviceImages` vouches for its shape at that address, and the two
+                // assertions keep the run within it and within the lane.
+                unsafe {
+                    kernels.unpack(
+                        stream,
+                        buffer,
+                        half_floats,
+                        chunk.side,
+                        images,
+                        range.clone(),
+                    )
+                }
+            })??,
+        }
         let mut batch = lane.batch.host_mut()?;
-        for (image, &particle) in range.zip(chunk.particles) {
+        for (image, &particle) in range.zip(chunk.views) {
             batch.transfers.push(self.imaging.transfer(particle))?;
             for view in self.imaging.views(particle, image) {
                 batch.views.push(view)?;
             }
         }
-        lane.particles.extend(chunk.particles);
+        lane.particles.extend(chunk.views);
         Ok(())
     }
 

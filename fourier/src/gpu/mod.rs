@@ -1,93 +1,108 @@
-//! The engine that runs on a CUDA device.
+//! The back end that runs on a CUDA device.
 
+mod buffers;
 mod inserter;
 mod stages;
 
-use std::sync::{Mutex, PoisonError};
+use std::path::PathBuf;
+use std::thread;
 
-use anyhow::{Context as _, Result};
 use bytemuck::Pod;
 use cumirror::{Context, DeviceOnly, Mirror, Mirrored, Stream};
 use cumirror_kernels::{
-    Cell, Complex, Divisor, FftKind, FftPlan, Grid, Kernels, Operator, Scratch, Sums, Tap, Variant,
+    Cell, Complex, Cufft, Divisor, FftKind, FftPlan, Grid, Kernels, Operator, Scratch, Sums, Tap,
+    Variant,
 };
 use rayon::prelude::*;
 
-use crate::engine::backend::{Batching, EDIT_CELLS, Engine, Inserter, Inversion, OnBad};
-use crate::model::{Geometry, Imaging};
+use self::buffers::{LANES, LaneBuffers, StageBuffers};
+use crate::backend::{Backend, Batching, EDIT_CELLS, Feeding, Inserter, Inversion, OnBad};
+use crate::memory::{MIB, Needs, Room};
+use crate::model::{Finishing, Geometry, Imaging, Shape};
+use crate::threads::{join, spawn};
+use crate::{Error, Result};
 
-/// Set to 1, this variable picks the kernels for older cards on any card.
-const PORTABLE_VARIABLE: &str = "CUMIRROR_PORTABLE_PTX";
+/// More readers than this add nothing to one bus.
+const MOST_READERS: usize = 32;
+/// The images of one batch take about this much.
+const BATCH_IMAGE_BYTES: u64 = 1024 * MIB;
+/// cuFFT's work area for a float64 cube was measured at up to this many times the data.
+const FLOAT64_WORK_AREA: usize = 4;
 
 /// One context, with the kernels loaded.
 pub struct Gpu {
-    kernels: Kernels,
+    pub kernels: Kernels,
     /// Everything but uploads and unpacking runs here.
-    stream: Stream,
-    /// What the last map's inversion left for the next.
-    inverse: Mutex<Option<Inverse>>,
+    pub stream: Stream,
+    cufft: Cufft,
 }
 
 /// The plan of the final transform, and the pinned map that it ends in.
-struct Inverse {
+pub struct Inverter {
     sides: (usize, usize),
     plan: FftPlan,
     map: Mirrored<Vec<f32>>,
 }
 
 /// `len` zeros on the device.
-fn scratch<T: Pod + Mirror>(context: &Context, len: usize) -> cumirror::Result<Scratch<T>> {
+pub fn scratch<T: Pod + Mirror>(context: &Context, len: usize) -> cumirror::Result<Scratch<T>> {
     Mirrored::new(context, &DeviceOnly::new(len))
 }
 
+fn cells(grid: Grid) -> Room<Cell> {
+    Room::new(grid.points())
+}
+
+/// The grid's half spectrum, in float64.
+fn gridding_cube(grid: Grid) -> Room<f64> {
+    Room::new(2 * grid.points())
+}
+
 impl Gpu {
-    pub fn open(index: usize) -> Result<Self> {
-        let context = Context::cuda(index)?;
-        let device = context.device();
-        let (major, minor) = device.compute_capability;
-        let mut variant = Variant::best_for((major, minor)).with_context(|| {
-            format!(
-                "{} has compute capability {major}.{minor}, and 7.0 is needed",
-                device.name
-            )
-        })?;
-        if std::env::var_os(PORTABLE_VARIABLE).is_some_and(|value| value == "1") {
-            variant = Variant::Portable;
-        }
-        Ok(Self {
-            kernels: Kernels::load(&context, variant)?,
-            stream: context.stream()?,
-            inverse: Mutex::new(None),
+    /// With `portable`, the kernels for older cards are taken on any card.
+    pub fn open(index: usize, portable: bool, cufft_folders: &[PathBuf]) -> Result<Self> {
+        thread::scope(|scope| {
+            // Loading cuFFT takes a good part of the time that making a context does.
+            let loading = spawn(scope, || -> Result<_> {
+                let devices = cumirror::devices()?;
+                let device = devices.iter().find(|device| device.index == index);
+                Ok(device.map(|device| Cufft::load(device, cufft_folders)))
+            })?;
+            let context = Context::cuda(index)?;
+            let device = context.device();
+            let best =
+                Variant::best_for(device.compute_capability).ok_or_else(|| Error::OldGpu {
+                    name: device.name.clone(),
+                    capability: device.compute_capability,
+                })?;
+            Ok(Self {
+                kernels: Kernels::load(&context, if portable { Variant::Portable } else { best })?,
+                stream: context.stream()?,
+                cufft: join(loading)?.expect("a device that has a context is listed")?,
+            })
         })
     }
 
-    fn upload<T: Mirror>(&self, value: &T) -> cumirror::Result<Mirrored<T>> {
+    pub fn upload<T: Mirror>(&self, value: &T) -> cumirror::Result<Mirrored<T>> {
         Mirrored::new(self.context(), value)
     }
 
-    fn with_inverse<R>(
-        &self,
-        geometry: &Geometry,
-        run: impl FnOnce(&mut Inverse) -> Result<R>,
-    ) -> Result<R> {
-        let sides = (geometry.side, geometry.cube_side);
-        let mut kept = self.inverse.lock().unwrap_or_else(PoisonError::into_inner);
-        let inverse = match kept.take().filter(|inverse| inverse.sides == sides) {
-            Some(inverse) => inverse,
-            None => {
-                let mut map = self.upload(&Vec::new())?;
-                map.host_mut()?.set_len(geometry.side.pow(3))?;
-                let plan = FftPlan::new(&self.stream, FftKind::Inverse, 3, geometry.cube_side, 1)?;
-                Inverse { sides, plan, map }
-            }
-        };
-        run(kept.insert(inverse))
+    /// Plans `batch` transforms of `rank` dimensions on this back end's stream.
+    pub fn fft(&self, kind: FftKind, rank: usize, side: usize, batch: usize) -> Result<FftPlan> {
+        Ok(FftPlan::new(
+            self.cufft,
+            &self.stream,
+            kind,
+            rank,
+            side,
+            batch,
+        )?)
     }
 
     /// Transforms `buffer` in place.
     ///
     /// # Safety
-    /// It has the size that `plan`, which is on this engine's stream, was made for.
+    /// It has the size that `plan`, which is on this back end's stream, was made for.
     unsafe fn transform<T: Pod + Mirror>(
         &self,
         plan: &mut FftPlan,
@@ -103,19 +118,58 @@ impl Gpu {
 
 // All sums are made by `zeros`, so each holds a cell for every point of its grid, and all those
 // of one run have the same grid. The tables come from `Finishing`, which sizes them by that grid.
-impl Engine for Gpu {
+impl Backend for Gpu {
     type Sums = Mirrored<Sums>;
+    type Inverter = Inverter;
 
     fn context(&self) -> &Context {
         self.stream.context()
     }
 
-    fn prepare_inverse(&self, geometry: &Geometry) -> Result<()> {
-        self.with_inverse(geometry, |_| Ok(()))
+    fn feeding(&self, threads: usize) -> Feeding {
+        let readers = threads.min(MOST_READERS);
+        Feeding {
+            readers,
+            slots: 2 * readers,
+        }
+    }
+
+    fn batching(&self, shape: &Shape) -> Batching {
+        Batching::new(
+            shape,
+            1,
+            BATCH_IMAGE_BYTES / LaneBuffers::new(shape, 1).pixels.bytes(),
+        )
+    }
+
+    fn sums_needs(&self, grid: Grid) -> Needs {
+        cells(grid).on_device()
+    }
+
+    fn inserter_needs(&self, shape: &Shape, batching: Batching) -> Needs {
+        LaneBuffers::new(shape, batching.batch).needs() * LANES
+            + StageBuffers::new(shape, batching.batch).needs()
+            + shape.aberration_tables().mirrored()
+    }
+
+    fn inverter_needs(&self, geometry: &Geometry) -> Needs {
+        geometry.voxels().mirrored()
+    }
+
+    /// The float32 transform's work area is at most the size of its data.
+    fn inversion_needs(&self, finishing: &Finishing<'_>) -> Needs {
+        let balancing =
+            gridding_cube(finishing.geometry.grid).on_device() * (1 + FLOAT64_WORK_AREA);
+        let balancing = balancing * finishing.gridding_rounds().is_some().into();
+        balancing.then(finishing.geometry.cube().on_device() * 2)
+    }
+
+    fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        work()
     }
 
     fn zeros(&self, grid: Grid) -> Result<Self::Sums> {
-        let cells = DeviceOnly::new(grid.points());
+        let cells = DeviceOnly::new(cells(grid).len);
         Ok(self.upload(&Sums { grid, cells })?)
     }
 
@@ -212,8 +266,8 @@ impl Engine for Gpu {
             self.upload(&divisors.to_vec())?,
             self.upload(&window.to_vec())?,
         );
-        let mut cube = scratch(self.context(), 2 * grid.points())?;
-        let plan = |kind| FftPlan::new(stream, kind, 3, grid.side(), 1);
+        let mut cube = scratch(self.context(), gridding_cube(grid).len)?;
+        let plan = |kind| self.fft(kind, 3, grid.side(), 1);
         let (mut inverse, mut forward) =
             (plan(FftKind::InverseDouble)?, plan(FftKind::ForwardDouble)?);
         // SAFETY: the tables' lengths are asserted, and the cube is the grid's half spectrum.
@@ -234,7 +288,22 @@ impl Engine for Gpu {
         Ok(())
     }
 
-    fn invert(&self, sums: &Self::Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
+    fn inverter(&self, geometry: &Geometry) -> Result<Inverter> {
+        let mut map = self.upload(&Vec::new())?;
+        map.host_mut()?.set_len(geometry.voxels().len)?;
+        Ok(Inverter {
+            sides: (geometry.side, geometry.cube_side),
+            plan: self.fft(FftKind::Inverse, 3, geometry.cube_side, 1)?,
+            map,
+        })
+    }
+
+    fn invert(
+        &self,
+        Inverter { sides, plan, map }: &mut Inverter,
+        sums: &Self::Sums,
+        inversion: &Inversion<'_>,
+    ) -> Result<Vec<f32>> {
         let Inversion {
             geometry,
             divisors,
@@ -248,26 +317,24 @@ impl Engine for Gpu {
             divisors.len() > sums.host()?.grid.radius_squared()
                 && finishes.len() > 3 * (side / 2).pow(2)
         );
-        assert!(side <= cube_side && cube_side.is_multiple_of(2));
+        assert!(side <= cube_side && cube_side.is_multiple_of(2) && *sides == (side, cube_side));
         let (divisors, finishes) = (
             self.upload(&divisors.to_vec())?,
             self.upload(&finishes.to_vec())?,
         );
-        let mut cube = scratch::<Complex>(self.context(), geometry.spectrum_len())?;
-        self.with_inverse(&geometry, |Inverse { plan, map, .. }| {
-            let stream = &self.stream;
-            // SAFETY: the sizes are asserted, and the cube, the plan and the map were made for them.
-            unsafe {
-                self.kernels
-                    .divide(stream, (&mut cube, cube_side), sums, &divisors, balanced)?;
-                self.transform(plan, &mut cube)?;
-                plan.release_work_area();
-                map.copy_to_device(stream)?;
-                self.kernels
-                    .finish_map(stream, (map, side), (&cube, cube_side), &finishes)?;
-            }
-            map.copy_to_host(stream)?;
-            Ok(map.host()?.par_iter().copied().collect())
-        })
+        let mut cube = scratch::<Complex>(self.context(), geometry.cube().len)?;
+        let stream = &self.stream;
+        // SAFETY: the sizes are asserted, and the cube, the plan and the map were made for them.
+        unsafe {
+            self.kernels
+                .divide(stream, (&mut cube, cube_side), sums, &divisors, balanced)?;
+            self.transform(plan, &mut cube)?;
+            plan.release_work_area();
+            map.copy_to_device(stream)?;
+            self.kernels
+                .finish_map(stream, (map, side), (&cube, cube_side), &finishes)?;
+        }
+        map.copy_to_host(stream)?;
+        Ok(map.host()?.par_iter().copied().collect())
     }
 }

@@ -1,12 +1,13 @@
 //! The kernels that one batch goes through, with the buffers between them.
 
-use anyhow::Result;
+use crate::Result;
 use cumirror::Mirrored;
 use cumirror_kernels::{
     BLOB_BRICK_SIDE, BRICK_SIDE, Batch, Brick, Cell, Complex, FftKind, FftPlan, Footprint, Images,
     Scratch, Sources, Sums, Tables, bricks, scatter_bricks,
 };
 
+use super::buffers::StageBuffers;
 use super::{Gpu, scratch};
 use crate::model::{Imaging, Insertion, Shape};
 
@@ -41,24 +42,25 @@ impl<'a> Stages<'a> {
     pub fn new(gpu: &'a Gpu, imaging: &'a Imaging<'a>, capacity: usize) -> Result<Self> {
         let (context, shape) = (gpu.stream.context(), imaging.shape);
         let (plane, grid) = (shape.plane, shape.geometry.grid);
-        let plan = |kind| FftPlan::new(&gpu.stream, kind, 2, plane.side as usize, capacity);
-        let spectra = |per_image| scratch(context, per_image * capacity * plane.spectrum_len());
+        let plan = |kind| gpu.fft(kind, 2, plane.side as usize, capacity);
+        let buffers = StageBuffers::new(shape, capacity);
+        let sidebands = || scratch(context, buffers.sidebands.len);
         let bricks = match shape.insertion {
             Insertion::Blob => bricks(grid, [BLOB_BRICK_SIDE; 3], 1),
             _ => scatter_bricks(grid, capacity * shape.views_per_image()),
         };
         let extra = match shape.insertion {
             Insertion::Trilinear | Insertion::Nearest => Extra::None,
-            Insertion::Blob => Extra::Planes(scratch(context, capacity * plane.cells())?),
-            Insertion::Sidebands { lines: 0 } => Extra::Sidebands(spectra(2)?, None),
+            Insertion::Blob => Extra::Planes(scratch(context, buffers.planes.len)?),
+            Insertion::Sidebands { lines: 0 } => Extra::Sidebands(sidebands()?, None),
             Insertion::Sidebands { lines } => {
                 let masking = Masking {
                     lines,
                     inverse: plan(FftKind::Inverse)?,
-                    mixed: spectra(1)?,
-                    images: scratch(context, capacity * (plane.side as usize).pow(2))?,
+                    mixed: scratch(context, buffers.mixed.len)?,
+                    images: scratch(context, buffers.masked.len)?,
                 };
-                Extra::Sidebands(spectra(2)?, Some(Box::new(masking)))
+                Extra::Sidebands(sidebands()?, Some(Box::new(masking)))
             }
         };
         Ok(Self {
@@ -68,22 +70,23 @@ impl<'a> Stages<'a> {
             brick_count: bricks.len(),
             bricks: gpu.upload(&bricks)?,
             forward: plan(FftKind::Forward)?,
-            spectra: spectra(1)?,
+            spectra: scratch(context, buffers.spectra.len)?,
             extra,
         })
     }
 
-    /// Queues the transform and the insertion of the first `count` images.
+    /// Queues the transform and the insertion of the first `count` images, into each of the
+    /// `targets`: sums, with the number that views name them by.
     ///
     /// # Safety
     /// `images` has the capacity and the plane's side that the stages were made for, and `batch`
     /// holds their imaging's transfers and views for those images.
-    pub unsafe fn insert(
+    pub unsafe fn insert<'s>(
         &mut self,
         images: &Mirrored<Images>,
         batch: &Mirrored<Batch>,
         count: usize,
-        sums: &mut [Mirrored<Sums>],
+        targets: impl Iterator<Item = (&'s mut Mirrored<Sums>, u32)>,
     ) -> Result<()> {
         let (kernels, stream) = (&self.gpu.kernels, &self.gpu.stream);
         stream.with_device((images, &mut self.spectra), |(images, spectra)| {
@@ -102,15 +105,14 @@ impl<'a> Stages<'a> {
             spectra: &self.spectra,
         };
         let bricks = (&self.bricks, self.brick_count);
-        let halves = sums.iter_mut().zip(0..);
         // SAFETY: `from` is consistent by the caller's word; `new` sized the buffers for the
         // capacity and listed the bricks for the method.
         unsafe {
             let footprint = match &mut self.extra {
                 Extra::Planes(planes) => {
                     kernels.sample_planes(stream, planes, from)?;
-                    for half in halves {
-                        kernels.insert_blobs(stream, half, bricks, from, planes)?;
+                    for target in targets {
+                        kernels.insert_blobs(stream, target, bricks, from, planes)?;
                     }
                     return Ok(());
                 }
@@ -128,8 +130,8 @@ impl<'a> Stages<'a> {
                 Extra::None => Footprint::Trilinear,
             };
             let rows = self.shape.rows_per_brick([BRICK_SIDE; 3]);
-            for half in halves {
-                kernels.scatter(stream, half, bricks, from, footprint, rows)?;
+            for target in targets {
+                kernels.scatter(stream, target, bricks, from, footprint, rows)?;
             }
         }
         Ok(())

@@ -79,7 +79,7 @@ impl<'a> Finishing<'a> {
     /// The sums over symmetry, in order. Xmipp's methods insert each image once per coset, and so
     /// avoid the blur of a second interpolation.
     pub fn symmetry_passes(&self) -> Vec<Vec<Operator>> {
-        let factors = Factors::new(&self.settings.symmetry);
+        let factors = Factors::new(self.settings.symmetry.operators());
         let helical = (self.settings.helix.iter())
             .map(|helix| helical_terms(helix, self.geometry.steps_per_frequency));
         let interpolated = matches!(self.settings.method, Method::Trilinear(_));
@@ -131,14 +131,15 @@ impl<'a> Finishing<'a> {
         })
     }
 
-    /// What to divide by, given the total weight at each squared radius of the grid's sphere.
-    pub fn divisors(&self, totals: &[f64]) -> Vec<Divisor> {
+    /// What to divide by, given the total weight at each squared radius of the grid's sphere,
+    /// and the curve that damps the map.
+    pub fn divisors(&self, totals: &[f64], fsc: Option<&[f64]>) -> Vec<Divisor> {
         let padding = self.geometry.padding;
         let counts = points_by_squared_radius(self.geometry.grid.radius as usize);
         let shell = |squared: usize| (squared as f64).sqrt() / padding;
 
         let mut damping = vec![0.0; totals.len()];
-        if let Some(fsc) = &self.settings.fsc {
+        if let Some(fsc) = fsc {
             let inside = totals.len() - 1;
             let nearest = |squared| shell(squared).round() as usize;
             let means = shell_means(&totals[..inside], &counts, nearest);

@@ -1,7 +1,8 @@
 //! The sizes of the Fourier grid and of the transform that ends a reconstruction.
 
-use cumirror_kernels::Grid;
+use cumirror_kernels::{Complex, Grid};
 
+use crate::memory::Room;
 use crate::settings::{Method, Settings};
 
 /// How the map relates to its Fourier grid.
@@ -41,8 +42,13 @@ impl Geometry {
         }
     }
 
-    /// Values in the half spectrum of the inverse transform.
-    pub fn spectrum_len(&self) -> usize {
-        self.cube_side * self.cube_side * (self.cube_side / 2 + 1)
+    /// The half spectrum of the inverse transform.
+    pub fn cube(&self) -> Room<Complex> {
+        Room::new(self.cube_side * self.cube_side * (self.cube_side / 2 + 1))
+    }
+
+    /// The voxels of one map.
+    pub fn voxels(&self) -> Room<f32> {
+        Room::new(self.side.pow(3))
     }
 }

@@ -10,6 +10,7 @@ use super::blob::KaiserBessel;
 use super::operators::Factors;
 use super::slices::Slicer;
 use super::{Geometry, aberrations, sectors};
+use crate::memory::Room;
 use crate::particles::{Particles, View};
 use crate::settings::{CtfCorrection, Method, Phases, Settings};
 
@@ -42,7 +43,7 @@ pub struct Shape {
     /// The optics groups of this size that are in use, each with its first particle.
     groups: Vec<(usize, usize)>,
     /// How many of them need tables of aberrations.
-    pub aberrated_groups: usize,
+    aberrated_groups: usize,
 }
 
 impl Shape {
@@ -82,7 +83,7 @@ impl Shape {
             plane.margin = window as i32 + 1;
         }
         let copies = match blob {
-            Some(_) => Factors::new(&settings.symmetry)
+            Some(_) => Factors::new(settings.symmetry.operators())
                 .cosets
                 .iter()
                 .map(DMat3::transpose)
@@ -122,9 +123,9 @@ impl Shape {
         rows.min(self.plane.side.into()) as i32 + 1
     }
 
-    /// The bytes of the aberration tables.
-    pub fn table_bytes(&self) -> u64 {
-        (self.aberrated_groups * 3 * self.plane.spectrum_len() * size_of::<f32>()) as u64
+    /// [`Tables::aberrations`], the only table of any size.
+    pub fn aberration_tables(&self) -> Room<f32> {
+        Room::new(self.aberrated_groups * 3 * self.plane.spectrum_len())
     }
 }
 
@@ -133,6 +134,7 @@ pub struct Imaging<'a> {
     pub shape: &'a Shape,
     pub tables: Tables,
     particles: &'a [View],
+    sums: usize,
     /// By optics group; `None` for those of another size.
     slicers: Vec<Option<Slicer<'a>>>,
 }
@@ -177,6 +179,7 @@ impl<'a> Imaging<'a> {
             shape,
             tables,
             particles: set.views,
+            sums: settings.sums(),
             slicers,
         }
     }
@@ -194,6 +197,11 @@ impl<'a> Imaging<'a> {
         self.shape.copies.iter().flat_map(move |&copy| {
             (0..sidebands).map(move |sideband| slicer.view(particle, image as u32, copy, sideband))
         })
+    }
+
+    /// How many sums there are to insert into.
+    pub fn sums(&self) -> usize {
+        self.sums
     }
 
     /// The rows in use of the particle with this index.

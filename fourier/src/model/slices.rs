@@ -110,11 +110,7 @@ impl<'a> Slicer<'a> {
             y_dual: in_plane(duals.y_axis),
             normal: axes.z_axis.as_vec3().to_array(),
             curvature: (sign * self.curvature(&particle.ctf)) as f32,
-            half: if self.settings.halves {
-                particle.half.into()
-            } else {
-                0
-            },
+            half: self.settings.sums_of(particle) as u32,
             first_span: self.first_span,
             image,
             sideband,
@@ -124,7 +120,7 @@ impl<'a> Slicer<'a> {
     /// The particle's shift, weight and CTF.
     pub fn transfer(&self, particle: &View) -> Transfer {
         let side = self.optics.side;
-        let weight = particle.weight.max(0.0);
+        let weight = particle.weight;
         // RELION's Ewald correction applies a particle's weight to the weights alone.
         let data_weight = match self.settings.ewald {
             Some(_) if weight > 0.0 => 1.0,

@@ -25,6 +25,9 @@ pub enum SymmetryError {
     /// The products of the generators do not end within [`MAX_ORDER`].
     #[error("it has more than {MAX_ORDER} operators, or its axes form no point group")]
     TooLarge,
+    /// A generator changes lengths.
+    #[error("a generator is neither a rotation nor a reflection")]
+    NotOrthogonal,
 }
 
 /// Where a dihedral group has a two-fold axis.
@@ -37,12 +40,23 @@ pub enum DihedralAxis {
 }
 
 /// A finite group of rotations and reflections about the map's centre.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PointGroup {
     name: String,
     operators: Vec<DMat3>,
     /// The n of a group named Dn, Dnv or Dnh.
     dihedral_fold: Option<usize>,
+}
+
+impl Default for PointGroup {
+    /// C1.
+    fn default() -> Self {
+        Self {
+            name: "C1".into(),
+            operators: vec![DMat3::IDENTITY],
+            dihedral_fold: None,
+        }
+    }
 }
 
 impl PointGroup {
@@ -57,6 +71,11 @@ impl PointGroup {
 
     /// The group of every product of the generators.
     pub fn generated(name: &str, generators: &[DMat3]) -> Result<Self, SymmetryError> {
+        let rigid =
+            |&matrix: &DMat3| (matrix * matrix.transpose()).abs_diff_eq(DMat3::IDENTITY, 1e-6);
+        if !generators.iter().all(rigid) {
+            return Err(SymmetryError::NotOrthogonal);
+        }
         Ok(Self {
             name: name.to_owned(),
             operators: closure(generators)?,

@@ -1,6 +1,6 @@
 //! Launchers for the kernels that run on each batch.
 
-use cumirror::{LaunchShape, Mirrored, Result, Stream};
+use cumirror::{Argument, LaunchShape, Mirrored, Result, Stream};
 
 use super::{Kernels, Scratch, per_image};
 use crate::*;
@@ -50,12 +50,13 @@ impl Kernels {
     /// Copies uploaded images of `side` pixels to the places `range` of a batch.
     ///
     /// # Safety
-    /// `upload` holds that many images, `images` has pixels and flags up to the end of the range,
+    /// `upload` is a mirrored `Vec<f32>`, or the address and length of device memory as two `u64`,
+    /// and holds that many images. `images` has pixels and flags up to the end of the range,
     /// and its side is at least `side`.
     pub unsafe fn unpack(
         &self,
         stream: &Stream,
-        upload: &Mirrored<Vec<f32>>,
+        upload: impl Argument,
         half_floats: bool,
         side: usize,
         images: &mut Mirrored<Images>,

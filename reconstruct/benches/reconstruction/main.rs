@@ -68,7 +68,8 @@ fn main() -> Result<()> {
     let mut sections = options.sections.clone();
     if sections.is_empty() {
         sections.extend(Section::value_variants());
-        sections.retain(|&section| cfg!(feature = "cuda") || on_cpu(section));
+        let has_gpu = cumirror::devices().is_ok_and(|devices| !devices.is_empty());
+        sections.retain(|&section| has_gpu || on_cpu(section));
     }
     let cores = std::thread::available_parallelism()?;
     println!("{cores} cores");

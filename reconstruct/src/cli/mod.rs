@@ -126,7 +126,7 @@ impl Cli {
             Some(Command::Demo(flags)) => flags.run(),
             Some(Command::Simulate(flags)) => flags.run(),
             Some(Command::Fsc(flags)) => flags.run(),
-            Some(Command::Devices) => to_stdout(engine::describe_devices().trim_end()),
+            Some(Command::Devices) => to_stdout(engine::describe_devices()?.trim_end()),
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();
                 let name = env!("CARGO_PKG_NAME");

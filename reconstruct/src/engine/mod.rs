@@ -1,40 +1,106 @@
-//! The library's engine, as this process sets it up.
+//! The library's engine, as this process sets it up from its environment and speaks of it.
 
 mod cluster;
-mod driver;
+mod wording;
 
-use std::ops::Deref;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, thread};
 
-use anyhow::Result;
-pub use cumirror_fourier::{DeviceChoice, Reconstruction};
+use anyhow::{Context, Result, anyhow};
+pub use cumirror_fourier::Devices as DeviceChoice;
+use cumirror_fourier::{Engine, Notice, Options, memory};
+use indicatif::HumanBytes;
 
 pub use self::cluster::Cluster;
+pub use self::wording::{explain, explain_for};
 
-/// The engines of this process, which may still be starting.
-pub struct Engines(cumirror_fourier::Engines);
+/// Set to 1, this variable picks the kernels for older cards on any card.
+const PORTABLE_VARIABLE: &str = "CUMIRROR_PORTABLE_PTX";
+/// Each may name the root of a CUDA toolkit.
+const TOOLKIT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
+
+type Opening = Box<dyn FnOnce() -> Result<Engine> + Send>;
+
+/// The engine of this process, which may still be starting.
+pub struct Engines(LazyLock<Result<Engine>, Opening>);
 
 impl Engines {
-    /// Sizes rayon's pool, and opens the devices in the background. Call it before reading the
-    /// table: making a context takes as long.
+    /// Sizes rayon's global pool, which reads and writes the files, and opens the engine in the
+    /// background. Call it before reading the table: making a context takes as long.
     pub fn start(choice: DeviceChoice, threads: Option<usize>) -> Result<Self> {
-        let cluster = Cluster::get();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = threads.unwrap_or(cluster.share_of_cores(cores));
-        driver::load();
-        cumirror_fourier::Engines::start(choice, threads, cluster.local_rank()).map(Self)
+        let (cluster, mut options) = (Cluster::get(), options(choice));
+        options.threads = threads.unwrap_or(cluster.share_of_cores(options.threads));
+        (options.process, options.processes) = cluster.place_on_machine();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(options.threads)
+            .build_global();
+        pool.context("cannot start the worker threads; lower --j")?;
+        let opening =
+            thread::Builder::new().spawn(move || Engine::with_options(&options).map_err(explain));
+        let opening = opening.context("cannot start a thread")?;
+        let wait = move || {
+            opening
+                .join()
+                .unwrap_or_else(|_| Err(anyhow!("opening the devices panicked")))
+        };
+        Ok(Self(LazyLock::new(Box::new(wait))))
+    }
+
+    /// Waits until the engine is ready.
+    pub fn get(&self) -> Result<&Engine> {
+        self.0.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }
 
-impl Deref for Engines {
-    type Target = cumirror_fourier::Engines;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
+impl Drop for Engines {
+    /// The process must not exit while the driver is starting on another thread.
+    fn drop(&mut self) {
+        LazyLock::force(&self.0);
     }
+}
+
+fn options(devices: DeviceChoice) -> Options {
+    let mut options = Options::default();
+    options.devices = devices;
+    options.portable_kernels = env::var_os(PORTABLE_VARIABLE).is_some_and(|value| value == "1");
+    let roots = TOOLKIT_VARIABLES
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    options.cufft_folders.splice(
+        ..0,
+        roots.flat_map(|root| [root.join("lib64"), root.join("lib")]),
+    );
+    options
+}
+
+/// Fails unless this process can take that much more of the host's memory, within its control
+/// group, its own limits and its share among the ranks on this machine.
+pub fn require_memory(bytes: u64) -> Result<()> {
+    Ok(memory::require_host(
+        bytes,
+        Cluster::get().place_on_machine().1,
+    )?)
 }
 
 /// A line for each value that `--device` can take here.
-pub fn describe_devices() -> String {
-    driver::load();
-    cumirror_fourier::describe_devices()
+pub fn describe_devices() -> Result<String> {
+    let cpu = Engine::with_options(&options(DeviceChoice::Cpu)).map_err(explain)?;
+    let mut text = format!("cpu  {cpu}\n");
+    for device in cumirror::devices().unwrap_or_default() {
+        let (major, minor) = device.compute_capability;
+        let (index, memory) = (device.index, HumanBytes(device.memory_bytes as u64));
+        writeln!(
+            text,
+            "{index:<4} {}, {memory}, compute capability {major}.{minor}, {}",
+            device.name, device.uuid
+        )?;
+    }
+    let first = Engine::with_options(&options(DeviceChoice::Auto)).map_err(explain)?;
+    if let [Notice::UsingCpu { reason }] = first.notices() {
+        writeln!(text, "No GPU can be used: {reason}")?;
+    }
+    Ok(text)
 }

@@ -4,6 +4,7 @@ mod assessment;
 mod compare;
 mod console;
 mod demo;
+mod insertion;
 mod progress;
 mod recipe;
 mod summary;
@@ -12,7 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use indicatif::{HumanBytes, HumanCount};
+use cumirror_fourier::{Error, Maps};
+use indicatif::HumanCount;
 use rayon::prelude::*;
 
 pub use assessment::Assessment;
@@ -21,13 +23,13 @@ pub use console::{Console, to_stderr, to_stdout};
 pub use demo::demo;
 pub use recipe::{Cutoff, Recipe};
 
-use crate::engine::{Cluster, Engines, Reconstruction};
+use crate::engine::{Engines, explain_for};
 use crate::formats::{MapFormat, Outputs, ReadOptions, read_particles, write_map};
 use crate::map::Map;
 use crate::particles::ParticleSet;
 use crate::settings::Settings;
 use assessment::Subject;
-use progress::Progress;
+use insertion::insert;
 
 /// What both forms of the command line ask for.
 pub struct Job {
@@ -90,45 +92,28 @@ impl Job {
         };
         summary::state(self, &set, &settings, console);
         set.notices.iter().for_each(|notice| console.notice(notice));
-        let describe = |view: Option<usize>| {
-            view.map_or_else(
-                || set.table.display().to_string(),
-                |view| set.describe(view),
-            )
-        };
-        let particles = cumirror_fourier::Particles::new(&set.particles, &set.optics);
-        let plan = engines.plan(particles, &set, &describe, &settings, Cluster::get())?;
-        Cluster::get()
-            .notice()
-            .iter()
-            .for_each(|notice| console.notice(notice));
-        console.setting("Device", plan.devices());
-        plan.notices()
-            .iter()
-            .for_each(|notice| console.notice(notice));
-        console.print_notices();
-        for (place, bytes) in [("host", plan.host_bytes()), ("device", plan.device_bytes())] {
-            console.detail(format_args!(
-                "{place} memory estimate: {bytes} bytes ({})",
-                HumanBytes(bytes)
-            ));
-        }
-
-        let progress = Progress::new(set.particles.len(), console);
-        let Some(mut result) = plan.run(&|particles| progress.advance(particles))? else {
+        // The three maps, and the spectra of the two that are compared.
+        let maps = if self.assessment().is_some() { 5 } else { 0 };
+        let later_bytes = maps * size_of::<f32>() as u64 * (settings.side as u64).pow(3);
+        let Some(result) = insert(engines.get()?, &set, &settings, later_bytes, console)? else {
             return Ok(None);
         };
-        drop(progress);
+        let inverting = Instant::now();
+        let maps = result.sums.into_maps().next().unwrap_or(Err(Error::Empty));
+        let mut maps = maps.map_err(|error| explain_for(error, &set, &settings))?;
+        let inversion = inverting.elapsed();
         let used = summary::state_skipped(&set, &result.skipped, console);
         console.print_notices();
 
         let finishing = Instant::now();
-        self.write_maps(&mut result, &outputs)?;
-        let resolution = self.assess(&result, mask.as_ref(), &set, &settings, console, &outputs)?;
+        self.write_maps(&mut maps, &outputs)?;
+        let resolution = self.assess(&maps, mask.as_ref(), &set, &settings, console, &outputs)?;
         outputs.commit()?;
 
         let stages = [("table", reading)].into_iter().chain(result.stages);
-        for (name, time) in stages.chain([("outputs", finishing.elapsed())]) {
+        for (name, time) in
+            stages.chain([("inversion", inversion), ("outputs", finishing.elapsed())])
+        {
             console.detail(format_args!("stage {name}: {:.3} s", time.as_secs_f64()));
         }
         if let Some(lines) = resolution {
@@ -145,7 +130,7 @@ impl Job {
             started.elapsed().as_secs_f64(),
             HumanCount((set.particles.len() as f64 / result.streaming.as_secs_f64()) as u64),
         ));
-        Ok(Some(result.full))
+        Ok(Some(maps.full))
     }
 
     fn assessment(&self) -> Option<&Assessment> {
@@ -176,7 +161,7 @@ impl Job {
         Outputs::new(self.targets(), inputs.into_iter().flatten())
     }
 
-    fn write_maps(&self, result: &mut Reconstruction, outputs: &Outputs) -> Result<()> {
+    fn write_maps(&self, result: &mut Maps, outputs: &Outputs) -> Result<()> {
         let maps = [&mut result.full]
             .into_iter()
             .chain(result.halves.iter_mut().flatten());
@@ -195,7 +180,7 @@ impl Job {
     /// Writes the FSC and the report if they are wanted, and returns the lines on the resolution.
     fn assess(
         &self,
-        result: &Reconstruction,
+        result: &Maps,
         mask: Option<&Map>,
         set: &ParticleSet,
         settings: &Settings,

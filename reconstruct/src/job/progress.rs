@@ -2,7 +2,9 @@
 
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
+use cumirror_fourier::{Notice, Observer};
 use indicatif::{
     HumanCount, HumanDuration, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle,
 };
@@ -14,15 +16,16 @@ const TEMPLATE: &str =
 const SECONDS_BETWEEN_LINES: u64 = 10;
 
 /// Counts particles from any thread. The bar is cleared when this is dropped.
-pub struct Progress {
+pub struct Progress<'a> {
+    console: Mutex<&'a mut Console>,
     bar: ProgressBar,
     /// When the next plain line is due, in seconds from the start. `None` where there are none.
     next_line: Option<AtomicU64>,
 }
 
-impl Progress {
+impl<'a> Progress<'a> {
     /// Starts counting towards `total`.
-    pub fn new(total: usize, console: &Console) -> Self {
+    pub fn new(total: usize, console: &'a mut Console) -> Self {
         let target = if console.is_quiet() {
             ProgressDrawTarget::hidden()
         } else {
@@ -40,12 +43,22 @@ impl Progress {
         Self {
             bar: ProgressBar::with_draw_target(Some(total as u64), target).with_style(style),
             next_line: plain.then(|| AtomicU64::new(SECONDS_BETWEEN_LINES)),
+            console: Mutex::new(console),
         }
     }
+}
 
-    /// Counts `particles` more.
-    pub fn advance(&self, particles: usize) {
-        self.bar.inc(particles as u64);
+impl Observer for Progress<'_> {
+    fn notice(&self, notice: &Notice) {
+        let mut console = self.console.lock().unwrap_or_else(PoisonError::into_inner);
+        console.notice(notice);
+        self.bar.suspend(|| console.print_notices());
+    }
+
+    /// Under MPI the first rank's progress through its share stands for that of all.
+    fn advanced(&self, done: usize, total: usize) {
+        let all = self.bar.length().unwrap_or_default();
+        self.bar.set_position(done as u64 * all / total as u64);
         let Some(next_line) = &self.next_line else {
             return;
         };
@@ -66,7 +79,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for Progress<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }

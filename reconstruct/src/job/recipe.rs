@@ -62,7 +62,6 @@ impl Recipe {
         read: &ReadOptions,
         console: &mut Console,
     ) -> Result<Settings> {
-        self.check_premultiplied(set)?;
         let images = &set.optics[set.particles[0].optics as usize];
         let side = self.side.unwrap_or(images.side);
         let pixel_size_angstrom = self
@@ -71,38 +70,18 @@ impl Recipe {
         let group = (*self.group)
             .clone()
             .with_dihedral_axis(self.axis(set.program, console)?);
-        Ok(Settings {
-            side,
-            pixel_size_angstrom,
-            padding: self.padding,
-            max_radius: self.max_radius(side, pixel_size_angstrom, images, console)?,
-            method: self.method,
-            ctf: self.ctf,
-            ewald: self.ewald,
-            symmetry: group.operators().to_vec(),
-            helix: self.helix,
-            fsc: self.read_fsc(side)?,
-            halves: read.halves,
-            skip_bad: read.skip_bad,
-        })
-    }
-
-    fn check_premultiplied(&self, set: &ParticleSet) -> Result<()> {
-        let flag = match (self.ewald, self.ctf) {
-            (Some(_), _) => "--ewald",
-            (_, Some(CtfCorrection::Inverted { .. })) => "--useCTF",
-            _ => return Ok(()),
-        };
-        let mut groups = set
-            .particles
-            .iter()
-            .map(|particle| &set.optics[particle.optics as usize]);
-        ensure!(
-            !groups.any(|optics| optics.premultiplied),
-            "{flag} cannot use the CTF-premultiplied images of {}; plain --ctf can",
-            set.table.display()
-        );
-        Ok(())
+        let mut settings = Settings::new(side, pixel_size_angstrom);
+        settings.padding = self.padding;
+        settings.max_radius = self.max_radius(side, pixel_size_angstrom, images, console)?;
+        settings.method = self.method;
+        settings.ctf = self.ctf;
+        settings.ewald = self.ewald;
+        settings.symmetry = group;
+        settings.helix = self.helix;
+        settings.fsc = self.read_fsc(side)?;
+        settings.halves = read.halves;
+        settings.skip_bad = read.skip_bad;
+        Ok(settings)
     }
 
     fn max_radius(

@@ -109,8 +109,8 @@ fn particles(job: &Job, set: &ParticleSet) -> String {
 
 fn symmetry(job: &Job, settings: &Settings) -> String {
     let mut text = job.recipe.group.name().to_owned();
-    if settings.symmetry.len() > 1 {
-        text += &format!(", {} operators", settings.symmetry.len());
+    if settings.symmetry.operators().len() > 1 {
+        text += &format!(", {} operators", settings.symmetry.operators().len());
     }
     text += match job.recipe.dihedral_axis {
         Some(DihedralAxis::X) => ", two-fold on x",

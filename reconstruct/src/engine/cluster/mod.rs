@@ -6,6 +6,8 @@ mod transport;
 
 use std::sync::OnceLock;
 
+use cumirror_fourier::Ranks;
+
 /// Launchers set one of these for each rank.
 const LAUNCHER_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK"];
 
@@ -52,9 +54,14 @@ impl Cluster {
         Self::get().rank == 0
     }
 
-    /// This rank's number on its machine, if it has company there.
-    pub(super) fn local_rank(&self) -> Option<usize> {
-        (self.local_ranks > 1).then_some(self.local_rank)
+    /// This rank's number on its machine, and how many ranks are there.
+    pub(super) fn place_on_machine(&self) -> (usize, usize) {
+        (self.local_rank, self.local_ranks)
+    }
+
+    /// Returns once every rank has called it.
+    pub fn wait_for_all(&self) {
+        self.gather(Vec::new());
     }
 
     /// How many of the `cores` that this process may use are its own. A launcher that binds ranks
@@ -77,7 +84,7 @@ impl Cluster {
     }
 }
 
-impl cumirror_fourier::Ranks for Cluster {
+impl Ranks for Cluster {
     fn rank(&self) -> usize {
         self.rank
     }
@@ -91,6 +98,9 @@ impl cumirror_fourier::Ranks for Cluster {
     }
 
     fn gather(&self, values: Vec<u32>) -> Vec<u32> {
-        transport::gather(values)
+        match self.ranks {
+            1 => values,
+            _ => transport::gather(values),
+        }
     }
 }

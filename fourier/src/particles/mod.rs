@@ -1,5 +1,7 @@
 //! Particles: how each image was taken.
 
+mod check;
+
 use glam::{DMat3, Mat3};
 
 /// Views, with the optics groups that they name.
@@ -44,7 +46,8 @@ pub struct View {
     pub weight: f32,
     /// The half set, 0 or 1. Read only where the settings ask for halves.
     pub half: u8,
-    /// The map that this view belongs to, such as its class, counted from 0.
+    /// The map that this view belongs to, such as its class, counted from 0. Read only where
+    /// the settings ask for several groups.
     pub group: u32,
 }
 
@@ -89,16 +92,37 @@ pub fn euler_rotation(rot_degrees: f64, tilt_degrees: f64, psi_degrees: f64) -> 
 pub struct Ctf {
     /// Underfocus is positive.
     pub defocus_u_angstrom: f32,
+    /// At right angles to that.
     pub defocus_v_angstrom: f32,
     /// The direction of `defocus_u_angstrom`, from +x towards +y.
     pub defocus_angle_radians: f32,
+    /// A phase plate's.
     pub phase_shift_radians: f32,
+    /// The microscope's.
     pub voltage_kilovolts: f32,
+    /// Cs.
     pub spherical_aberration_mm: f32,
     /// Between 0 and 1.
     pub amplitude_contrast: f32,
+    /// The envelope is `exp(-B s² / 4)`.
     pub b_factor_square_angstrom: f32,
+    /// Multiplies the CTF.
     pub scale: f32,
+}
+
+impl Ctf {
+    /// A round CTF at 300 kV, with a spherical aberration of 2.7 mm and 10% amplitude contrast.
+    pub fn new(defocus_angstrom: f32) -> Self {
+        Self {
+            defocus_u_angstrom: defocus_angstrom,
+            defocus_v_angstrom: defocus_angstrom,
+            voltage_kilovolts: 300.0,
+            spherical_aberration_mm: 2.7,
+            amplitude_contrast: 0.1,
+            scale: 1.0,
+            ..Self::default()
+        }
+    }
 }
 
 /// What the images of one optics group share.
@@ -106,6 +130,7 @@ pub struct Ctf {
 pub struct Optics {
     /// The width of the images, in pixels.
     pub side: usize,
+    /// The edge of one pixel.
     pub pixel_size_angstrom: f64,
     /// The images have already been multiplied by their CTF.
     pub premultiplied: bool,
@@ -115,6 +140,7 @@ pub struct Optics {
     pub even_zernike: Vec<f64>,
     /// Coefficients in radians, in RELION's order.
     pub odd_zernike: Vec<f64>,
+    /// Adds to the odd terms.
     pub beam_tilt: Option<BeamTilt>,
     /// Present in every group or in none: groups that share one detector need no correction.
     pub mtf: Option<Mtf>,
@@ -139,14 +165,18 @@ impl Optics {
 /// A tilted beam, with the microscope's values that turn it into a phase.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BeamTilt {
+    /// In x and y.
     pub milliradians: [f64; 2],
+    /// The microscope's.
     pub voltage_kilovolts: f64,
+    /// Cs.
     pub spherical_aberration_mm: f64,
 }
 
 /// A detector's modulation transfer function: two or more rows, ascending in frequency.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mtf {
+    /// Ascending.
     pub frequencies_per_angstrom: Vec<f64>,
     /// Positive.
     pub values: Vec<f64>,

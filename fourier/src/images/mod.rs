@@ -1,5 +1,14 @@
 //! Where images come from.
 
+mod device;
+mod slice;
+
+pub use device::DeviceImages;
+pub use slice::Images;
+
+use crate::error::{Invalid, require, within};
+use crate::settings::SIDES;
+
 /// Why a source could not deliver its images. It reaches the caller unchanged.
 pub type SourceError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -34,6 +43,27 @@ pub struct StackShape {
 }
 
 impl StackShape {
+    /// The shape of a stack that is `len` pixels in all.
+    fn of_pixels(len: usize, side: usize, encoding: Encoding) -> Result<Self, Invalid> {
+        within("side", side, SIDES)?;
+        let images = len / (side * side);
+        require(
+            images * side * side == len,
+            "pixels",
+            format_args!("has {len} values, which is no whole number of {side} x {side} images"),
+        )?;
+        require(
+            images <= u32::MAX as usize,
+            "pixels",
+            "has 2^32 images or more",
+        )?;
+        Ok(Self {
+            side,
+            images: images as u32,
+            encoding,
+        })
+    }
+
     /// The size of one image as it is delivered.
     pub fn image_bytes(&self) -> usize {
         self.side * self.side * self.encoding.bytes_per_pixel()
@@ -49,6 +79,11 @@ pub trait ImageSource: Sync {
 
     /// A reader for one thread.
     fn reader(&self) -> Box<dyn ImageReader + '_>;
+
+    /// The source's only stack, if that is on a GPU already. No reader is asked for then.
+    fn on_device(&self) -> Option<&DeviceImages<'_>> {
+        None
+    }
 }
 
 /// One thread's access to the pixels of an [`ImageSource`].

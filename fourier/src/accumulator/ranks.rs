@@ -1,0 +1,52 @@
+//! One reconstruction shared among several processes.
+
+use super::Accumulator;
+use super::store::with_store;
+use crate::Result;
+use crate::backend::Backend;
+use crate::model::Finishing;
+
+/// This process's place among those that share a job, and the link between them, such as MPI.
+///
+/// Every rank makes the same calls in the same order, all on the thread that called
+/// [`Accumulator::sum_over`]. A link that fails must end the job itself.
+pub trait Ranks {
+    /// This process's number, from 0.
+    fn rank(&self) -> usize;
+
+    /// How many processes there are.
+    fn ranks(&self) -> usize;
+
+    /// Adds every rank's `values` to the first rank's.
+    fn sum(&self, values: &mut [f32]);
+
+    /// Every rank's `values`, one after the other.
+    fn gather(&self, values: Vec<u32>) -> Vec<u32>;
+}
+
+impl Accumulator {
+    /// Adds up the accumulators of all ranks, which have the same settings and may have different
+    /// devices. The first rank gets the total, and the others `None`.
+    pub fn sum_over(mut self, ranks: &dyn Ranks) -> Result<Option<Self>> {
+        if ranks.ranks() == 1 {
+            return Ok(Some(self));
+        }
+        with_store!(self.engine, &mut self.store, |backends, held| {
+            held.allocate(&backends[0], &Finishing::new(&self.settings))?;
+            held.sums.iter_mut().try_for_each(|sums| {
+                backends[0].edit(sums, &mut |cells| {
+                    ranks.sum(bytemuck::cast_slice_mut(cells))
+                })
+            })
+        })?;
+        let all = ranks.gather(bytemuck::cast_slice(&self.counts).to_vec());
+        let (sums, all) = (
+            self.counts.len(),
+            bytemuck::pod_collect_to_vec::<_, u64>(&all),
+        );
+        self.counts = (0..sums)
+            .map(|at| all.iter().skip(at).step_by(sums).sum())
+            .collect();
+        Ok((ranks.rank() == 0).then_some(self))
+    }
+}

@@ -1,0 +1,58 @@
+//! How a caller follows a long call, and stops it.
+
+use std::fmt;
+
+/// Something that the caller should know, and that stops nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// [`Devices::Auto`](crate::Devices::Auto) chose the CPU.
+    UsingCpu {
+        /// Why the GPU could not be used.
+        reason: String,
+    },
+    /// The Ewald correction is applied to images of another pixel size than the map's.
+    EwaldPixelSize,
+}
+
+impl Notice {
+    pub(crate) fn using_cpu(error: &crate::Error) -> Self {
+        let first: &dyn std::error::Error = error;
+        let causes = std::iter::successors(Some(first), |error| error.source());
+        let reason = Vec::from_iter(causes.map(ToString::to_string)).join(": ");
+        Self::UsingCpu { reason }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UsingCpu { reason } => write!(f, "using the CPU: {reason}"),
+            Self::EwaldPixelSize => f.write_str(
+                "as in RELION, the Ewald correction takes the CTF's phase at the map's pixel size, \
+                 which is not that of all images; their phases will be wrong",
+            ),
+        }
+    }
+}
+
+/// Follows a long call, from any of its threads. `()` is the observer that does nothing.
+pub trait Observer: Sync {
+    /// `done` of `total` views have been taken.
+    fn advanced(&self, done: usize, total: usize) {
+        let _ = (done, total);
+    }
+
+    /// Asked after every few images. `true` ends the call with
+    /// [`Error::Cancelled`](crate::Error::Cancelled).
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// A notice that was not known when the work was planned.
+    fn notice(&self, notice: &Notice) {
+        let _ = notice;
+    }
+}
+
+impl Observer for () {}

@@ -1,0 +1,158 @@
+//! Refuses values that no microscope gives, before they can reach a kernel.
+
+use glam::{DMat2, Mat3};
+use rayon::prelude::*;
+
+use super::{Ctf, Optics, Particles, View};
+use crate::error::{Invalid, among, require, within};
+use crate::settings::{PIXEL_SIZES_ANGSTROM, SIDES};
+use crate::{Error, Result};
+
+/// A rotation written with three decimals passes.
+const ROTATION_TOLERANCE: f32 = 3e-3;
+const MOST_ZERNIKE_TERMS: usize = 100;
+
+impl Particles<'_> {
+    /// Checks every optics group and every view; with `ctf`, the views' CTFs and doses too.
+    pub(crate) fn check(&self, ctf: bool) -> Result<()> {
+        within("views.len()", self.views.len(), 0..=u32::MAX as usize)?;
+        for (group, optics) in self.optics.iter().enumerate() {
+            optics
+                .check()
+                .map_err(|invalid| Error::Optics { group, invalid })?;
+        }
+        self.check_each(|view| {
+            among("optics", view.optics, self.optics.len())?;
+            view.check(ctf)
+        })
+    }
+
+    /// Fails for the first view that `check` refuses.
+    pub(crate) fn check_each(
+        &self,
+        check: impl Fn(&View) -> Result<(), Invalid> + Sync,
+    ) -> Result<()> {
+        let views = self.views.par_iter().enumerate().with_min_len(4096);
+        let first = views.find_map_first(|(view, value)| {
+            Some(Error::View {
+                view,
+                invalid: check(value).err()?,
+            })
+        });
+        first.map_or(Ok(()), Err)
+    }
+}
+
+impl View {
+    fn check(&self, ctf: bool) -> Result<(), Invalid> {
+        let square = self.rotation * self.rotation.transpose();
+        let rigid = square.abs_diff_eq(Mat3::IDENTITY, ROTATION_TOLERANCE);
+        require(rigid, "rotation", "is not orthogonal")?;
+        for shift in self.shift_pixels {
+            within("shift_pixels", shift, -1e5..=1e5)?;
+        }
+        within("weight", self.weight, 0.0..=1e12)?;
+        if ctf {
+            let dose = self.dose.electrons_per_square_angstrom;
+            within("dose.electrons_per_square_angstrom", dose, 0.0..=1e6)?;
+            self.ctf.check()?;
+        }
+        Ok(())
+    }
+}
+
+impl Ctf {
+    fn check(&self) -> Result<(), Invalid> {
+        within(
+            "ctf.defocus_u_angstrom",
+            self.defocus_u_angstrom,
+            -1e7..=1e7,
+        )?;
+        within(
+            "ctf.defocus_v_angstrom",
+            self.defocus_v_angstrom,
+            -1e7..=1e7,
+        )?;
+        within(
+            "ctf.defocus_angle_radians",
+            self.defocus_angle_radians,
+            -1e3..=1e3,
+        )?;
+        within(
+            "ctf.phase_shift_radians",
+            self.phase_shift_radians,
+            -1e3..=1e3,
+        )?;
+        within("ctf.voltage_kilovolts", self.voltage_kilovolts, 1.0..=1e4)?;
+        within(
+            "ctf.spherical_aberration_mm",
+            self.spherical_aberration_mm,
+            -1e3..=1e3,
+        )?;
+        within("ctf.amplitude_contrast", self.amplitude_contrast, 0.0..=1.0)?;
+        within(
+            "ctf.b_factor_square_angstrom",
+            self.b_factor_square_angstrom,
+            -1e5..=1e5,
+        )?;
+        within("ctf.scale", self.scale, -1e6..=1e6)
+    }
+}
+
+impl Optics {
+    fn check(&self) -> Result<(), Invalid> {
+        within("side", self.side, SIDES)?;
+        within(
+            "pixel_size_angstrom",
+            self.pixel_size_angstrom,
+            PIXEL_SIZES_ANGSTROM,
+        )?;
+        let area = DMat2::from_cols_array_2d(&self.magnification).determinant();
+        require(area.is_normal(), "magnification", "has no inverse")?;
+        for (field, terms) in [
+            ("even_zernike", &self.even_zernike),
+            ("odd_zernike", &self.odd_zernike),
+        ] {
+            let few = terms.len() <= MOST_ZERNIKE_TERMS;
+            require(
+                few,
+                field,
+                format_args!("has more than {MOST_ZERNIKE_TERMS} terms"),
+            )?;
+            require(
+                terms.iter().all(|term| term.is_finite()),
+                field,
+                "has a NaN or infinite term",
+            )?;
+        }
+        if let Some(tilt) = self.beam_tilt {
+            for angle in tilt.milliradians {
+                within("beam_tilt.milliradians", angle, -1e3..=1e3)?;
+            }
+            within(
+                "beam_tilt.voltage_kilovolts",
+                tilt.voltage_kilovolts,
+                1.0..=1e4,
+            )?;
+            within(
+                "beam_tilt.spherical_aberration_mm",
+                tilt.spherical_aberration_mm,
+                -1e3..=1e3,
+            )?;
+        }
+        if let Some(mtf) = &self.mtf {
+            let (frequencies, values) = (&mtf.frequencies_per_angstrom, &mtf.values);
+            let paired = values.len() >= 2 && values.len() == frequencies.len();
+            require(
+                paired,
+                "mtf",
+                "needs two or more frequencies, and a value for each",
+            )?;
+            let ascending = frequencies.is_sorted() && frequencies[values.len() - 1].is_finite();
+            require(ascending, "mtf.frequencies_per_angstrom", "must ascend")?;
+            let positive = values.iter().all(|value| value.is_finite() && *value > 0.0);
+            require(positive, "mtf.values", "must be positive")?;
+        }
+        Ok(())
+    }
+}
