@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use crate::backend::cuda;
+use crate::backend::{Queue, cuda};
 use crate::{Context, Result, Stream};
 
 impl Context {
@@ -45,8 +45,14 @@ impl Context {
         // SAFETY: the caller has tied the stream's life to `owner`, which the queue keeps.
         let queue = unsafe { cuda::adopt_stream(self.backend().clone(), stream, Box::new(owner)) };
         let queue = queue.map_err(|error| error.during("cannot share the stream"))?;
-        Ok(Stream::new(self, queue))
+        Ok(shared_stream(self, queue))
     }
+}
+
+fn shared_stream(context: &Context, queue: Box<dyn Queue>) -> Stream {
+    let stream = Stream::new(context, queue);
+    stream.timeline().share();
+    stream
 }
 
 #[cfg(feature = "cuda")]
@@ -63,6 +69,6 @@ impl Context {
         // SAFETY: cust destroys the stream only when its last `Arc` is dropped, and the queue keeps one.
         let queue = unsafe { cuda::adopt_stream(self.backend().clone(), handle, Box::new(stream)) };
         let queue = queue.map_err(|error| error.during("cannot share the cust stream"))?;
-        Ok(Stream::new(self, queue))
+        Ok(shared_stream(self, queue))
     }
 }

@@ -85,7 +85,7 @@ pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, View, ViewMut};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};
 pub use shape::{Dimensions, LaunchShape};
 pub use statistics::Statistics;
-pub use stream::{Completion, Graph, Stream};
+pub use stream::{Completion, Graph, Stream, Timestamp};
 pub use texture::{Addressing, Filter, Sampling, Texel};
 pub use twin::{ImagePart, Part};
 

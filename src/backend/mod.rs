@@ -14,6 +14,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub(crate) use image::Image;
 pub(crate) use op::{
@@ -142,12 +143,23 @@ pub(crate) trait Queue: Any + Send + Sync {
         None
     }
 
+    /// Queues a reading of the device's clock.
+    fn stamp(&self) -> Result<Box<dyn Stamp>>;
+
+    /// Whether all that was submitted is over.
+    fn is_idle(&self) -> Result<bool>;
     fn record(&self, event: usize) -> Result<()>;
     fn has_passed(&self, event: usize) -> Result<bool>;
     /// Blocks the calling thread. `Ok` shows that the work before the event is over.
     fn wait(&self, event: usize) -> Result<()>;
     /// Makes later work on this queue wait for an event of `other`, which has the same back end.
     fn follow(&self, other: &dyn Queue, event: usize) -> Result<()>;
+}
+
+/// The time at which a queue passed some place.
+pub(crate) trait Stamp: Any + Send + Sync {
+    /// Zero if `earlier` is later. Both are of one context, and their queues have passed them.
+    fn since(&self, earlier: &dyn Stamp) -> Result<Duration>;
 }
 
 /// Operations that one call submits together: a CUDA graph.

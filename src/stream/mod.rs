@@ -4,6 +4,7 @@ mod completion;
 mod graph;
 mod retire;
 mod timeline;
+mod timing;
 
 use std::ffi::c_void;
 use std::fmt;
@@ -14,6 +15,7 @@ pub use graph::Graph;
 #[allow(unused_imports, reason = "for `release`")]
 pub(crate) use retire::drop_after;
 pub(crate) use timeline::{Point, Timeline};
+pub use timing::Timestamp;
 
 use crate::backend::{Priority, Queue};
 use crate::{Context, Error, ErrorKind, Result};
@@ -75,6 +77,7 @@ impl Stream {
     /// Work that another library queues on it may touch a mirror only within
     /// [`with_device`](Self::with_device).
     pub fn raw(&self) -> *mut c_void {
+        self.0.share();
         std::ptr::with_exposed_provenance_mut(self.0.queue.handle())
     }
 

@@ -3,15 +3,23 @@
 //! Every operation takes the next *tick*. A *mark* records one of the queue's events after some
 //! tick, and stands for all ticks up to it. The events are reused in rotation; a tick whose mark is
 //! gone is covered by any later one, so reuse can lengthen a wait but never cut it short.
+//!
+//! An event costs a fifth of a small copy, so a mark is put off until other work follows. Until then
+//! the tick is over when the queue is idle. Work that others queue cannot be seen coming, so a
+//! stream that is shared with them is marked at once.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use super::Stream;
 use crate::backend::{Bundle, Direction, EVENTS, Op, Queue, Transfer};
 use crate::sync::lock;
 use crate::{Context, ErrorKind, Result};
+
+/// How long a wait polls an unmarked queue, before it pays for an event to block on.
+const POLL_TIME: Duration = Duration::from_micros(100);
 
 pub(crate) struct Timeline {
     pub(super) queue: Box<dyn Queue>,
@@ -27,6 +35,8 @@ struct State {
     marks: VecDeque<Mark>,
     /// The last operation was left unmarked, and is to be marked before different work follows it.
     mark_owed: bool,
+    /// Others have the raw handle.
+    shared: bool,
     /// While a [`Graph`](super::Graph) runs, operations gather here instead of being queued.
     deferred: Option<Batch>,
 }
@@ -49,6 +59,7 @@ impl Timeline {
             issued: 0,
             marks: VecDeque::with_capacity(EVENTS),
             mark_owed: false,
+            shared: false,
             deferred: None,
         };
         Self {
@@ -116,15 +127,17 @@ impl Timeline {
         bytes.add(transfer.bytes * transfer.rows);
     }
 
-    /// The tick of the last operation, marked now so that waiting for it waits for nothing later.
+    /// The tick of the last operation, such that waiting for it waits for nothing later.
     pub fn mark(&self) -> u64 {
         let mut state = lock(&self.state);
         state.mark_owed = true;
-        self.settle(&mut state);
+        if state.shared {
+            self.settle(&mut state);
+        }
         state.issued
     }
 
-    /// The tick of the last operation, to be marked when it is needed or when other work follows.
+    /// Like [`mark`](Self::mark), but waiting for it may also wait for what others queue later.
     pub fn mark_later(&self) -> u64 {
         let mut state = lock(&self.state);
         state.mark_owed = true;
@@ -135,6 +148,14 @@ impl Timeline {
     pub fn mark_foreign_work(&self) -> u64 {
         lock(&self.state).issued += 1;
         self.mark()
+    }
+
+    /// Notes that others may queue work through the raw handle from now on.
+    pub fn share(&self) {
+        let mut state = lock(&self.state);
+        if !std::mem::replace(&mut state.shared, true) {
+            self.settle(&mut state);
+        }
     }
 
     /// Queues all that was held back, since others are about to use the raw handle.
@@ -189,6 +210,20 @@ impl Timeline {
             self.finished.fetch_max(mark.tick, Ordering::Release);
         }
         Ok(passed)
+    }
+
+    /// Whether `tick` is over, if it is the last and unmarked, so that the queue itself can tell.
+    fn poll_unmarked(&self, tick: u64) -> Result<Option<bool>> {
+        let mut state = lock(&self.state);
+        if tick < state.issued || !state.mark_owed || state.shared || state.deferred.is_some() {
+            return Ok(None);
+        }
+        let idle = self.queue.is_idle()?;
+        if idle {
+            self.finished.fetch_max(tick, Ordering::Release);
+            state.mark_owed = false;
+        }
+        Ok(Some(idle))
     }
 
     pub(super) fn follow(&self, other: &Self, tick: u64) -> Result<()> {
@@ -273,14 +308,24 @@ impl Point {
 
     /// Whether the device says that the work has yet to end, in success or failure.
     pub fn is_pending(&self) -> bool {
-        !self.is_known_done() && self.mark().and_then(|mark| self.stream.0.poll(mark)) == Ok(false)
+        self.is_over() == Ok(false)
     }
 
     /// Whether the work is over and succeeded.
     pub fn is_done(&self) -> Result<bool> {
+        let done = self.is_over()?;
+        self.stream.context().failure().check().map(|()| done)
+    }
+
+    fn is_over(&self) -> Result<bool> {
+        if self.is_known_done() {
+            return Ok(true);
+        }
         let line = self.stream.timeline();
-        let done = self.is_known_done() || line.poll(self.mark()?)?;
-        line.context.failure().check().map(|()| done)
+        match line.poll_unmarked(self.tick)? {
+            Some(over) => Ok(over),
+            None => line.poll(self.mark()?),
+        }
     }
 
     /// Blocks until the work is over, and reports whether it succeeded.
@@ -291,8 +336,13 @@ impl Point {
 
     /// Blocks until the work is over, however it ended. An error means that this cannot be shown.
     pub fn outlast(&self) -> Result<()> {
+        let (line, mut start) = (self.stream.timeline(), None);
+        while !self.is_known_done()
+            && line.poll_unmarked(self.tick)? == Some(false)
+            && start.get_or_insert_with(Instant::now).elapsed() < POLL_TIME
+        {}
         if !self.is_known_done() {
-            let (line, mark) = (self.stream.timeline(), self.mark()?);
+            let mark = self.mark()?;
             line.queue.wait(mark.event)?;
             line.finished.fetch_max(mark.tick, Ordering::Release);
         }

@@ -14,6 +14,7 @@ mod loader;
 mod nvrtc;
 mod program;
 mod queue;
+mod stamp;
 mod sys;
 mod texture;
 

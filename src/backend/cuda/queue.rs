@@ -10,8 +10,8 @@ use super::sys;
 
 use super::driver::{Handle, NOT_READY, check};
 use super::program::Entry;
-use super::{Cuda, graph};
-use crate::backend::{Backend, Bundle, Direction, EVENTS, Op, Priority, Queue, Transfer, downcast};
+use super::{Cuda, graph, stamp};
+use crate::backend::{Backend, Bundle, Direction, EVENTS, Op, Priority, Queue, Stamp, Transfer, downcast};
 use crate::{Error, ErrorKind, Result};
 
 /// `CU_STREAM_LEGACY`. Unlike null, it means the same to code built for per-thread streams.
@@ -117,6 +117,19 @@ impl Queue for CudaQueue {
 
     fn bundle(&self, ops: &[Op], arguments: &[u8]) -> Option<Box<dyn Bundle>> {
         graph::build(&self.cuda, ops, arguments).ok()
+    }
+
+    fn stamp(&self) -> Result<Box<dyn Stamp>> {
+        stamp::record(self)
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        let _bound = self.cuda.bind()?;
+        // SAFETY: `self` keeps the stream alive.
+        match unsafe { code!(cuStreamQuery(self.stream.0)) } {
+            NOT_READY => Ok(false),
+            code => check("cuStreamQuery", code).map(|()| true),
+        }
     }
 
     fn record(&self, event: usize) -> Result<()> {

@@ -4,11 +4,12 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use super::Closure;
-use crate::backend::{EVENTS, Failure, Launch, Op, Queue, downcast};
+use crate::backend::{EVENTS, Failure, Launch, Op, Queue, Stamp, downcast};
 use crate::sync::{lock, wait_while};
 use crate::{Error, ErrorKind, Result};
 
@@ -40,6 +41,19 @@ struct State {
 enum Job {
     Run(Op),
     Follow(Arc<Shared>, u64),
+    Stamp(Moment),
+}
+
+/// Set when the queue comes to it.
+#[derive(Clone, Default)]
+struct Moment(Arc<OnceLock<Instant>>);
+
+impl Stamp for Moment {
+    fn since(&self, earlier: &dyn Stamp) -> Result<Duration> {
+        let earlier: Option<&Self> = (earlier as &dyn Any).downcast_ref();
+        let earlier = earlier.expect("stamps of one context share a back end");
+        Ok(self.0.wait().saturating_duration_since(*earlier.0.wait()))
+    }
 }
 
 impl HostQueue {
@@ -94,6 +108,17 @@ impl Queue for HostQueue {
 
     unsafe fn submit(&self, op: &Op, arguments: &[u8]) -> Result<()> {
         self.push(Job::Run(op.clone()), arguments)
+    }
+
+    fn stamp(&self) -> Result<Box<dyn Stamp>> {
+        let moment = Moment::default();
+        self.push(Job::Stamp(moment.clone()), &[])?;
+        Ok(Box::new(moment))
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        let state = lock(&self.0.state);
+        Ok(state.finished == state.submitted)
     }
 
     fn record(&self, event: usize) -> Result<()> {
@@ -183,6 +208,7 @@ impl Shared {
                     self.failure.set(error);
                 }
             }
+            Job::Stamp(moment) => _ = moment.0.set(Instant::now()),
             Job::Run(_) if self.failure.check().is_err() => {}
             Job::Run(Op::Transfer(copy)) => {
                 for row in 0..copy.rows {
