@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::backend::{self, Backend, Failure};
-use crate::statistics::Counters;
+use crate::recycler::Recycler;
+use crate::statistics::{CacheStatistics, Counters};
 use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result, Statistics, Uuid};
 
 /// Lists the CUDA devices, in the driver's order.
@@ -26,6 +27,7 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 pub struct Context(Arc<Shared>);
 
 struct Shared {
+    recycler: Arc<Recycler>,
     backend: Arc<dyn Backend>,
     fallback_reason: Option<Error>,
     counters: Counters,
@@ -38,6 +40,7 @@ struct Shared {
 impl Context {
     pub(crate) fn new(backend: Arc<dyn Backend>, fallback_reason: Option<Error>) -> Self {
         Self(Arc::new(Shared {
+            recycler: Recycler::of(&backend),
             backend,
             fallback_reason,
             counters: Counters::default(),
@@ -104,6 +107,8 @@ impl Context {
     }
 
     /// The device's free and total memory. The host back end reports `usize::MAX` for both.
+    ///
+    /// What the [cache](Self::cache_statistics) keeps is not free until [`trim`](Self::trim).
     pub fn memory(&self) -> Result<MemoryInfo> {
         self.0.backend.memory()
     }
@@ -121,6 +126,28 @@ impl Context {
     /// What this context has moved and allocated so far.
     pub fn statistics(&self) -> Statistics {
         self.0.counters.read()
+    }
+
+    /// The memory that mirrors have given up, and that is kept for later ones.
+    pub fn cache_statistics(&self) -> CacheStatistics {
+        self.0.recycler.statistics()
+    }
+
+    /// Sets how much pinned memory the cache keeps, and as much on the device. It starts at 256 MiB
+    /// on a GPU, and at 0 on the host back end.
+    ///
+    /// The driver's frees wait for all work in the context. So while a stream is busy, the excess
+    /// stays until a later allocation or drop finds them all idle. Only when the excess outgrows the
+    /// most that mirrors have ever held at once does an allocation wait to free it.
+    pub fn set_cache_limit(&self, bytes: usize) {
+        self.0.recycler.set_limit(bytes);
+    }
+
+    /// Gives all cached memory back to the driver, as happens by itself when an allocation fails.
+    ///
+    /// If there is any, this waits for all work in the context.
+    pub fn trim(&self) {
+        self.0.recycler.trim();
     }
 
     /// Refuses to read old data, in the mirrors made from this value and its clones. Off by default.
@@ -165,6 +192,10 @@ impl Context {
 
     pub(crate) fn backend(&self) -> &Arc<dyn Backend> {
         &self.0.backend
+    }
+
+    pub(crate) fn recycler(&self) -> &Arc<Recycler> {
+        &self.0.recycler
     }
 
     pub(crate) fn counters(&self) -> &Counters {

@@ -57,6 +57,7 @@ mod interop;
 mod kernel;
 mod memory;
 mod mirrored;
+mod recycler;
 mod ring;
 mod shape;
 mod staging;
@@ -84,7 +85,7 @@ pub use kernel::{Argument, Arguments, ByPointer, Kernel, Module, Parameters, Tex
 pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, View, ViewMut};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};
 pub use shape::{Dimensions, LaunchShape};
-pub use statistics::Statistics;
+pub use statistics::{CacheStatistics, Statistics};
 pub use stream::{Completion, Graph, Stream, Timestamp};
 pub use texture::{Addressing, Filter, Sampling, Texel};
 pub use twin::{ImagePart, Part};

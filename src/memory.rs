@@ -3,22 +3,24 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::backend::Space;
+use crate::backend::{Op, Space};
+use crate::recycler::Allocation;
 use crate::statistics::Counter;
 use crate::{Context, Error, ErrorKind, Result};
 
-/// One allocation. Dropping it frees it at once: its owner first waits for whatever uses it.
+/// One allocation. Dropping it makes it free for reuse at once: its owner first waits for whatever uses it.
 pub(crate) struct Block {
     context: Context,
     space: Space,
-    base: usize,
+    allocation: Allocation,
+    /// What was asked of the recycler, which may have given more.
     allocated_bytes: usize,
-    /// `base`, rounded up to the alignment that was asked for.
+    /// The allocation's start, rounded up to the alignment that was asked for.
     address: usize,
 }
 
 impl Block {
-    /// Pinned memory starts zeroed; device memory does not.
+    /// Pinned memory starts zeroed; device memory does not: see [`Region::leftovers`].
     pub fn new(context: &Context, space: Space, bytes: usize, align: usize) -> Result<Arc<Self>> {
         let backend = context.backend();
         let slack = if align > backend.alignment(space) {
@@ -30,19 +32,20 @@ impl Block {
         let allocated_bytes = allocated_bytes
             .filter(|&n| n <= isize::MAX as usize)
             .ok_or_else(Error::too_large)?;
-        let base = context
+        let allocation = context
             .burn_fuse(ErrorKind::OutOfMemory)
-            .and_then(|()| backend.allocate(space, allocated_bytes))
+            .and_then(|()| context.recycler().take(space, allocated_bytes))
             .map_err(|error| {
                 error.during(format_args!(
                     "cannot allocate {bytes} bytes of {space} memory"
                 ))
             })?;
+        let base = allocation.address;
         let address = base.next_multiple_of(align);
         let block = Self {
             context: context.clone(),
             space,
-            base,
+            allocation,
             allocated_bytes,
             address,
         };
@@ -72,11 +75,11 @@ impl Drop for Block {
     fn drop(&mut self) {
         self.context.counters().frees.add(1);
         self.held().subtract(self.allocated_bytes);
-        // SAFETY: this is the allocation made in `new`, and its owner has waited for its users.
+        // SAFETY: this is the allocation taken in `new`, and the block's owner has waited for its users.
         unsafe {
             self.context
-                .backend()
-                .free(self.space, self.base, self.allocated_bytes)
+                .recycler()
+                .give(self.space, Allocation { ..self.allocation })
         }
     }
 }
@@ -104,6 +107,14 @@ impl Region {
 
     pub fn is_in(&self, block: Option<&Arc<Block>>) -> bool {
         block.is_some_and(|block| Arc::ptr_eq(&self.block, block))
+    }
+
+    /// What zeroes a new device region from `start` on, if an earlier mirror's bytes may be there.
+    pub fn leftovers(&self, start: usize) -> Option<Op> {
+        (self.block.allocation.recycled && start < self.capacity).then(|| Op::Zero {
+            address: self.address() + start,
+            bytes: self.capacity - start,
+        })
     }
 
     /// A pointer to some bytes of a pinned region, checked against its bounds.

@@ -37,14 +37,32 @@ counters! {
     downloaded_bytes,
     /// Times that a stream was made to wait for another.
     stream_waits,
-    /// Allocations of pinned or device memory.
+    /// Allocations of pinned or device memory, from the driver or from the cache.
     allocations,
-    /// Releases of pinned or device memory.
+    /// Releases of pinned or device memory, to the driver or to the [cache](CacheStatistics).
     frees,
-    /// Pinned memory held now.
+    /// Pinned memory that mirrors hold now.
     pinned_bytes,
-    /// Device memory held now.
+    /// Device memory that mirrors hold now.
     device_bytes,
+}
+
+/// The memory that a context keeps for later mirrors, which [`Statistics`] does not count.
+///
+/// [Equal](crate::Context#impl-PartialEq-for-Context) contexts share one cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CacheStatistics {
+    /// Pinned memory kept now.
+    pub pinned_bytes: u64,
+    /// Device memory kept now.
+    pub device_bytes: u64,
+    /// The [limit](crate::Context::set_cache_limit) on each of the two.
+    pub limit_bytes: u64,
+    /// Allocations that were served from the cache.
+    pub hits: u64,
+    /// Allocations that went to the driver.
+    pub misses: u64,
 }
 
 #[derive(Default)]

@@ -90,6 +90,11 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The arguments describe a live allocation of this back end, which nothing uses any more.
     unsafe fn free(&self, space: Space, address: usize, bytes: usize);
 
+    /// Whether [`free`](Self::free) is known to have work to wait for.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
     /// Opens the fastest path that exists for copies from `source`'s memory into this one's.
     fn connect(&self, _source: &dyn Backend) {}
 

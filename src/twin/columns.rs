@@ -34,8 +34,9 @@ impl Buffer {
         // A multiple of 64 structs ends on a cache line in every column.
         let tile = (TILE_BYTES / struct_bytes).max(1).next_multiple_of(64);
         let outcome = std::sync::OnceLock::new();
-        staging::in_chunks(len * struct_bytes, tile * struct_bytes, |bytes| {
-            let band = bytes.start / struct_bytes..bytes.end / struct_bytes;
+        let band_of = |bytes: Range<usize>| bytes.start / struct_bytes..bytes.end / struct_bytes;
+        let fill = |bytes| {
+            let band = band_of(bytes);
             for start in band.clone().step_by(tile) {
                 let rows = start..band.end.min(start + tile);
                 for (column, bytes) in self.bytes_of_rows(rows.clone()).enumerate() {
@@ -45,8 +46,10 @@ impl Buffer {
                     });
                 }
             }
+        };
+        staging::in_chunks(len * struct_bytes, tile * struct_bytes, fill, |bytes| {
             let Some(stream) = stream else { return };
-            let sent = self.bytes_of_rows(band).try_for_each(|bytes| {
+            let sent = self.bytes_of_rows(band_of(bytes)).try_for_each(|bytes| {
                 let (to, from) = (
                     self.device_address() + bytes.start,
                     self.host_address() + bytes.start,

@@ -205,11 +205,13 @@ impl Twin {
             buffer.device_address(),
             buffer.device_extent.bytes(),
         );
+        let overwritten = buffer.layout.kind == Kind::Linear && buffer.takes_contents();
         // SAFETY: the new region is unused, and both are kept until the stream has passed this.
         let filled = unsafe {
             let zeroed = match buffer.layout.kind {
                 Kind::DeviceOnly | Kind::Append => zero(stream, &region),
-                _ => Ok(()),
+                _ => (region.leftovers(if overwritten { used_bytes } else { 0 }))
+                    .map_or(Ok(()), |zero| stream.timeline().submit(zero, &[])),
             };
             zeroed.and_then(|()| submit_transfer(stream, kept))
         };

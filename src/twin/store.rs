@@ -1,5 +1,6 @@
 //! Storing an ordinary value in the pinned twin.
 
+use std::ops::Range;
 use std::slice::IterMut;
 use std::sync::Mutex;
 
@@ -128,7 +129,7 @@ impl Sink for Store<'_> {
         } else {
             <[u8]>::copy_from_slice
         };
-        staging::in_chunks(bytes, if pitched { pitch } else { 4096 }, |chunk| {
+        let fill = |chunk: Range<usize>| {
             // SAFETY: the chunks are disjoint, and nothing else uses the pinned twin.
             let to = unsafe { &mut *buffer.host_bytes(chunk.clone()) };
             if pitched {
@@ -136,8 +137,10 @@ impl Sink for Store<'_> {
                     copy(&mut to[..row_bytes], &from[row * stride..][..row_bytes]);
                 }
             } else {
-                copy(to, &from[chunk.clone()]);
+                copy(to, &from[chunk]);
             }
+        };
+        staging::in_chunks(bytes, if pitched { pitch } else { 4096 }, fill, |chunk| {
             // SAFETY: the stream is ordered, and this chunk is not written again.
             let sent = stream.map(|stream| unsafe {
                 submit_transfer(stream, buffer.transfer(Direction::Upload, chunk))

@@ -52,8 +52,7 @@ impl ArrayCopy {
         context.burn_fuse(crate::ErrorKind::OutOfMemory)?;
         let copy = Self {
             array: context
-                .backend()
-                .clone()
+                .recycler()
                 .array([size.width, size.height, size.depth], format)?,
             size,
             format,

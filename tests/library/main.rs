@@ -24,10 +24,12 @@ mod peers;
 mod pipelines;
 mod random;
 mod read_back;
+mod recycling;
 #[cfg(feature = "driver")]
 mod soak;
 mod steady;
 mod strict;
+mod timing;
 mod transfers;
 mod types;
 mod unwinding;

@@ -54,7 +54,10 @@ fn memory_does_not_grow() {
         pipelines::ON_BOTH,
         random::ON_BOTH,
         read_back::ON_BOTH,
+        recycling::ON_BOTH,
+        recycling::ON_GPU,
         steady::ON_BOTH,
+        timing::ON_BOTH,
         transfers::ON_BOTH,
     ]
     .concat();

@@ -2,6 +2,7 @@
 
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::driver::Handle;
 use super::{Cuda, sys, texture};
@@ -73,6 +74,7 @@ impl Array for CudaArray {
 
 impl Drop for CudaArray {
     fn drop(&mut self) {
+        crate::backend::DRIVER_FREES.fetch_add(1, Ordering::Relaxed);
         let Ok(_bound) = self.cuda.bind() else { return };
         // SAFETY: the handle is this value's own, and its owner has waited for the work that uses it.
         unsafe { code!(cuArrayDestroy(self.handle.0)) };

@@ -4,6 +4,7 @@
 mod declare;
 #[macro_use]
 mod driver;
+mod activity;
 mod appended;
 mod array;
 mod discovery;
@@ -230,6 +231,10 @@ impl Backend for Cuda {
                 Space::Pinned => code!(cuMemFreeHost(ptr::with_exposed_provenance_mut(address))),
             };
         }
+    }
+
+    fn is_busy(&self) -> bool {
+        activity::is_busy(self)
     }
 
     fn connect(&self, source: &dyn Backend) {

@@ -10,8 +10,10 @@ use super::sys;
 
 use super::driver::{Handle, NOT_READY, check};
 use super::program::Entry;
-use super::{Cuda, graph, stamp};
-use crate::backend::{Backend, Bundle, Direction, EVENTS, Op, Priority, Queue, Stamp, Transfer, downcast};
+use super::{Cuda, activity, graph, stamp};
+use crate::backend::{
+    Backend, Bundle, Direction, EVENTS, Op, Priority, Queue, Stamp, Transfer, downcast,
+};
 use crate::{Error, ErrorKind, Result};
 
 /// `CU_STREAM_LEGACY`. Unlike null, it means the same to code built for per-thread streams.
@@ -90,6 +92,7 @@ impl CudaQueue {
         stream: sys::CUstream,
         owner: Option<Box<dyn Any + Send + Sync>>,
     ) -> Box<dyn Queue> {
+        activity::add(&cuda, stream);
         Box::new(Self {
             stream: Handle(stream),
             events: [const { AtomicPtr::new(ptr::null_mut()) }; EVENTS],
@@ -169,6 +172,7 @@ impl Queue for CudaQueue {
 
 impl Drop for CudaQueue {
     fn drop(&mut self) {
+        activity::remove(&self.cuda, self.stream.0);
         let Ok(_bound) = self.cuda.bind() else { return };
         // SAFETY: the handles are this queue's own. The driver keeps them until their work is done.
         unsafe {

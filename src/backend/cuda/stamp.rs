@@ -37,7 +37,13 @@ impl Stamp for TimedEvent {
         let _bound = self.cuda.bind()?;
         let mut milliseconds = 0.0;
         // SAFETY: the two stamps keep their events alive, and `milliseconds` is writable.
-        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.event.0, self.event.0)) }?;
+        unsafe {
+            call!(cuEventElapsedTime(
+                &mut milliseconds,
+                earlier.event.0,
+                self.event.0
+            ))
+        }?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 }

@@ -201,6 +201,7 @@ functions! {
     cuStreamDestroy_v2(stream: CUstream);
     cuStreamEndCapture(stream: CUstream, graph: *mut CUgraph);
     cuStreamGetCtx(stream: CUstream, context: *mut CUcontext);
+    cuStreamIsCapturing(stream: CUstream, status: *mut u32);
     cuStreamQuery(stream: CUstream);
     cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32);
     cuTexObjectCreate(

@@ -1,0 +1,282 @@
+//! Memory that mirrors have given up, kept for the next ones.
+//!
+//! The driver's frees wait until the whole context is idle, and meanwhile hold up the calls of every
+//! other thread, so leaving them to a thread in the background would not help. They are made only
+//! for what exceeds the limit, and only at a moment when no stream is busy.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::backend::{Array, Backend, Space};
+use crate::error::{Error, Result};
+use crate::statistics::CacheStatistics;
+use crate::sync::lock;
+use crate::texture::Channel;
+
+const GPU_LIMIT_BYTES: usize = 256 << 20;
+/// With more dropped arrays than this, making another first waits to destroy them.
+const MAX_DROPPED_ARRAYS: usize = 16;
+
+/// Those of all GPU contexts.
+static RECYCLERS: Mutex<Vec<Weak<Recycler>>> = Mutex::new(Vec::new());
+
+pub(crate) struct Recycler {
+    backend: Arc<dyn Backend>,
+    pinned: Mutex<Shelf>,
+    device: Mutex<Shelf>,
+    /// Dropped by their owners while a stream was busy. They are not reused.
+    arrays: Mutex<Vec<Box<dyn Array>>>,
+}
+
+/// An allocation of the back end. Whoever holds this value is its only user.
+pub(crate) struct Allocation {
+    pub address: usize,
+    pub bytes: usize,
+    /// It may hold an earlier mirror's bytes.
+    pub recycled: bool,
+}
+
+/// The spare allocations in one kind of memory.
+#[derive(Default)]
+struct Shelf {
+    /// By a serial number that rises with each arrival.
+    spares: BTreeMap<u64, Allocation>,
+    /// The size and serial number of each.
+    sizes: BTreeSet<(usize, u64)>,
+    arrivals: u64,
+    spare_bytes: usize,
+    limit_bytes: usize,
+    used_bytes: usize,
+    peak_used_bytes: usize,
+    hits: u64,
+    misses: u64,
+}
+
+impl Recycler {
+    /// Back ends for one CUDA context share one. On the host, where a free costs nothing and a
+    /// memory checker should see it, the limit starts at zero.
+    pub fn of(backend: &Arc<dyn Backend>) -> Arc<Self> {
+        let new = |limit_bytes| {
+            let shelf = || {
+                Mutex::new(Shelf {
+                    limit_bytes,
+                    ..Shelf::default()
+                })
+            };
+            Arc::new(Self {
+                backend: backend.clone(),
+                pinned: shelf(),
+                device: shelf(),
+                arrays: Mutex::default(),
+            })
+        };
+        if backend.handle() == 0 {
+            return new(0);
+        }
+        // Declared before the lock is taken, since dropping the last of one may block.
+        let others: Vec<_>;
+        let mut all = lock(&RECYCLERS);
+        all.retain(|recycler| recycler.strong_count() > 0);
+        others = all.iter().filter_map(Weak::upgrade).collect();
+        let same = others
+            .iter()
+            .find(|other| other.backend.handle() == backend.handle());
+        same.cloned().unwrap_or_else(|| {
+            let recycler = new(GPU_LIMIT_BYTES);
+            all.push(Arc::downgrade(&recycler));
+            recycler
+        })
+    }
+
+    /// At least `bytes`, of which that many are zeroed if they are pinned.
+    pub fn take(&self, space: Space, bytes: usize) -> Result<Allocation> {
+        let spare = lock(self.shelf(space)).take_fit(bytes);
+        let allocation = match spare {
+            Some(spare) if space == Space::Pinned => {
+                let start = std::ptr::with_exposed_provenance_mut::<u8>(spare.address);
+                // SAFETY: a spare has no other user, and `take_fit` chose one of at least this size.
+                unsafe { start.write_bytes(0, bytes) };
+                spare
+            }
+            Some(spare) => spare,
+            None => {
+                // A GPU that is never idle must not let spares pile up without end.
+                self.free_while(space, |shelf| {
+                    shelf.spare_bytes > shelf.limit_bytes.saturating_add(shelf.peak_used_bytes)
+                });
+                let address = retry_trimmed(|| self.backend.allocate(space, bytes))?;
+                Allocation {
+                    address,
+                    bytes,
+                    recycled: false,
+                }
+            }
+        };
+        let mut shelf = lock(self.shelf(space));
+        shelf.used_bytes += allocation.bytes;
+        shelf.peak_used_bytes = shelf.peak_used_bytes.max(shelf.used_bytes);
+        drop(shelf);
+        self.free_excess(space);
+        Ok(allocation)
+    }
+
+    /// Waits for no stream.
+    ///
+    /// # Safety
+    ///
+    /// The allocation came from [`take`](Self::take) with this `space`, and no work uses it any more.
+    pub unsafe fn give(&self, space: Space, allocation: Allocation) {
+        lock(self.shelf(space)).put(allocation);
+        self.free_excess(space);
+    }
+
+    /// A [`Backend::array`] whose drop waits for no stream.
+    pub fn array(
+        self: &Arc<Self>,
+        size: [usize; 3],
+        format: (Channel, u32),
+    ) -> Result<Box<dyn Array>> {
+        self.destroy_arrays_if(|count| count > MAX_DROPPED_ARRAYS);
+        Ok(Box::new(Unhurried {
+            array: Some(retry_trimmed(|| self.backend.clone().array(size, format))?),
+            recycler: self.clone(),
+        }))
+    }
+
+    /// Frees every spare, which waits for the context's work.
+    pub fn trim(&self) {
+        self.destroy_arrays_if(|_| true);
+        for space in SPACES {
+            self.free_while(space, |_| true);
+        }
+    }
+
+    pub fn set_limit(&self, bytes: usize) {
+        for space in SPACES {
+            lock(self.shelf(space)).limit_bytes = bytes;
+            self.free_excess(space);
+        }
+    }
+
+    pub fn statistics(&self) -> CacheStatistics {
+        let (pinned, device) = (lock(&self.pinned), lock(&self.device));
+        CacheStatistics {
+            pinned_bytes: pinned.spare_bytes as u64,
+            device_bytes: device.spare_bytes as u64,
+            limit_bytes: device.limit_bytes as u64,
+            hits: pinned.hits + device.hits,
+            misses: pinned.misses + device.misses,
+        }
+    }
+
+    fn shelf(&self, space: Space) -> &Mutex<Shelf> {
+        match space {
+            Space::Pinned => &self.pinned,
+            Space::Device => &self.device,
+        }
+    }
+
+    fn destroy_arrays_if(&self, wanted: impl FnOnce(usize) -> bool) {
+        let mut arrays = lock(&self.arrays);
+        let _doomed = wanted(arrays.len()).then(|| std::mem::take(&mut *arrays));
+        drop(arrays);
+    }
+
+    fn free_excess(&self, space: Space) {
+        self.destroy_arrays_if(|count| count > 0 && !self.backend.is_busy());
+        self.free_while(space, |shelf| {
+            shelf.spare_bytes > shelf.limit_bytes && !self.backend.is_busy()
+        });
+    }
+
+    /// Frees outside the lock, so that other threads can still give and take.
+    fn free_while(&self, space: Space, wanted: impl Fn(&Shelf) -> bool) {
+        let next = || {
+            let mut shelf = lock(self.shelf(space));
+            wanted(&shelf).then(|| shelf.take_least_useful())?
+        };
+        while let Some(spare) = next() {
+            // SAFETY: the caller of `give` passed an unused allocation of this back end.
+            unsafe { self.backend.free(space, spare.address, spare.bytes) };
+        }
+    }
+}
+
+const SPACES: [Space; 2] = [Space::Pinned, Space::Device];
+
+impl Drop for Recycler {
+    fn drop(&mut self) {
+        self.trim();
+    }
+}
+
+/// An array that its recycler destroys at a good moment.
+struct Unhurried {
+    /// Taken only by `drop`.
+    array: Option<Box<dyn Array>>,
+    recycler: Arc<Recycler>,
+}
+
+impl Array for Unhurried {
+    fn handle(&self) -> usize {
+        self.array.as_ref().map_or(0, |array| array.handle())
+    }
+}
+
+impl Drop for Unhurried {
+    fn drop(&mut self) {
+        lock(&self.recycler.arrays).extend(self.array.take());
+        self.recycler.free_excess(Space::Device);
+    }
+}
+
+/// Runs `allocate`, and if memory has run out, once more after all contexts have freed their spares.
+fn retry_trimmed<T>(allocate: impl Fn() -> Result<T>) -> Result<T> {
+    let first = allocate();
+    if !first.as_ref().is_err_and(Error::is_out_of_memory) {
+        return first;
+    }
+    let all: Vec<_> = lock(&RECYCLERS).iter().filter_map(Weak::upgrade).collect();
+    all.iter().for_each(|recycler| recycler.trim());
+    allocate()
+}
+
+impl Shelf {
+    fn put(&mut self, allocation: Allocation) {
+        self.arrivals += 1;
+        self.used_bytes -= allocation.bytes;
+        self.spare_bytes += allocation.bytes;
+        self.sizes.insert((allocation.bytes, self.arrivals));
+        self.spares.insert(
+            self.arrivals,
+            Allocation {
+                recycled: true,
+                ..allocation
+            },
+        );
+    }
+
+    /// The smallest spare that holds `bytes`, unless it is over an eighth larger.
+    fn take_fit(&mut self, bytes: usize) -> Option<Allocation> {
+        let sizes = (bytes, 0)..=(bytes.saturating_add(bytes / 8), u64::MAX);
+        let fit = self.sizes.range(sizes).next().copied();
+        self.hits += u64::from(fit.is_some());
+        self.misses += u64::from(fit.is_none());
+        self.remove(fit?.1)
+    }
+
+    /// One that exceeds the limit by itself, or else the oldest.
+    fn take_least_useful(&mut self) -> Option<Allocation> {
+        match *self.sizes.last()? {
+            (bytes, serial) if bytes > self.limit_bytes => self.remove(serial),
+            _ => self.remove(*self.spares.first_key_value()?.0),
+        }
+    }
+
+    fn remove(&mut self, serial: u64) -> Option<Allocation> {
+        let spare = self.spares.remove(&serial)?;
+        self.sizes.remove(&(spare.bytes, serial));
+        self.spare_bytes -= spare.bytes;
+        Some(spare)
+    }
+}

@@ -1,0 +1,127 @@
+//! Copying large buffers with several threads, since one core moves a fraction of what the bus can.
+
+mod crew;
+mod uncached;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use smallvec::SmallVec;
+pub(crate) use uncached::copy_uncached;
+
+use crate::sync::lock;
+
+/// Below this, waking helpers costs more than it gains.
+pub(crate) const PARALLEL_BYTES: usize = 2 << 20;
+/// Small, so that the first transfer starts early and no thread is left with a long last chunk.
+const CHUNK_BYTES: usize = 256 << 10;
+/// The bus idles between transfers, which costs a tenth of its rate at 1 MiB and 3% at this size.
+const STRETCH_BYTES: usize = 4 << 20;
+
+/// Calls `work` on consecutive chunks of `0..bytes`, each a multiple of `unit`, on several threads.
+///
+/// `send` is called once on each stretch of chunks for which `work` has returned.
+pub(crate) fn in_chunks(
+    bytes: usize,
+    unit: usize,
+    work: impl Fn(Range<usize>) + Sync,
+    send: impl Fn(Range<usize>) + Sync,
+) {
+    if bytes < PARALLEL_BYTES {
+        work(0..bytes);
+        return send(0..bytes);
+    }
+    let progress = Mutex::new(Progress {
+        bytes,
+        chunk_bytes: CHUNK_BYTES.next_multiple_of(unit),
+        sent: 0,
+        claimed: 0,
+        in_hand: SmallVec::new(),
+    });
+    crew::share(&|| {
+        while let Some(chunk) = { lock(&progress).claim() } {
+            work(chunk.clone());
+            let stretch = lock(&progress).finish(&chunk);
+            stretch.map(&send);
+        }
+    });
+}
+
+struct Progress {
+    bytes: usize,
+    chunk_bytes: usize,
+    sent: usize,
+    claimed: usize,
+    /// The starts of the chunks that threads are working on, in rising order.
+    in_hand: SmallVec<[usize; crew::MAX_THREADS]>,
+}
+
+impl Progress {
+    fn claim(&mut self) -> Option<Range<usize>> {
+        let chunk = self.claimed..self.bytes.min(self.claimed + self.chunk_bytes);
+        self.claimed = chunk.end;
+        self.in_hand
+            .extend((!chunk.is_empty()).then_some(chunk.start));
+        Some(chunk).filter(|chunk| !chunk.is_empty())
+    }
+
+    /// The stretch to send now, if any. Stretches are short near both ends, where the bus would
+    /// otherwise wait for the threads, or the caller for the bus.
+    fn finish(&mut self, chunk: &Range<usize>) -> Option<Range<usize>> {
+        self.in_hand.retain(|start| *start != chunk.start);
+        let ready = self.sent..self.in_hand.first().copied().unwrap_or(self.claimed);
+        let enough = STRETCH_BYTES
+            .min(self.sent / 8)
+            .min((self.bytes - self.sent) / 2);
+        (ready.len() > enough).then(|| {
+            self.sent = ready.end;
+            ready
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+    use super::*;
+
+    #[test]
+    fn each_unit_is_worked_on_once_and_then_sent_once() {
+        for (unit, units) in [(4096, 1), (4096, 20_001), (300_000, 9), (7_000_000, 1)] {
+            let steps: Vec<_> = (0..units).map(|_| AtomicU8::new(0)).collect();
+            let advance = |bytes: Range<usize>, from| {
+                for step in &steps[bytes.start / unit..bytes.end / unit] {
+                    assert_eq!(step.fetch_add(1, Relaxed), from);
+                }
+            };
+            in_chunks(
+                unit * units,
+                unit,
+                |chunk| advance(chunk, 0),
+                |all| advance(all, 1),
+            );
+            assert!(steps.iter().all(|step| step.load(Relaxed) == 2));
+        }
+    }
+
+    #[test]
+    fn a_panic_on_any_thread_reaches_the_caller() {
+        for bad in 0..16 {
+            let outcome = std::panic::catch_unwind(|| {
+                in_chunks(
+                    16 * CHUNK_BYTES,
+                    1,
+                    |chunk| {
+                        std::thread::sleep(std::time::Duration::from_micros(300));
+                        if chunk.start == bad * CHUNK_BYTES {
+                            std::panic::resume_unwind(Box::new(bad));
+                        }
+                    },
+                    drop,
+                )
+            });
+            assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&bad));
+        }
+    }
+}
