@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::__device_copy;
 
@@ -120,6 +121,111 @@ impl<T> DeviceImage<T> {
     }
 }
 
+/// A volume on the device: `cumirror::Volume<T>` in the generated header.
+#[repr(C)]
+pub struct DeviceVolume<T> {
+    data: DevicePointer<T>,
+    width: u64,
+    height: u64,
+    depth: u64,
+    pitch_bytes: u64,
+}
+
+impl<T> DeviceVolume<T> {
+    /// The address of the first row, as the driver's `CUdeviceptr`; 0 for an absent volume.
+    pub fn address(self) -> u64 {
+        self.data.address()
+    }
+
+    /// The voxels in a row.
+    pub fn width(self) -> usize {
+        self.width as usize
+    }
+
+    /// The rows in a layer.
+    pub fn height(self) -> usize {
+        self.height as usize
+    }
+
+    /// The number of layers.
+    pub fn depth(self) -> usize {
+        self.depth as usize
+    }
+
+    /// The distance between the starts of rows, also from one layer's last to the next one's first.
+    pub fn pitch_bytes(self) -> usize {
+        self.pitch_bytes as usize
+    }
+
+    /// Layer `z`, if there is one.
+    pub fn layer(self, z: usize) -> Option<DeviceImage<T>> {
+        let start = || self.address() + z as u64 * self.height * self.pitch_bytes;
+        (z < self.depth()).then(|| DeviceImage {
+            data: DevicePointer(start(), PhantomData),
+            width: self.width,
+            height: self.height,
+            pitch_bytes: self.pitch_bytes,
+        })
+    }
+
+    /// Row `y` of layer `z`, if there is one.
+    pub fn row(self, y: usize, z: usize) -> Option<DeviceSlice<T>> {
+        self.layer(z)?.row(y)
+    }
+}
+
+/// An [`Append`](super::Append) on the device: `cumirror::Append<T>` in the generated header.
+#[repr(C)]
+pub struct DeviceAppend<T> {
+    data: DevicePointer<T>,
+    capacity: u64,
+    /// Null where there is no memory at all.
+    count: DevicePointer<u64>,
+}
+
+impl<T> DeviceAppend<T> {
+    /// The address of the first element, as the driver's `CUdeviceptr`; 0 for an absent list.
+    pub fn address(self) -> u64 {
+        self.data.address()
+    }
+
+    /// How many elements there is room for.
+    pub fn capacity(self) -> usize {
+        self.capacity as usize
+    }
+
+    /// Adds an element, or returns false if there is no room. Several threads may push at once.
+    ///
+    /// # Safety
+    ///
+    /// Only the [closure kernel](crate::Kernel::from_fn) that was given this list, as `&mut`, may
+    /// call this, and only until it returns.
+    pub unsafe fn push(self, value: T) -> bool {
+        // SAFETY: the caller's promise; on the host back end the address is an ordinary one.
+        let count = unsafe { self.count.as_ptr().cast::<AtomicU64>().as_ref() };
+        let index = count.map(|count| count.fetch_add(1, Ordering::Relaxed));
+        let Some(index) = index.filter(|&index| index < self.capacity) else {
+            return false;
+        };
+        // SAFETY: the place is within the capacity, and no other push was given its index.
+        unsafe { self.data.as_ptr().add(index as usize).write(value) };
+        true
+    }
+
+    /// What has been pushed, for a [closure kernel](crate::Kernel::from_fn) to read.
+    ///
+    /// # Safety
+    ///
+    /// As for [`DeviceSlice::as_slice`], and nothing is pushed meanwhile.
+    pub unsafe fn as_slice<'a>(self) -> &'a [T] {
+        // SAFETY: the caller's promise; the length is within the capacity.
+        unsafe {
+            let len = self.count.as_ptr().as_ref().map_or(0, |&count| count.min(self.capacity));
+            DeviceSlice { data: self.data, len }.as_slice()
+        }
+    }
+}
+
 macro_rules! handles {
     ($($type:ident { $($shown:ident),* })*) => {$(
         impl<T> Clone for $type<T> {
@@ -147,4 +253,6 @@ handles! {
     DevicePointer {}
     DeviceSlice { len }
     DeviceImage { width, height, pitch_bytes }
+    DeviceVolume { width, height, depth, pitch_bytes }
+    DeviceAppend { capacity }
 }

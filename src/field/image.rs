@@ -153,6 +153,10 @@ pub struct ImageView<'a, T> {
 }
 
 impl<'a, T: Pod> ImageView<'a, T> {
+    pub(super) fn new(bytes: &'a [u8], extent: Extent) -> Self {
+        Self { bytes, extent, pixel: PhantomData }
+    }
+
     /// The pixels in a row.
     pub fn width(&self) -> usize {
         self.extent.width
@@ -196,11 +200,7 @@ pub struct ImageViewMut<'a, T>(Edit<'a>, PhantomData<&'a mut [T]>);
 impl<T: Pod> ImageViewMut<'_, T> {
     /// The image as it is now.
     pub fn view(&self) -> ImageView<'_, T> {
-        ImageView {
-            bytes: self.0.bytes(),
-            extent: self.0.buffer.extent,
-            pixel: PhantomData,
-        }
+        ImageView::new(self.0.bytes(), self.0.buffer.extent)
     }
 
     /// Row `y`, if there is one. It alone is marked as changed.
@@ -279,11 +279,7 @@ unsafe impl<T: Pod> Field<Own> for Image<T> {
 
     fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<ImageView<'a, T>> {
         let (buffer, bytes) = reader.buffer();
-        Ok(ImageView {
-            bytes,
-            extent: buffer.extent,
-            pixel: PhantomData,
-        })
+        Ok(ImageView::new(bytes, buffer.extent))
     }
 
     fn edit<'a>(editor: &mut Editor<'a>) -> Result<ImageViewMut<'a, T>> {

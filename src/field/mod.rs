@@ -3,6 +3,7 @@
 //! Rust will not let one trait cover both "every `Pod` type" and `Vec<T>`, so [`Field`] takes a
 //! marker that says *how* a type is mirrored. The derive finds each field's marker in [`probe`].
 
+mod append;
 mod array;
 mod buffer;
 mod device;
@@ -14,9 +15,12 @@ mod optional;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub mod probe;
 mod value;
+mod volume;
 
 pub use buffer::BufferMut;
-pub use device::{DeviceImage, DevicePointer, DeviceSlice};
+pub use append::{Append, AppendMut, AppendView};
+pub use volume::{Volume, VolumeView, VolumeViewMut};
+pub use device::{DeviceAppend, DeviceVolume, DeviceImage, DevicePointer, DeviceSlice};
 pub use device_only::{DeviceOnly, DeviceOnlyMut};
 pub(crate) use edit::{Edit, resolve};
 pub use encoded::{Elements, ElementsMut};

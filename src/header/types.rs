@@ -110,7 +110,6 @@ impl CType {
         }
     }
 
-    #[allow(dead_code, reason = "the types that use it follow")]
     /// A type of the library's, whose twin in Rust is `D`.
     pub(crate) fn template<D>(
         name: &'static str,

@@ -9,11 +9,15 @@ use crate::Result;
 use crate::backend::{Bundle, DRIVER_FREES};
 use crate::sync::Finally;
 
+/// Swapping a pair of buffers makes two cycles take turns, and rotating three makes three.
+const KNOWN_CYCLES: usize = 6;
+
 /// Submits a repeating cycle of copies and launches with one call to the driver.
 ///
-/// [`run`](Self::run) gathers what its closure queues. From the second time that this is the same
-/// as the time before, it goes to the GPU as one CUDA graph. A cycle that differs, in a length or a
-/// kernel's argument for instance, is queued in the ordinary way, so a graph is never stale. Values
+/// [`run`](Self::run) gathers what its closure queues. If that is the same as one of the last six
+/// different cycles, it goes to the GPU as one CUDA graph, so cycles may take turns, as after a
+/// [`swap`](crate::Mirrored::swap). A cycle that is new, in a length or a kernel's argument for
+/// instance, is queued in the ordinary way, so a graph is never stale. Values
 /// that change in every cycle belong in a buffer, or in a mirror that is passed
 /// [by pointer](crate::Mirrored::by_pointer). Building a graph allocates; replaying it does not.
 ///
@@ -36,16 +40,20 @@ use crate::sync::Finally;
 /// ```
 #[derive(Default)]
 pub struct Graph {
-    /// The last cycle.
-    last: Batch,
-    /// Its stream, and the count of frees: memory that was freed since may have come
+    /// The last cycles that differed, the latest last.
+    known: Vec<Cycle>,
+    /// Their stream, and the count of frees: memory that was freed since may have come
     /// back at the same address, which a graph would not notice.
     setting: Option<(Stream, u64)>,
-    /// The graph of `last`, once it has been asked for.
-    bundle: Option<Option<Box<dyn Bundle>>>,
     /// Empty, and kept for its capacity.
     spare: Batch,
     replays: u64,
+}
+
+struct Cycle {
+    batch: Batch,
+    /// Its graph, once that has been asked for.
+    bundle: Option<Option<Box<dyn Bundle>>>,
 }
 
 impl Graph {
@@ -81,23 +89,31 @@ impl Graph {
             .setting
             .as_ref()
             .is_some_and(|last| last.0.is(stream) && last.1 == frees);
-        let (last, bundle) = (&self.last, &mut self.bundle);
-        let submitted = stream.timeline().resume(move |batch| {
-            if !same_setting || batch != last || batch.ops.is_empty() {
-                *bundle = None;
-                return None;
-            }
-            bundle
-                .get_or_insert_with(|| stream.timeline().queue.bundle(&batch.ops, &batch.arguments))
-                .as_deref()
-        });
-        if let Some((batch, bundled)) = submitted {
-            self.replays += u64::from(bundled);
-            self.setting = Some((stream.clone(), frees));
-            self.spare = mem::replace(&mut self.last, batch);
-            self.spare.ops.clear();
-            self.spare.arguments.clear();
+        let (known, mut recognised) = (&mut self.known, None);
+        if !same_setting {
+            known.clear();
         }
+        let found = &mut recognised;
+        let submitted = stream.timeline().resume(move |batch| {
+            *found = known.iter().rposition(|cycle| cycle.batch == *batch);
+            let cycle = &mut known[found.filter(|_| !batch.ops.is_empty())?];
+            let build = || stream.timeline().queue.bundle(&batch.ops, &batch.arguments);
+            cycle.bundle.get_or_insert_with(build).as_deref()
+        });
+        let Some((batch, bundled)) = submitted else { return };
+        self.replays += u64::from(bundled);
+        self.setting = Some((stream.clone(), frees));
+        if let Some(index) = recognised {
+            self.known[index..].rotate_left(1);
+            self.spare = batch;
+        } else {
+            if self.known.len() == KNOWN_CYCLES {
+                self.spare = self.known.remove(0).batch;
+            }
+            self.known.push(Cycle { batch, bundle: None });
+        }
+        self.spare.ops.clear();
+        self.spare.arguments.clear();
     }
 }
 

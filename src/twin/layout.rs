@@ -179,6 +179,14 @@ impl Layout {
         })
     }
 
+    /// The count in an `Append`'s bytes, which may exceed its capacity, and the bytes of its elements.
+    pub fn split_count<'a>(&self, bytes: &'a [u8]) -> (usize, &'a [u8]) {
+        match bytes.first_chunk::<COUNT_BYTES>() {
+            Some(&count) => (u64::from_ne_bytes(count) as usize, &bytes[self.align..]),
+            None => (0, bytes),
+        }
+    }
+
     /// The bytes of each column of `len` elements.
     pub fn column_bytes(&self, len: usize) -> impl Iterator<Item = Range<usize>> {
         let mut cursor = ColumnCursor::new(len, self.align);

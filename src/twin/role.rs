@@ -124,19 +124,6 @@ impl Buffer {
             _ => 0..self.extent.bytes(),
         }
     }
-
-    /// The pushes that an `Append`'s pinned twin tells of. They may exceed its capacity.
-    ///
-    /// # Safety
-    ///
-    /// No download is in flight.
-    pub(crate) unsafe fn pushes(&self) -> usize {
-        // SAFETY: the caller's promise; no view can write the count.
-        let count = unsafe { &*self.host_bytes(self.tracked()) };
-        count
-            .try_into()
-            .map_or(0, |count| u64::from_ne_bytes(count) as usize)
-    }
 }
 
 impl Twin {
@@ -189,8 +176,9 @@ impl Twin {
             }
             buffer.blank.clear();
             if std::mem::take(&mut buffer.uncounted) {
-                // SAFETY: the caller's promise.
-                let len = unsafe { buffer.pushes() }.min(buffer.extent.width);
+                // SAFETY: the caller's promise, and no view can write an `Append`.
+                let bytes = unsafe { &*buffer.host_bytes(0..buffer.extent.bytes()) };
+                let len = buffer.layout.split_count(bytes).0.min(buffer.extent.width);
                 self.context
                     .counters()
                     .downloaded_bytes
