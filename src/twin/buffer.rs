@@ -196,14 +196,8 @@ impl Buffer {
             self.touched = false;
             self.unsent.add(0..self.extent.bytes());
         }
-        for (touched, bytes) in self
-            .touched_columns
-            .iter_mut()
-            .zip(self.layout.column_bytes(self.extent.width))
-        {
-            if std::mem::take(touched) {
-                self.unsent.add(bytes);
-            }
+        if self.layout.kind == Kind::Columns {
+            self.settle_columns();
         }
     }
 
@@ -221,6 +215,9 @@ impl Buffer {
         self.uncounted |= self.layout.kind == Kind::Append && !bytes.is_empty();
         self.blank.remove(bytes.clone());
         self.unfetched.remove(bytes);
+        if self.layout.kind == Kind::Columns {
+            self.settle_columns();
+        }
     }
 
     /// The upload or download of some bytes, which for an image are whole rows.

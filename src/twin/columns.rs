@@ -69,6 +69,27 @@ impl Buffer {
         outcome.into_inner().map_or(Ok(()), Err)
     }
 
+    /// Turns the write access that views have given to columns into unsent bytes.
+    ///
+    /// The padding after a column is made to count as its last byte does. Then changed neighbours go
+    /// in one transfer, and no change is left over when each column has been copied by name.
+    pub(super) fn settle_columns(&mut self) {
+        let columns = self.layout.column_bytes(self.extent.width).zip(&mut self.touched_columns);
+        for (column, touched) in columns.filter(|(column, _)| !column.is_empty()) {
+            if std::mem::take(touched) {
+                self.unsent.add(column.clone());
+            }
+            let padding = column.end..column.end.next_multiple_of(self.layout.align).min(self.extent.bytes());
+            for changes in [&mut self.unsent, &mut self.unfetched] {
+                if changes.overlaps(&(column.end - 1..column.end)) {
+                    changes.add(padding.clone());
+                } else {
+                    changes.remove(padding.clone());
+                }
+            }
+        }
+    }
+
     /// Where some of the structs lie in each column.
     pub(crate) fn bytes_of_rows(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let columns = self

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use super::driver::Handle;
 use super::{Cuda, sys, texture};
-use crate::backend::{Array, ToArray};
+use crate::backend::{Array, DRIVER_FREES, ToArray};
 use crate::texture::Channel;
 use crate::{Error, Result};
 
@@ -76,6 +76,7 @@ impl Drop for CudaArray {
     fn drop(&mut self) {
         crate::backend::DRIVER_FREES.fetch_add(1, Ordering::Relaxed);
         let Ok(_bound) = self.cuda.bind() else { return };
+        DRIVER_FREES.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the handle is this value's own, and its owner has waited for the work that uses it.
         unsafe { code!(cuArrayDestroy(self.handle.0)) };
     }
