@@ -75,7 +75,9 @@ pub use cumirror_derive::Mirror;
 pub use cust;
 pub use device::{DeviceInfo, MemoryInfo, Uuid};
 pub use error::{Error, ErrorKind, Result};
-pub use field::{Append, AppendMut, AppendView, DeviceAppend, DeviceVolume, Volume, VolumeView, VolumeViewMut};
+pub use field::{
+    Append, AppendMut, AppendView, DeviceAppend, DeviceVolume, Volume, VolumeView, VolumeViewMut,
+};
 pub use field::{
     BufferMut, DeviceImage, DeviceOnly, DeviceOnlyMut, DevicePointer, DeviceSlice, Elements,
     ElementsMut, Image, ImageView, ImageViewMut, OptionMut, ValueMut,

@@ -13,7 +13,7 @@ pub(crate) struct Block {
     context: Context,
     space: Space,
     allocation: Allocation,
-    /// What was asked of the recycler, which may have given more.
+    /// What the statistics count: what was asked of the recycler, which may have given more.
     allocated_bytes: usize,
     /// The allocation's start, rounded up to the alignment that was asked for.
     address: usize,
@@ -107,6 +107,14 @@ impl Region {
 
     pub fn is_in(&self, block: Option<&Arc<Block>>) -> bool {
         block.is_some_and(|block| Arc::ptr_eq(&self.block, block))
+    }
+
+    /// Takes a region that has its block to itself out of the statistics, ahead of its drop.
+    pub fn disown(&mut self) {
+        if let Some(block) = Arc::get_mut(&mut self.block) {
+            let bytes = std::mem::take(&mut block.allocated_bytes);
+            block.held().subtract(bytes);
+        }
     }
 
     /// What zeroes a new device region from `start` on, if an earlier mirror's bytes may be there.

@@ -48,7 +48,11 @@ pub struct Append<T> {
 impl<T> Append<T> {
     /// An empty list, whose mirror has room for `capacity` elements. It takes no memory itself.
     pub const fn with_capacity(capacity: usize) -> Self {
-        Self { items: Vec::new(), capacity, wanted: 0 }
+        Self {
+            items: Vec::new(),
+            capacity,
+            wanted: 0,
+        }
     }
 
     /// How many elements its mirror has room for.

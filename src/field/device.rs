@@ -220,8 +220,16 @@ impl<T> DeviceAppend<T> {
     pub unsafe fn as_slice<'a>(self) -> &'a [T] {
         // SAFETY: the caller's promise; the length is within the capacity.
         unsafe {
-            let len = self.count.as_ptr().as_ref().map_or(0, |&count| count.min(self.capacity));
-            DeviceSlice { data: self.data, len }.as_slice()
+            let len = self
+                .count
+                .as_ptr()
+                .as_ref()
+                .map_or(0, |&count| count.min(self.capacity));
+            DeviceSlice {
+                data: self.data,
+                len,
+            }
+            .as_slice()
         }
     }
 }

@@ -154,7 +154,11 @@ pub struct ImageView<'a, T> {
 
 impl<'a, T: Pod> ImageView<'a, T> {
     pub(super) fn new(bytes: &'a [u8], extent: Extent) -> Self {
-        Self { bytes, extent, pixel: PhantomData }
+        Self {
+            bytes,
+            extent,
+            pixel: PhantomData,
+        }
     }
 
     /// The pixels in a row.

@@ -17,16 +17,16 @@ pub mod probe;
 mod value;
 mod volume;
 
-pub use buffer::BufferMut;
 pub use append::{Append, AppendMut, AppendView};
-pub use volume::{Volume, VolumeView, VolumeViewMut};
-pub use device::{DeviceAppend, DeviceVolume, DeviceImage, DevicePointer, DeviceSlice};
+pub use buffer::BufferMut;
+pub use device::{DeviceAppend, DeviceImage, DevicePointer, DeviceSlice, DeviceVolume};
 pub use device_only::{DeviceOnly, DeviceOnlyMut};
 pub(crate) use edit::{Edit, resolve};
 pub use encoded::{Elements, ElementsMut};
 pub use image::{Image, ImageView, ImageViewMut};
 pub use optional::OptionMut;
 pub use value::{ValueMut, edit_checked, invalid_variant};
+pub use volume::{Volume, VolumeView, VolumeViewMut};
 
 use crate::Result;
 use crate::header::CType;

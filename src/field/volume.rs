@@ -40,7 +40,14 @@ pub struct Volume<T> {
 impl<T> Volume<T> {
     /// A volume in which voxel `(x, y, z)` is `voxels[(z * height + y) * width + x]`.
     pub fn new(width: usize, height: usize, depth: usize, voxels: Vec<T>) -> Result<Self> {
-        let size = checked(Size { width, height, depth }, voxels.len())?;
+        let size = checked(
+            Size {
+                width,
+                height,
+                depth,
+            },
+            voxels.len(),
+        )?;
         Ok(Self { size, voxels })
     }
 
@@ -89,13 +96,24 @@ impl<T> Volume<T> {
 
 impl<T> Default for Volume<T> {
     fn default() -> Self {
-        Self { size: Size::default(), voxels: Vec::new() }
+        Self {
+            size: Size::default(),
+            voxels: Vec::new(),
+        }
     }
 }
 
 fn checked(size: Size, len: usize) -> Result<Size> {
-    let Size { width, height, depth } = size;
-    if height.checked_mul(depth).and_then(|rows| rows.checked_mul(width)) != Some(len) {
+    let Size {
+        width,
+        height,
+        depth,
+    } = size;
+    if height
+        .checked_mul(depth)
+        .and_then(|rows| rows.checked_mul(width))
+        != Some(len)
+    {
         return Err(Error::invalid_argument(format!(
             "{len} voxels do not make a volume of {width} x {height} x {depth}"
         )));
@@ -132,7 +150,10 @@ impl<'a, T: Pod> VolumeView<'a, T> {
 
     /// Layer `z`, if there is one.
     pub fn layer(&self, z: usize) -> Option<ImageView<'a, T>> {
-        let layer = Extent { depth: 1, ..self.extent };
+        let layer = Extent {
+            depth: 1,
+            ..self.extent
+        };
         (z < self.depth()).then(|| ImageView::new(&self.bytes[z * layer.bytes()..], layer))
     }
 
@@ -158,7 +179,9 @@ impl<T> Copy for VolumeView<'_, T> {}
 
 impl<T: Pod + fmt::Debug> fmt::Debug for VolumeView<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries((0..).map_while(|z| self.layer(z))).finish()
+        f.debug_list()
+            .entries((0..).map_while(|z| self.layer(z)))
+            .finish()
     }
 }
 
@@ -186,12 +209,29 @@ impl<T: Pod> VolumeViewMut<'_, T> {
     /// Sets the size, to be filled in place, discarding both sides' changes to the old volume.
     /// The voxels are zero, or whatever the buffer held there before.
     pub fn set_size(&mut self, width: usize, height: usize, depth: usize) -> Result<()> {
-        self.0.replace_with(Size { width, height, depth })
+        self.0.replace_with(Size {
+            width,
+            height,
+            depth,
+        })
     }
 
     /// Replaces the volume by voxels in the order of [`Volume::new`].
-    pub fn assign(&mut self, width: usize, height: usize, depth: usize, voxels: &[T]) -> Result<()> {
-        self.0.replace_with(checked(Size { width, height, depth }, voxels.len())?)?;
+    pub fn assign(
+        &mut self,
+        width: usize,
+        height: usize,
+        depth: usize,
+        voxels: &[T],
+    ) -> Result<()> {
+        self.0.replace_with(checked(
+            Size {
+                width,
+                height,
+                depth,
+            },
+            voxels.len(),
+        )?)?;
         let pitch = self.0.buffer.extent.pitch_bytes;
         let rows = self.0.bytes_mut().chunks_exact_mut(pitch.max(1));
         for (to, from) in rows.zip(voxels.chunks_exact(width.max(1))) {
@@ -231,7 +271,11 @@ unsafe impl<T: Pod> Field<Own> for Volume<T> {
 
     fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<VolumeView<'a, T>> {
         let (buffer, bytes) = reader.buffer();
-        Ok(VolumeView { bytes, extent: buffer.extent, voxel: PhantomData })
+        Ok(VolumeView {
+            bytes,
+            extent: buffer.extent,
+            voxel: PhantomData,
+        })
     }
 
     fn edit<'a>(editor: &mut Editor<'a>) -> Result<VolumeViewMut<'a, T>> {
@@ -243,7 +287,8 @@ unsafe impl<T: Pod> Field<Own> for Volume<T> {
         self.voxels.clear();
         if view.width() > 0 {
             self.voxels.reserve_exact(view.width() * view.rows().len());
-            view.rows().for_each(|row| self.voxels.extend_from_slice(row));
+            view.rows()
+                .for_each(|row| self.voxels.extend_from_slice(row));
         }
     }
 

@@ -100,7 +100,9 @@ impl Graph {
             let build = || stream.timeline().queue.bundle(&batch.ops, &batch.arguments);
             cycle.bundle.get_or_insert_with(build).as_deref()
         });
-        let Some((batch, bundled)) = submitted else { return };
+        let Some((batch, bundled)) = submitted else {
+            return;
+        };
         self.replays += u64::from(bundled);
         self.setting = Some((stream.clone(), frees));
         if let Some(index) = recognised {
@@ -110,7 +112,10 @@ impl Graph {
             if self.known.len() == KNOWN_CYCLES {
                 self.spare = self.known.remove(0).batch;
             }
-            self.known.push(Cycle { batch, bundle: None });
+            self.known.push(Cycle {
+                batch,
+                bundle: None,
+            });
         }
         self.spare.ops.clear();
         self.spare.arguments.clear();

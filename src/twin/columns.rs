@@ -74,12 +74,19 @@ impl Buffer {
     /// The padding after a column is made to count as its last byte does. Then changed neighbours go
     /// in one transfer, and no change is left over when each column has been copied by name.
     pub(super) fn settle_columns(&mut self) {
-        let columns = self.layout.column_bytes(self.extent.width).zip(&mut self.touched_columns);
+        let columns = self
+            .layout
+            .column_bytes(self.extent.width)
+            .zip(&mut self.touched_columns);
         for (column, touched) in columns.filter(|(column, _)| !column.is_empty()) {
             if std::mem::take(touched) {
                 self.unsent.add(column.clone());
             }
-            let padding = column.end..column.end.next_multiple_of(self.layout.align).min(self.extent.bytes());
+            let padding = column.end
+                ..column
+                    .end
+                    .next_multiple_of(self.layout.align)
+                    .min(self.extent.bytes());
             for changes in [&mut self.unsent, &mut self.unfetched] {
                 if changes.overlaps(&(column.end - 1..column.end)) {
                     changes.add(padding.clone());

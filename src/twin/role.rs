@@ -150,8 +150,9 @@ impl Twin {
     pub(super) fn unstage_residents(&mut self) {
         for buffer in &mut self.buffers {
             if buffer.layout.role == Role::Resident
-                && let Some(region) = buffer.host.take()
+                && let Some(mut region) = buffer.host.take()
             {
+                region.disown();
                 self.hazards.retire(region);
             }
         }
