@@ -47,8 +47,10 @@ mod awaiting;
 mod backend;
 mod context;
 mod device;
+pub mod dlpack;
 mod error;
 mod field;
+mod foreign;
 #[cfg(feature = "opengl")]
 pub mod gl;
 mod header;
@@ -57,6 +59,7 @@ mod interop;
 mod kernel;
 mod memory;
 mod mirrored;
+mod pool;
 mod recycler;
 mod ring;
 mod shape;
@@ -82,10 +85,16 @@ pub use field::{
     BufferMut, DeviceImage, DeviceOnly, DeviceOnlyMut, DevicePointer, DeviceSlice, Elements,
     ElementsMut, Image, ImageView, ImageViewMut, OptionMut, ValueMut,
 };
-pub use header::{CudaHeader, cuda_header};
+pub use foreign::ForeignMemory;
+pub use header::{CudaHeader, Signature, cuda_header};
 pub use kernel::Compiler;
-pub use kernel::{Argument, Arguments, ByPointer, Kernel, Module, Parameters, Texture, Writing};
+#[cfg(feature = "cuda")]
+pub use kernel::DeviceValue;
+pub use kernel::{
+    Argument, Arguments, ByPointer, Kernel, Module, Parameters, Texture, Writable, Writing,
+};
 pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, View, ViewMut};
+pub use pool::{Pool, PoolSlot};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};
 pub use shape::{Dimensions, LaunchShape};
 pub use statistics::{CacheStatistics, Statistics};
@@ -119,7 +128,8 @@ pub mod __private {
     pub use crate::field::{
         AsPod, Each, Encoded, Field, Own, Plain, Scratch, edit_checked, invalid_variant,
     };
-    pub use crate::header::{CField, CType, CVariant, Describe};
+    pub use crate::header::{CField, CParameter, CType, CVariant, Describe};
+    pub use crate::kernel::{ByValue, through_pointer, without_raw_prefix};
     pub use crate::twin::{Editor, PartCursor, Plan, Reader, Sink};
 }
 

@@ -6,6 +6,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
+use event_listener::{Event, IntoNotification};
+
 use crate::sync::{Finally, lock, wait_while};
 use crate::{Error, ErrorKind, Mirror, Mirrored, Result};
 
@@ -53,8 +55,8 @@ pub fn ring<T: Mirror, Tag>(
     };
     let shared = Arc::new(Shared {
         state: Mutex::new(state),
-        freed: Condvar::new(),
-        filled: Condvar::new(),
+        freed: Signal::default(),
+        filled: Signal::default(),
         make: Box::new(make),
     });
     (Producer(shared.clone()), Consumer(shared))
@@ -62,8 +64,8 @@ pub fn ring<T: Mirror, Tag>(
 
 struct Shared<T, Tag> {
     state: Mutex<State<T, Tag>>,
-    freed: Condvar,
-    filled: Condvar,
+    freed: Signal,
+    filled: Signal,
     make: Box<dyn Fn() -> Result<Mirrored<T>> + Send + Sync>,
 }
 
@@ -77,6 +79,36 @@ struct State<T, Tag> {
     closed: bool,
 }
 
+impl<T, Tag> State<T, Tag> {
+    fn lacks_free(&self) -> bool {
+        !self.closed && self.unmade == 0 && self.free.is_empty()
+    }
+
+    fn lacks_filled(&self) -> bool {
+        !self.closed && self.producers > 0 && self.filled.is_empty()
+    }
+}
+
+/// Wakes the threads and the tasks that wait for one thing. A waker may run any code, so the state
+/// is unlocked first.
+#[derive(Default)]
+struct Signal {
+    threads: Condvar,
+    tasks: Event,
+}
+
+impl Signal {
+    fn notify_one(&self) {
+        self.threads.notify_one();
+        self.tasks.notify(1.additional());
+    }
+
+    fn notify_all(&self) {
+        self.threads.notify_all();
+        self.tasks.notify(usize::MAX);
+    }
+}
+
 /// How long a thread polls before it sleeps. With small batches, the time to wake it shows.
 const POLL_TIME: Duration = Duration::from_micros(100);
 
@@ -84,18 +116,36 @@ impl<T, Tag> Shared<T, Tag> {
     /// Locks the state once `must_wait` is false.
     fn wait(
         &self,
-        signal: &Condvar,
-        must_wait: impl Fn(&mut State<T, Tag>) -> bool,
+        signal: &Signal,
+        must_wait: impl Fn(&State<T, Tag>) -> bool,
     ) -> MutexGuard<'_, State<T, Tag>> {
         let (mut state, start) = (lock(&self.state), Instant::now());
         // More threads hide each other's waking, and need the cores.
         let is_pair = state.producers + state.consumers <= 2;
-        while is_pair && must_wait(&mut state) && start.elapsed() < POLL_TIME {
+        while is_pair && must_wait(&state) && start.elapsed() < POLL_TIME {
             drop(state);
             thread::yield_now();
             state = lock(&self.state);
         }
-        wait_while(signal, state, must_wait)
+        wait_while(&signal.threads, state, |state| must_wait(state))
+    }
+
+    /// As [`wait`](Self::wait), for a task. If it is dropped after a signal, the next task gets that.
+    async fn wait_async(
+        &self,
+        signal: &Signal,
+        must_wait: impl Fn(&State<T, Tag>) -> bool,
+    ) -> MutexGuard<'_, State<T, Tag>> {
+        loop {
+            let signalled = {
+                let state = lock(&self.state);
+                if !must_wait(&state) {
+                    return state;
+                }
+                signal.tasks.listen()
+            };
+            signalled.await;
+        }
     }
 
     /// Applies a change that may concern every waiting thread. A panicking thread closes the ring.
@@ -103,6 +153,7 @@ impl<T, Tag> Shared<T, Tag> {
         let mut state = lock(&self.state);
         change(&mut state);
         state.closed |= state.consumers == 0 || thread::panicking();
+        drop(state);
         self.freed.notify_all();
         self.filled.notify_all();
     }
@@ -123,10 +174,16 @@ impl<T, Tag> Producer<T, Tag> {
     /// [`Closed`](ErrorKind::Closed) once the ring is closed or has no consumer; or the error from
     /// making the slot, which the next call tries again.
     pub fn acquire(&self) -> Result<FreeSlot<'_, T, Tag>> {
+        self.take(self.0.wait(&self.0.freed, State::lacks_free))
+    }
+
+    /// [`acquire`](Self::acquire) as a future, which takes nothing if it is dropped.
+    pub async fn acquire_async(&self) -> Result<FreeSlot<'_, T, Tag>> {
+        self.take(self.0.wait_async(&self.0.freed, State::lacks_free).await)
+    }
+
+    fn take(&self, mut state: MutexGuard<'_, State<T, Tag>>) -> Result<FreeSlot<'_, T, Tag>> {
         let shared = &*self.0;
-        let must_wait =
-            |state: &mut State<T, Tag>| !state.closed && state.unmade == 0 && state.free.is_empty();
-        let mut state = shared.wait(&shared.freed, must_wait);
         if state.closed {
             return Err(closed());
         }
@@ -165,11 +222,19 @@ impl<T, Tag> Consumer<T, Tag> {
     /// [`Closed`](ErrorKind::Closed) if either end called `close`, or a thread panicked with an
     /// end or a slot in hand.
     pub fn receive(&self) -> Result<Option<(FilledSlot<'_, T, Tag>, Tag)>> {
+        self.take(self.0.wait(&self.0.filled, State::lacks_filled))
+    }
+
+    /// [`receive`](Self::receive) as a future, which takes nothing if it is dropped.
+    pub async fn receive_async(&self) -> Result<Option<(FilledSlot<'_, T, Tag>, Tag)>> {
+        self.take(self.0.wait_async(&self.0.filled, State::lacks_filled).await)
+    }
+
+    fn take(
+        &self,
+        mut state: MutexGuard<'_, State<T, Tag>>,
+    ) -> Result<Option<(FilledSlot<'_, T, Tag>, Tag)>> {
         let shared = &*self.0;
-        let must_wait = |state: &mut State<T, Tag>| {
-            !state.closed && state.producers > 0 && state.filled.is_empty()
-        };
-        let mut state = shared.wait(&shared.filled, must_wait);
         if state.closed {
             return Err(closed());
         }
@@ -225,6 +290,7 @@ impl<T, Tag> FreeSlot<'_, T, Tag> {
         state
             .filled
             .extend(self.0.mirror.take().map(|mirror| (mirror, tag)));
+        drop(state);
         shared.filled.notify_one();
         Ok(())
     }

@@ -95,6 +95,11 @@ pub(crate) trait Backend: Any + Send + Sync {
         false
     }
 
+    /// Refuses an address that is known not to lie in this context's device memory.
+    fn check_address(&self, _address: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Opens the fastest path that exists for copies from `source`'s memory into this one's.
     fn connect(&self, _source: &dyn Backend) {}
 

@@ -21,6 +21,7 @@ use crate::{
 /// | You pass | The kernel gets | It may write |
 /// |---|---|---|
 /// | a `Pod` value | that value | |
+/// | `DeviceValue(value)`, with the feature `cuda` | that value, which has cust's `DeviceCopy` | |
 /// | `&mirror` | the [`DeviceTwin`] | nothing |
 /// | `&mut mirror` | the [`DeviceTwin`] | its buffers |
 /// | [`mirror.writing(..)`](Mirrored::writing) | the [`DeviceTwin`] | the parts named |
@@ -74,6 +75,8 @@ pub(super) mod sealed {
         ///
         /// `bytes` holds a valid value of each element, end to end.
         unsafe fn unpack(bytes: &[u8]) -> Self;
+        /// Appends each element.
+        fn pack(self, packed: &mut Packed);
     }
 }
 
@@ -101,10 +104,39 @@ impl Packed {
         }
     }
 
+    pub(super) fn clear(&mut self) {
+        self.bytes.clear();
+        (self.sizes, self.count) = Default::default();
+    }
+
     fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         self.sizes[self.count] = bytes.len() as u32;
         self.count += 1;
+    }
+
+    /// Appends an argument of this size, for the caller to fill.
+    pub(super) fn push_zeros(&mut self, size: usize) -> &mut [u8] {
+        let start = self.bytes.len();
+        self.push(&[]);
+        self.sizes[self.count - 1] = size as u32;
+        self.bytes.resize(start + size, 0);
+        &mut self.bytes[start..]
+    }
+
+    /// Appends a value that may have padding, whose bytes are then arbitrary but initialised.
+    pub(super) fn push_padded<T: Copy>(&mut self, value: T) {
+        let place = self.push_zeros(size_of::<T>()).as_mut_ptr();
+        // SAFETY: the place has room for a `T`. Writing one leaves its padding uninitialised, but
+        // the compiler must take the assembly to have stored in each byte what the machine holds there.
+        unsafe {
+            place.cast::<T>().write_unaligned(value);
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            std::arch::asm!("/* {0} */", in(reg) place, options(nostack, preserves_flags));
+            // The compiler makes the same assembly of this, also where it offers none.
+            #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+            std::hint::black_box(place);
+        }
     }
 }
 
@@ -176,7 +208,7 @@ impl<T: Mirror, const N: usize> sealed::Pass for Writing<'_, T, N> {
 /// A borrowed mirror as an argument that the kernel gets a pointer to; see [`Mirrored::by_pointer`].
 #[derive(Debug)]
 #[must_use]
-pub struct ByPointer<M>(M);
+pub struct ByPointer<M>(pub(super) M);
 
 fn begin_by_pointer<T>(
     mirror: &Mirrored<T>,
@@ -353,6 +385,11 @@ macro_rules! tuples {
             unsafe fn unpack(mut bytes: &[u8]) -> Self {
                 // SAFETY: the caller's promise.
                 ($(unsafe { take::<$type>(&mut bytes) },)*)
+            }
+
+            fn pack(self, packed: &mut Packed) {
+                let ($($name,)*) = self;
+                $(packed.push_padded($name);)*
             }
         }
     };

@@ -3,7 +3,9 @@
 mod arguments;
 mod cache;
 mod compiler;
+mod existing;
 mod module;
+mod typed;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
@@ -13,7 +15,10 @@ use arguments::sealed::Unpack;
 pub use arguments::{Argument, Arguments, ByPointer, Parameters, Texture, Writing};
 use arguments::{Packed, Queued};
 pub use compiler::Compiler;
+#[cfg(feature = "cuda")]
+pub use existing::DeviceValue;
 pub use module::Module;
+pub use typed::{ByValue, Writable, through_pointer, without_raw_prefix};
 
 use crate::backend::host::Closure;
 use crate::backend::{Function, Launch, Op};

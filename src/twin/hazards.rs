@@ -75,7 +75,6 @@ impl Hazards {
             .map_or(Ok(()), |loan| Err(loan.refusal()))
     }
 
-    #[allow(dead_code, reason = "nothing lends yet")]
     pub fn record_loan(&mut self, loan: Arc<Loan>) {
         self.loans
             .retain(|loan| !loan.end().is_some_and(|end| end.is_done() == Ok(true)));

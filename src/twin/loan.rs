@@ -22,6 +22,24 @@ pub(crate) struct Loan {
 }
 
 impl Loan {
+    pub(super) fn new(field: &str, buffer: usize, bytes: Range<usize>, access: Access) -> Self {
+        Self {
+            field: field.into(),
+            buffer,
+            bytes,
+            access,
+            end: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn overlaps(&self, buffer: usize, bytes: &Range<usize>) -> bool {
+        self.buffer == buffer && self.bytes.start.max(bytes.start) < self.bytes.end.min(bytes.end)
+    }
+
+    pub(super) fn close(&self, end: Point) {
+        self.end.get_or_init(|| end);
+    }
+
     /// Whether the borrower's work and this access must not overlap.
     pub fn excludes(&self, access: Access) -> bool {
         self.access == Access::Write || access == Access::Write

@@ -11,7 +11,7 @@ mod columns;
 mod download;
 mod hazards;
 mod layout;
-#[allow(dead_code, reason = "nothing lends yet")]
+mod lending;
 mod loan;
 mod outbox;
 mod part;
@@ -23,6 +23,7 @@ mod retired;
 mod role;
 mod runs;
 mod shrink;
+mod span;
 mod stale;
 mod store;
 mod swap;
@@ -38,17 +39,19 @@ pub(crate) use hazards::Access;
 use hazards::Hazards;
 pub use layout::Kind;
 pub(crate) use layout::{Extent, Layout, MIN_ALIGN, Size};
+pub(crate) use lending::Borrowed;
 use outbox::Outbox;
 pub use part::{ImagePart, Part, PartCursor};
 pub use plan::Plan;
 use ranges::Ranges;
 pub use role::Role;
+pub(crate) use span::Span;
 pub use store::{Contents, Sink, Source};
 pub(crate) use views::invalid_value;
 pub use views::{Editor, Reader};
 
 use crate::memory::Block;
-use crate::stream::drop_after;
+use crate::stream::{Point, drop_after};
 use crate::{Completion, Context, Error, ErrorKind, Result};
 
 const HEADER: usize = 0;
@@ -124,8 +127,16 @@ impl Twin {
 
     /// Drops the mirror when its work is over. It never blocks.
     pub fn release(self) {
-        let work: Vec<_> = self.hazards.all().cloned().collect();
-        drop_after(work, self);
+        drop_after(self.work(), self);
+    }
+
+    /// The ends of all the work that uses the mirror.
+    pub fn work(&self) -> Vec<Point> {
+        self.hazards.all().cloned().collect()
+    }
+
+    pub fn is_lent(&self) -> bool {
+        self.hazards.loans_against(Access::Write).next().is_some()
     }
 
     /// Refuses a mirror that is torn at least as badly as `tear`.

@@ -48,6 +48,17 @@ impl Part {
         }
     }
 
+    pub(super) fn column_index(self) -> Option<usize> {
+        match self.place {
+            Place::Column(_, column) => Some(column),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_range_of_rows(self) -> bool {
+        !self.in_layers && self.range != (Bound::Unbounded, Bound::Unbounded)
+    }
+
     /// Lets a copy of this part discard the other side's changes to it.
     #[must_use]
     pub fn overwrite(self) -> Self {

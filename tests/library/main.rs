@@ -25,11 +25,14 @@ mod pipelines;
 mod random;
 mod read_back;
 mod recycling;
+mod serving;
 #[cfg(feature = "driver")]
 mod soak;
 mod steady;
 mod strict;
+mod tensors;
 mod timing;
 mod transfers;
+mod typed;
 mod types;
 mod unwinding;

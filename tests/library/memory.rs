@@ -12,6 +12,19 @@ fn held(rig: &Rig) -> [u64; 2] {
     [statistics.pinned_bytes, statistics.device_bytes]
 }
 
+/// Waits for memory to be freed by the library's own thread.
+#[track_caller]
+pub fn eventually(is_freed: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_freed() {
+        assert!(
+            start.elapsed() < Duration::from_secs(20),
+            "the memory was never freed"
+        );
+        std::thread::yield_now();
+    }
+}
+
 /// What the context would hold with one more mirror, made for this value.
 fn held_with<T: Mirror>(rig: &Rig, value: &T) -> [u64; 2] {
     let _twin = rig.resident(value);
@@ -85,10 +98,6 @@ on_both! {
         assert_eq!(held(rig), with_twin);
         drop(stall);
         assert_eq!(fetch(&mut sums, stream)?, [Batch::new(1).checksum()]);
-        let start = Instant::now();
-        while held(rig) != before {
-            assert!(start.elapsed() < Duration::from_secs(20), "the memory was never freed");
-            std::thread::yield_now();
-        }
+        eventually(|| held(rig) == before);
     }
 }

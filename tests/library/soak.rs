@@ -46,6 +46,7 @@ fn memory_does_not_grow() {
         interop::ON_GPU,
         launches::ON_BOTH,
         launches::ON_GPU,
+        memory::ON_BOTH,
         modules::ON_GPU,
         #[cfg(feature = "opengl")]
         opengl::ON_GPU,
@@ -56,9 +57,15 @@ fn memory_does_not_grow() {
         read_back::ON_BOTH,
         recycling::ON_BOTH,
         recycling::ON_GPU,
+        serving::ON_BOTH,
         steady::ON_BOTH,
+        strict::ON_BOTH,
+        tensors::ON_BOTH,
         timing::ON_BOTH,
         transfers::ON_BOTH,
+        typed::ON_BOTH,
+        typed::ON_GPU,
+        unwinding::ON_BOTH,
     ]
     .concat();
     release_freed_memory();

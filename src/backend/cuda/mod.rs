@@ -5,6 +5,7 @@ mod declare;
 #[macro_use]
 mod driver;
 mod activity;
+mod address;
 mod appended;
 mod array;
 mod discovery;
@@ -170,6 +171,10 @@ impl Backend for Cuda {
             free_bytes,
             total_bytes,
         })
+    }
+
+    fn check_address(&self, address: usize) -> Result<()> {
+        address::check(self, address)
     }
 
     fn make_current(&self) -> Result<()> {

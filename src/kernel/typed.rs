@@ -1,0 +1,251 @@
+//! Kernels whose signature is declared once, in Rust.
+
+use std::marker::PhantomData;
+
+use super::arguments::sealed::Pass;
+use super::arguments::{Packed, Queued};
+use super::{Argument, ByPointer, Writing};
+use crate::field::Plain;
+use crate::twin::{Sink, Source};
+use crate::{Mirror, Mirrored, Result, Stream};
+
+/// Declares kernels by their signatures, so that a wrong argument compiles on neither side.
+///
+/// Each becomes a struct with `load(&module)`, `from_fn(closure)` for the host back end, and an
+/// unsafe `launch(shape, &stream, arguments...)`, which works as [`Kernel::launch`](crate::Kernel::launch)
+/// does. [`CudaHeader::with_kernel`](crate::CudaHeader::with_kernel) writes its C++ prototype.
+///
+/// | You declare | You pass | C++ declares | It may write |
+/// |---|---|---|---|
+/// | a `Pod` type, `bool`, or a derived type without buffers | the value | that type | |
+/// | `[f32; 3]` | the array | `cumirror::Array<float[3]>` | |
+/// | `&Signal` | `&mirror` | `Signal` | nothing |
+/// | `&mut Signal` | `&mut mirror` or `mirror.writing(..)` | `Signal` | its buffers, or those named |
+/// | `*const Signal` | `&mirror` | `const Signal*` | nothing |
+/// | `*mut Signal` | `&mut mirror` or `mirror.writing(..)` | `Signal*` | its buffers and plain fields, or those named |
+/// | `Texture<f32>` | `mirror.texture(..)` | `cudaTextureObject_t` | nothing |
+/// | `DeviceValue<T>` | a `T` that has cust's `DeviceCopy` | `cumirror::Opaque` | |
+///
+/// ```
+/// use cumirror::{Context, CudaHeader, LaunchShape, Mirrored};
+///
+/// cumirror::kernel! {
+///     /// Multiplies each value, and then drops its sign if asked to.
+///     pub struct Scale = fn scale(values: &mut Vec<f32>, factor: f32, absolute: bool);
+/// }
+///
+/// let header = CudaHeader::new().with_kernel::<Scale>().to_string();
+/// assert!(header.contains("void scale(cumirror::Buffer<float> values, float factor, bool absolute);"));
+///
+/// // On a GPU this is `Scale::load(&module)?`.
+/// let scale = Scale::from_fn(|_, values, factor, absolute| {
+///     // SAFETY: the launch lends the buffer for writing.
+///     for value in unsafe { values.as_mut_slice() } {
+///         *value = if absolute != 0 { (*value * factor).abs() } else { *value * factor };
+///     }
+/// });
+/// let context = Context::host();
+/// let stream = context.stream()?;
+/// let mut values = Mirrored::new(&context, &vec![1.0, -2.0])?;
+/// // SAFETY: the kernel stays within the buffer.
+/// unsafe { scale.launch(LaunchShape::cover(2, 256), &stream, &mut values, 3.0, true) }?;
+/// values.copy_to_host(&stream)?;
+/// assert_eq!(values.host()?, [3.0, 6.0]);
+/// # Ok::<(), cumirror::Error>(())
+/// ```
+#[macro_export]
+macro_rules! kernel {
+    ($($(#[$attribute:meta])* $visibility:vis struct $kernel:ident = fn $symbol:ident($($parameters:tt)*);)*) => {$(
+        $crate::__kernel!([$(#[$attribute])* $visibility struct $kernel = $symbol] [] $($parameters)*);
+    )*};
+}
+
+/// Turns each parameter into `{name, what `launch` takes, the argument made of it, what the kernel
+/// gets, its C++ declaration}`, and then declares the kernel.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __kernel {
+    ($head:tt [$($done:tt)*] $name:ident: &mut $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, impl $crate::Writable<$type>, $name, $crate::DeviceTwin<$type>,
+            Value($crate::__kernel!(@describe $type, $crate::__private::Own))
+        }] $($($rest)*)?);
+    };
+    ($head:tt [$($done:tt)*] $name:ident: &$type:ty $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, &$crate::Mirrored<$type>, $name, $crate::DeviceTwin<$type>,
+            Value($crate::__kernel!(@describe $type, $crate::__private::Own))
+        }] $($($rest)*)?);
+    };
+    ($head:tt [$($done:tt)*] $name:ident: *mut $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, impl $crate::Writable<$type>, $crate::__private::through_pointer::<$type>($name),
+            $crate::DevicePointer<$crate::DeviceTwin<$type>>,
+            Pointer($crate::__kernel!(@describe $type, $crate::__private::Own))
+        }] $($($rest)*)?);
+    };
+    ($head:tt [$($done:tt)*] $name:ident: *const $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, &$crate::Mirrored<$type>, $name.by_pointer(),
+            $crate::DevicePointer<$crate::DeviceTwin<$type>>,
+            ConstPointer($crate::__kernel!(@describe $type, $crate::__private::Own))
+        }] $($($rest)*)?);
+    };
+    ($head:tt [$($done:tt)*] $name:ident: Texture<$pixel:ty> $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, $crate::Texture<'_, impl $crate::Mirror, $pixel>, $name, u64, Texture
+        }] $($($rest)*)?);
+    };
+    ($head:tt [$($done:tt)*] $name:ident: DeviceValue<$type:ty> $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, $type, $crate::DeviceValue($name), $type,
+            Value($crate::__private::CType::foreign::<$type>())
+        }] $($($rest)*)?);
+    };
+    ($head:tt [$($done:tt)*] $name:ident: $type:ty $(, $($rest:tt)*)?) => {
+        $crate::__kernel!($head [$($done)* {
+            $name, $type, $crate::__private::ByValue::<$type, $crate::__how!(ordinary, $type)>::new($name),
+            <$type as $crate::__private::Field<$crate::__how!(ordinary, $type)>>::Device,
+            Value($crate::__kernel!(@describe $type, $crate::__how!(ordinary, $type)))
+        }] $($($rest)*)?);
+    };
+    (@describe $type:ty, $how:ty) => {
+        <$type as $crate::__private::Field<$how>>::describe(
+            <$crate::__private::Probe<<$type as $crate::__private::Field<$how>>::Element>>::describe(),
+        )
+    };
+    (
+        [$(#[$attribute:meta])* $visibility:vis struct $kernel:ident = $symbol:ident]
+        [$({$name:ident, $taken:ty, $argument:expr, $received:ty, $($declaration:tt)*})*]
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug)]
+        $visibility struct $kernel($crate::Kernel);
+
+        #[allow(dead_code, private_interfaces, private_bounds, clippy::too_many_arguments)]
+        impl $kernel {
+            /// Finds the kernel in a module that was compiled with its prototype.
+            pub fn load(module: &$crate::Module) -> $crate::Result<Self> {
+                module.kernel(<Self as $crate::Signature>::NAME).map(Self)
+            }
+
+            /// The kernel as a closure, for the host back end. It gets what a GPU's kernel would.
+            pub fn from_fn(
+                body: impl Fn(&$crate::LaunchShape $(, $received)*) + Send + Sync + 'static,
+            ) -> Self {
+                Self($crate::Kernel::from_fn(move |shape, ($($name,)*): ($($received,)*)| {
+                    body(shape $(, $name)*)
+                }))
+            }
+
+            /// Queues the kernel on `stream`, after the work that its mirrors depend on.
+            ///
+            /// # Safety
+            ///
+            /// - The kernel was compiled with this signature's prototype, or agrees with it.
+            /// - It stays within the buffers that it is given, and keeps no pointer for later.
+            /// - It writes only what its signature and these arguments allow.
+            pub unsafe fn launch(
+                &self,
+                shape: $crate::LaunchShape,
+                stream: &$crate::Stream,
+                $($name: $taken,)*
+            ) -> $crate::Result<()> {
+                // SAFETY: the caller vouches for the kernel, and the signature for the arguments.
+                unsafe { self.0.launch(shape, stream, ($($argument,)*)) }
+            }
+        }
+
+        impl $crate::Signature for $kernel {
+            const NAME: &'static str = $crate::__private::without_raw_prefix(stringify!($symbol));
+
+            fn parameters() -> ::std::vec::Vec<(&'static str, $crate::__private::CParameter)> {
+                #[allow(unused_imports)]
+                use $crate::__private::No as _;
+                ::std::vec![$((stringify!($name), $crate::__private::CParameter::$($declaration)*)),*]
+            }
+        }
+    };
+}
+
+/// The name of a kernel that is declared as `r#name`, or as `name`.
+pub const fn without_raw_prefix(name: &str) -> &str {
+    match name.as_bytes() {
+        [b'r', b'#', ..] => name.split_at(2).1,
+        _ => name,
+    }
+}
+
+/// What a [typed kernel](kernel!) takes for `&mut T` or `*mut T`: `&mut mirror`, or
+/// [`mirror.writing(..)`](Mirrored::writing).
+#[diagnostic::on_unimplemented(
+    message = "the kernel may write a mirror of `{T}` here, but was given `{Self}`",
+    note = "pass `&mut mirror` or `mirror.writing(..)`; for a slot of a pool or a ring, `&mut *slot`"
+)]
+pub trait Writable<T>: Argument + sealed::Writes<T> {}
+
+mod sealed {
+    pub trait Writes<T> {
+        fn through_pointer(self) -> impl super::Argument;
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, A: Argument + sealed::Writes<T>> Writable<T> for A {}
+
+impl<T: Mirror> sealed::Writes<T> for &mut Mirrored<T> {
+    fn through_pointer(self) -> impl Argument {
+        ByPointer(self)
+    }
+}
+
+impl<T: Mirror, const N: usize> sealed::Writes<T> for Writing<'_, T, N> {
+    fn through_pointer(self) -> impl Argument {
+        ByPointer(self)
+    }
+}
+
+/// The argument for a parameter `*mut T`.
+pub fn through_pointer<T>(mirror: impl Writable<T>) -> impl Argument {
+    mirror.through_pointer()
+}
+
+/// A value without buffers as an argument, laid out as it would be in a mirror.
+pub struct ByValue<T, How>(T, PhantomData<How>);
+
+impl<T: Plain<How>, How> ByValue<T, How> {
+    /// Wraps the value.
+    pub fn new(value: T) -> Self {
+        const {
+            assert!(
+                size_of::<T::Device>() > 0,
+                "C++ has no parameter without a size"
+            )
+        };
+        Self(value, PhantomData)
+    }
+}
+
+impl<T: Plain<How>, How> Pass for ByValue<T, How> {
+    type Device = T::Device;
+
+    fn begin(&mut self, _stream: &Stream, packed: &mut Packed) -> Result<()> {
+        let bytes = packed.push_zeros(size_of::<T::Device>());
+        self.0.visit(0, &mut Encoder(bytes));
+        Ok(())
+    }
+
+    fn end(&mut self, _queued: Queued<'_>) {}
+}
+
+struct Encoder<'a>(&'a mut [u8]);
+
+impl Sink for Encoder<'_> {
+    fn value(&mut self, offset: usize, bytes: &[u8]) {
+        self.0[offset..offset + bytes.len()].copy_from_slice(bytes);
+    }
+
+    fn buffer(&mut self, _source: Option<Source<'_>>) {
+        unreachable!("a plain type has no buffers");
+    }
+}
