@@ -57,6 +57,12 @@ pub enum Error {
          are too large for float32"
     )]
     Overflow,
+    /// No threshold for a mask can be found in a map.
+    #[error("no dense particle stands out from the solvent")]
+    NoParticle,
+    /// A mask's outline holds no voxel.
+    #[error("the mask is empty")]
+    EmptyMask,
     /// The work would not fit. Nothing was allocated for it.
     #[error(transparent)]
     Memory(#[from] Shortage),

@@ -29,7 +29,10 @@
 //! | insert images and make maps | [`Accumulator`] |
 //! | see the memory first, follow a run, or stop it | [`Plan`], [`Observer`] |
 //! | share a job among processes | [`Ranks`] |
+//! | make a map of each class | [`Settings::groups`], [`Engine::passes`] |
 //! | compare two maps | [`fsc::Fsc`] |
+//! | see the resolution grow with the particles | [`Accumulator::insert_subsets`] |
+//! | mask and sharpen | [`mask`], [`sharpen`] |
 //!
 //! The crate reads no file format and no environment variable, and prints nothing. It builds with
 //! Rust alone: the driver and cuFFT are loaded when a GPU is opened.
@@ -42,15 +45,20 @@ mod error;
 pub mod fsc;
 mod gpu;
 mod images;
+mod line;
 mod map;
+pub mod mask;
 pub mod memory;
 mod model;
 mod observer;
 mod particles;
+mod passes;
 pub mod settings;
-pub mod spectrum;
+pub mod sharpen;
+mod subsets;
 pub mod symmetry;
 mod threads;
+mod transform;
 
 pub use accumulator::{Accumulator, Inserted, Maps, Plan, Ranks};
 pub use engine::{Devices, Engine, Options};
@@ -58,9 +66,13 @@ pub use error::{Error, Invalid, Result};
 pub use images::{
     DeviceImages, Encoding, ImageReader, ImageSource, Images, SourceError, StackShape,
 };
+
+pub use line::Line;
 pub use map::Map;
 pub use observer::{Notice, Observer};
 pub use particles::{BeamTilt, Ctf, Dose, Mtf, Optics, Particles, View, euler_rotation};
+pub use passes::Pass;
 pub use settings::Settings;
+pub use subsets::Growth;
 /// The versions whose types this crate's own are made of.
 pub use {cumirror, glam, half};

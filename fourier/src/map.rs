@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::error::{Invalid, Result, require, within};
+
 /// A cube of density. The centre is index `side / 2` on each axis.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Map {
@@ -14,6 +16,41 @@ pub struct Map {
 }
 
 impl Map {
+    /// Fails unless the maps are whole cubes of one size.
+    pub(crate) fn check_alike<'a>(maps: impl IntoIterator<Item = &'a Self>) -> Result<(), Invalid> {
+        let mut first = None;
+        maps.into_iter().try_for_each(|map| {
+            let (side, size) = (*first.get_or_insert(map.side), map.pixel_size_angstrom);
+            within("side", map.side, 2..=usize::from(u16::MAX))?;
+            require(
+                map.side == side,
+                "side",
+                format_args!("is {side} for one map and {} for another", map.side),
+            )?;
+            require(
+                map.voxels.len() == side.pow(3),
+                "voxels",
+                "must hold the cube of `side`",
+            )?;
+            require(
+                size > 0.0 && size.is_finite(),
+                "pixel_size_angstrom",
+                "must be positive",
+            )
+        })
+    }
+
+    /// Multiplies the density by a mask.
+    ///
+    /// # Errors
+    /// If the mask has another size.
+    pub fn apply_mask(&mut self, mask: &Self) -> Result<()> {
+        Self::check_alike([self, mask])?;
+        let pairs = self.voxels.par_iter_mut().zip(&mask.voxels);
+        pairs.for_each(|(voxel, weight)| *voxel *= weight);
+        Ok(())
+    }
+
     /// Negates the density.
     pub fn invert_contrast(&mut self) {
         self.voxels

@@ -10,7 +10,7 @@ mod report;
 mod simulate;
 mod symmetry;
 
-use cumirror_fourier::{fsc, settings, spectrum};
+use cumirror_fourier::{fsc, settings};
 
 fn main() -> std::process::ExitCode {
     cli::run(&Vec::from_iter(std::env::args_os()))

@@ -68,6 +68,10 @@ impl Accumulator {
         &self.settings
     }
 
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// Adds the views to their sums. It is [`plan`](Self::plan) and [`Plan::run`] in one, and says
     /// nothing until it ends.
     pub fn insert(

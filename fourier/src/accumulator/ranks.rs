@@ -20,8 +20,25 @@ pub trait Ranks {
     /// Adds every rank's `values` to the first rank's.
     fn sum(&self, values: &mut [f32]);
 
-    /// Every rank's `values`, one after the other.
+    /// Gives each rank the `values` of all, one after the other.
     fn gather(&self, values: Vec<u32>) -> Vec<u32>;
+}
+
+/// A process that works alone.
+impl Ranks for () {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn ranks(&self) -> usize {
+        1
+    }
+
+    fn sum(&self, _: &mut [f32]) {}
+
+    fn gather(&self, values: Vec<u32>) -> Vec<u32> {
+        values
+    }
 }
 
 impl Accumulator {

@@ -3,7 +3,7 @@
 mod blob;
 mod divide;
 mod ewald;
-mod fft;
+pub mod fft;
 mod gridding;
 mod inserter;
 mod pages;

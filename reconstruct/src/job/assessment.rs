@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 
 use super::{Console, with_suffix};
 use crate::formats::{Outputs, StarWriter, read_map};
-use crate::fsc::{Fsc, THRESHOLDS};
+use crate::fsc::{Comparison, Fsc};
 use crate::map::Map;
 use crate::particles::Particle;
-use crate::report::Report;
+use crate::report::{Report, THRESHOLDS, named};
 
 /// What RELION's tables give as the resolution of shell 0.
 const NO_RESOLUTION_ANGSTROM: f64 = 999.0;
@@ -85,7 +85,9 @@ impl Assessment {
         console: &Console,
         outputs: &Outputs,
     ) -> Result<String> {
-        let fsc = Fsc::new(subject.compared, subject.mask, subject.last_shell);
+        let mut comparison = Comparison::default();
+        comparison.last_shell = Some(subject.last_shell);
+        let fsc = Fsc::new(subject.compared, subject.mask, &comparison)?;
         outputs.write(&self.table, |out| write_table(&fsc, out))?;
         let report = Report {
             title: subject.title,
@@ -99,7 +101,7 @@ impl Assessment {
             Ok(out.write_all(report.render()?.as_bytes())?)
         })?;
 
-        let lines = fsc.curves().flat_map(|(name, curve)| {
+        let lines = named(&fsc).flat_map(|(name, curve)| {
             THRESHOLDS.map(|level| {
                 format!(
                     "Resolution at FSC {level}, {name}: {}",
@@ -147,14 +149,14 @@ fn write_table(fsc: &Fsc, out: impl Write) -> Result<()> {
     );
     let mut star = StarWriter::new(out);
     star.table("fsc", &labels)?;
-    for shell in 0..fsc.unmasked.correlations.len() {
+    for shell in 0..fsc.unmasked.correlations().len() {
         let frequency = fsc.unmasked.frequency_per_angstrom(shell as f64);
         let angstrom = if shell == 0 {
             NO_RESOLUTION_ANGSTROM
         } else {
             frequency.recip()
         };
-        let correlations = fsc.curves().map(|(_, curve)| curve.correlations[shell]);
+        let correlations = named(fsc).map(|(_, curve)| curve.correlations()[shell]);
         let numbers = [frequency, angstrom].into_iter().chain(correlations);
         let texts: Vec<_> = numbers.map(|number| format!("{number:.6}")).collect();
         let mut row: Vec<&dyn Display> = vec![&shell];

@@ -3,7 +3,8 @@
 use maud::{Markup, html};
 
 use super::axes::{Axis, HEIGHT, WIDTH, frame};
-use crate::fsc::{Curve, Fsc, Resolution, THRESHOLDS};
+use super::{THRESHOLDS, named};
+use crate::fsc::{Curve, Fsc, Resolution};
 
 const X_TICKS: usize = 6;
 /// A little above 1, so that a perfect correlation does not hide under the frame.
@@ -11,9 +12,9 @@ const HIGHEST: f64 = 1.04;
 
 /// The curves, with their thresholds and crossings.
 pub fn plot(fsc: &Fsc) -> Markup {
-    let last_shell = (fsc.unmasked.correlations.len() - 1) as f64;
+    let last_shell = (fsc.unmasked.correlations().len() - 1) as f64;
     let nyquist = fsc.unmasked.frequency_per_angstrom(last_shell);
-    let values = fsc.curves().flat_map(|(_, curve)| curve.measured());
+    let values = named(fsc).flat_map(|(_, curve)| curve.measured());
     let lowest = values.fold(0.0, |lowest: f64, &value| lowest.min(value)) - 0.04;
     let y_of = |correlation: f64| HEIGHT * (HIGHEST - correlation) / (HIGHEST - lowest);
     let points = |curve: &Curve| -> String {
@@ -49,7 +50,7 @@ pub fn plot(fsc: &Fsc) -> Markup {
             line.threshold x1="0" x2=(WIDTH) y1=(y_of(threshold)) y2=(y_of(threshold)) {}
             text x="6" y=(y_of(threshold) - 5.0) { (threshold) }
         }
-        @for (name, curve) in fsc.curves() {
+        @for (name, curve) in named(fsc) {
             polyline.(name) points=(points(curve)) {}
             @for threshold in THRESHOLDS {
                 @if let Resolution::Angstrom(value) = curve.resolution(threshold) {
@@ -61,7 +62,7 @@ pub fn plot(fsc: &Fsc) -> Markup {
     html! {
         (frame("Fourier shell correlation against resolution", x, y, content))
         p.legend {
-            @for (name, _) in fsc.curves() { span { span.key.(name) {} (name) } }
+            @for (name, _) in named(fsc) { span { span.key.(name) {} (name) } }
             @if fsc.masked.is_some() { span { "A tight mask inflates its curve." } }
         }
     }

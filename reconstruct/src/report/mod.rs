@@ -10,11 +10,20 @@ mod pictures;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::fsc::{Fsc, THRESHOLDS};
+use crate::fsc::{Curve, Fsc, GOLD_STANDARD};
 use crate::map::Map;
 use crate::particles::Particle;
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
+
+/// The levels at which a resolution is stated.
+pub const THRESHOLDS: [f64; 2] = [GOLD_STANDARD, 0.5];
+
+/// The curves that a resolution is stated for.
+pub fn named(fsc: &Fsc) -> impl Iterator<Item = (&'static str, &Curve)> {
+    let masked = fsc.masked.iter().map(|curve| ("masked", curve));
+    [("unmasked", &fsc.unmasked)].into_iter().chain(masked)
+}
 
 /// What a report shows.
 pub struct Report<'a> {
@@ -80,7 +89,7 @@ impl Report<'_> {
     fn resolutions(&self) -> Markup {
         html! {
             dl #resolution {
-                @for (name, curve) in self.fsc.curves() {
+                @for (name, curve) in named(self.fsc) {
                     @for threshold in THRESHOLDS {
                         div.(name) {
                             dt { "FSC " (threshold) ", " (name) }

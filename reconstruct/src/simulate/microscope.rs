@@ -13,7 +13,7 @@ use rustfft::{Fft, FftPlanner};
 use super::lens::Defocus;
 use super::phantom::Phantom;
 use super::slicer::Slicer;
-use crate::spectrum::frequency;
+use super::spectrum::frequency;
 
 /// The fringes around a point fade within about this distance past its geometric reach.
 const FRINGE_PIXELS: usize = 8;

@@ -4,6 +4,7 @@ mod lens;
 mod microscope;
 mod phantom;
 mod slicer;
+mod spectrum;
 mod views;
 
 use std::fs;

@@ -6,8 +6,8 @@ use glam::{DMat3, DVec3};
 use rayon::prelude::*;
 use rustfft::num_complex::Complex64;
 
+use super::spectrum::Spectrum;
 use crate::map::Map;
-use crate::spectrum::Spectrum;
 
 const PADDING: usize = 2;
 

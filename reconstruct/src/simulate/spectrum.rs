@@ -1,4 +1,4 @@
-//! The Fourier transform of a real cube, for judging and simulating maps.
+//! The Fourier transform of a real cube.
 
 use std::sync::Arc;
 

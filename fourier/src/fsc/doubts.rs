@@ -1,0 +1,120 @@
+//! What the shape of the curves says about how far to trust them.
+
+use std::f64::consts::PI;
+use std::fmt;
+
+use super::{Curve, Fsc, GOLD_STANDARD, GUARD_SHELLS};
+
+/// A correlation this many standard deviations above that of noise is no chance.
+const SIGMAS: f64 = 4.0;
+/// A curve that comes back to this after its fall has not merely scattered.
+const RECOVERED: f64 = 0.3;
+/// The most that the mask may correlate by itself, at the resolution.
+const TIGHT: f64 = 0.1;
+
+/// A reason not to take a resolution at its word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// The maps agree no more than two maps of noise would.
+    Chance,
+    /// The unmasked curve stays above 0.143 in every shell that holds data.
+    NeverFalls,
+    /// The unmasked curve falls, and is clearly up again at this many Å.
+    RisesAgain(f64),
+    /// There is a mask, but no shell to randomise.
+    Uncorrected,
+    /// With random phases, the masked maps still have this correlation at the resolution.
+    TightMask(f64),
+    /// The corrected resolution is worse than the unmasked one.
+    MaskHarms,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Chance => write!(
+                f,
+                "the two maps agree no more than noise would, so they have no resolution"
+            ),
+            Self::NeverFalls => write!(
+                f,
+                "the FSC never falls below 0.143: either the sampling limits the resolution, or the two maps are not independent"
+            ),
+            Self::RisesAgain(angstrom) => write!(
+                f,
+                "the FSC falls below 0.143 but rises again at {angstrom:.2} Å: the two maps may not be independent, or the defoci too alike"
+            ),
+            Self::Uncorrected => write!(
+                f,
+                "the masked FSC is not corrected: the maps agree so well, or the start is set so high, that no phases are randomised"
+            ),
+            Self::TightMask(correlation) => write!(
+                f,
+                "the mask is too tight: with random phases the masked maps still correlate by {correlation:.2} at the resolution; extend it, or widen its soft edge"
+            ),
+            Self::MaskHarms => write!(
+                f,
+                "the corrected resolution is worse than the unmasked one: the mask may cut into the particle, or be too hard"
+            ),
+        }
+    }
+}
+
+impl Fsc {
+    /// Every reason for doubt that the curves give.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        let curve = &self.unmasked;
+        let (values, reached) = (curve.measured(), curve.last_shell_above(GOLD_STANDARD));
+        let resolved = self.best().last_shell_above(GOLD_STANDARD);
+        let mut doubts = Vec::new();
+        if is_chance(curve, reached.max(resolved)) {
+            doubts.push(Doubt::Chance);
+        } else if reached + 1 == values.len() {
+            doubts.push(Doubt::NeverFalls);
+        }
+        let risen =
+            (reached + 2..values.len()).find(|&shell| values[shell] > RECOVERED.max(noise(shell)));
+        doubts
+            .extend(risen.map(|shell| {
+                Doubt::RisesAgain(curve.frequency_per_angstrom(shell as f64).recip())
+            }));
+        match &self.correction {
+            None => doubts.extend(self.masked.as_ref().map(|_| Doubt::Uncorrected)),
+            Some(_) if doubts.contains(&Doubt::Chance) => {}
+            Some(correction) => {
+                let own = correction.randomised.correlations()[resolved];
+                if resolved >= correction.first_shell + GUARD_SHELLS && own > TIGHT {
+                    doubts.push(Doubt::TightMask(own));
+                }
+                if self.mask_harms() {
+                    doubts.push(Doubt::MaskHarms);
+                }
+            }
+        }
+        doubts
+    }
+
+    pub(crate) fn mask_harms(&self) -> bool {
+        let Some(correction) = &self.correction else {
+            return false;
+        };
+        let reached = self
+            .unmasked
+            .as_relion_counts()
+            .last_shell_above(GOLD_STANDARD);
+        correction.corrected.last_shell_above(GOLD_STANDARD) < reached
+            && !is_chance(&self.unmasked, reached)
+    }
+}
+
+/// Whether noise could give every value of the curve up to this shell.
+pub(super) fn is_chance(unmasked: &Curve, last_shell: usize) -> bool {
+    (1..=last_shell).all(|shell| unmasked.correlations()[shell] < noise(shell))
+}
+
+/// The highest correlation that noise reaches in a shell, which holds about 4πj² numbers.
+fn noise(shell: usize) -> f64 {
+    // On the scale of Fisher's transformation, the correlation of few numbers is normal too.
+    (SIGMAS / (4.0 * PI * (shell * shell) as f64).sqrt()).tanh()
+}

@@ -1,0 +1,233 @@
+//! One insertion in nested random subsets, with the resolution of each.
+
+use std::thread;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+use crate::error::require;
+use crate::fsc::{Comparison, Fsc, GOLD_STANDARD, ResLog, Resolution};
+use crate::passes::Selection;
+use crate::threads::{join, spawn};
+use crate::{
+    Accumulator, Error, ImageSource, Inserted, Map, Notice, Observer, Particles, Ranks, Result,
+    View,
+};
+
+/// The most subsets, each twice the size of the one before.
+const MOST_SIZES: u32 = 8;
+/// No subset has fewer particles than this in a half set.
+const FEWEST_IN_A_HALF: usize = 25;
+
+/// What [`Accumulator::insert_subsets`] found on the way to the sums of all particles.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Growth {
+    /// This rank's insertions, taken together.
+    pub inserted: Inserted,
+    smaller: Vec<(usize, Resolution)>,
+    particles: usize,
+}
+
+impl Growth {
+    /// The resolutions of the subsets, and last that of all particles, whose curves are `fsc`.
+    pub fn reslog(&self, fsc: &Fsc) -> ResLog {
+        let all = (self.particles, fsc.best().resolution(GOLD_STANDARD));
+        ResLog::new([&self.smaller[..], &[all]].concat())
+    }
+}
+
+impl Accumulator {
+    /// Inserts every view once, in up to eight steps that each double the particles, and compares
+    /// the half maps in between. The first of the `ranks` gets the sums of all.
+    ///
+    /// The subsets are drawn with the comparison's seed, take the same share of either half set, and
+    /// keep the tilts of a particle together. It needs the memory of one more sums than a plain
+    /// insertion, and that of four maps and an [`Fsc`].
+    ///
+    /// # Errors
+    /// Unless the accumulator is empty and has one group with halves.
+    pub fn insert_subsets(
+        self,
+        particles: Particles<'_>,
+        images: &dyn ImageSource,
+        mask: Option<&Map>,
+        comparison: &Comparison,
+        ranks: &dyn Ranks,
+        observer: &dyn Observer,
+    ) -> Result<(Option<Self>, Growth)> {
+        let (engine, settings) = (self.engine().clone(), self.settings().clone());
+        require(
+            settings.halves,
+            "halves",
+            "must be set for subsets to have a resolution",
+        )?;
+        require(
+            settings.groups == 1 && self.views(0) == 0,
+            "groups",
+            "must be one empty group, for subsets",
+        )?;
+        let steps = steps(particles.views, comparison.seed);
+        let (last, mut sums) = (steps.len() - 1, Some(self));
+        let mut growth = Growth {
+            inserted: Inserted::default(),
+            smaller: Vec::new(),
+            particles: 0,
+        };
+        let mut share = Share {
+            observer,
+            before: 0,
+            views: 0,
+            all: particles.views.len(),
+        };
+        let compare = |count: usize, halves: Option<[Map; 2]>| {
+            let Some([first, second]) = &halves else {
+                return Ok((count, Resolution::None));
+            };
+            let fsc = engine.install(|| Fsc::new([first, second], mask, comparison));
+            fsc.map(|fsc| (count, fsc.best().resolution(GOLD_STANDARD)))
+        };
+        thread::scope(|scope| {
+            // One subset is compared while the next is inserted.
+            let mut comparing = None;
+            for (index, step) in steps.into_iter().enumerate() {
+                growth.particles += step.particles;
+                (share.before, share.views) = (share.before + share.views, step.places.len());
+                let selection = Selection::new(particles, step.places, |_| 0);
+                let mut own = sums
+                    .take()
+                    .map_or_else(|| engine.accumulator(&settings), Ok)?;
+                let inserted = own
+                    .plan_share(selection.particles(), images, ranks)
+                    .and_then(|plan| {
+                        // No rank takes its memory while another is still asking what is free.
+                        ranks.gather(Vec::new());
+                        plan.run(&share)
+                    });
+                growth.add(
+                    inserted.map_err(|error| selection.locate(error))?,
+                    &selection,
+                );
+                sums = own.sum_over(ranks)?;
+
+                let halves = sums
+                    .as_mut()
+                    .filter(|_| index < last)
+                    .map(half_maps)
+                    .transpose()?;
+                growth
+                    .smaller
+                    .extend(comparing.take().map(join).transpose()?);
+                let (count, compare) = (growth.particles, &compare);
+                comparing = halves
+                    .map(|halves| spawn(scope, move || compare(count, halves)))
+                    .transpose()?;
+            }
+            growth.inserted.skipped.sort_unstable();
+            Ok((sums, growth))
+        })
+    }
+}
+
+impl Growth {
+    fn add(&mut self, step: Inserted, selection: &Selection<'_>) {
+        let all = &mut self.inserted;
+        all.views += step.views;
+        all.skipped
+            .extend(step.skipped.iter().map(|&view| selection.place(view)));
+        all.set_up += step.set_up;
+        all.streaming += step.streaming;
+        for notice in step.notices {
+            if !all.notices.contains(&notice) {
+                all.notices.push(notice);
+            }
+        }
+    }
+}
+
+/// `None` if every image of a half was bad.
+fn half_maps(sums: &mut Accumulator) -> Result<Option<[Map; 2]>> {
+    match [0, 1].map(|half| sums.to_map_of(&[0], Some(half))) {
+        [Err(Error::Empty), _] | [_, Err(Error::Empty)] => Ok(None),
+        [first, second] => Ok(Some([first?, second?])),
+    }
+}
+
+/// What one subset adds to the one before.
+#[derive(Clone, Default)]
+struct Step {
+    particles: usize,
+    places: Vec<u32>,
+}
+
+fn steps(views: &[View], seed: u64) -> Vec<Step> {
+    let mut halves = [Vec::new(), Vec::new()];
+    let mut start = 0;
+    // Line 0 is that of a view whose particle was not numbered.
+    for tilts in views.chunk_by(|a, b| a.line == b.line && a.line != 0) {
+        let end = start + tilts.len() as u32;
+        halves[usize::from(tilts[0].half != 0)].push(start..end);
+        start = end;
+    }
+    let smaller = halves[0].len().min(halves[1].len());
+    let count = ((smaller / FEWEST_IN_A_HALF).max(1).ilog2() + 1).min(MOST_SIZES);
+    let mut steps = vec![Step::default(); count as usize];
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    for half in &mut halves {
+        half.shuffle(&mut random);
+        let mut rest = &half[..];
+        for (index, step) in steps.iter_mut().enumerate().rev() {
+            let added;
+            (rest, added) = rest.split_at(if index == 0 { 0 } else { rest.len() / 2 });
+            step.particles += added.len();
+            step.places.extend(added.iter().cloned().flatten());
+        }
+    }
+    steps
+}
+
+/// Tells an observer of one step's progress as part of the whole.
+struct Share<'a> {
+    observer: &'a dyn Observer,
+    before: usize,
+    views: usize,
+    all: usize,
+}
+
+impl Observer for Share<'_> {
+    fn advanced(&self, done: usize, total: usize) {
+        self.observer
+            .advanced(self.before + done * self.views / total.max(1), self.all);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.observer.is_cancelled()
+    }
+
+    fn notice(&self, notice: &Notice) {
+        self.observer.notice(notice);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_double_each_half_and_keep_tilts_together() {
+        let tilt = |index: u32| View {
+            line: 1 + index / 3,
+            half: u8::from(index >= 300),
+            ..View::new(index, glam::Mat3::IDENTITY)
+        };
+        let steps = steps(&Vec::from_iter((0..900).map(tilt)), 1);
+        let in_first = |step: &Step| step.places.iter().filter(|&&place| place < 300).count() / 3;
+        let counts = steps.iter().map(|step| (step.particles, in_first(step)));
+        assert_eq!(Vec::from_iter(counts), [(75, 25), (75, 25), (150, 50)]);
+        let mut places = Vec::from_iter(steps.into_iter().flat_map(|step| step.places));
+        assert!(!places.is_sorted() && places.chunks(3).all(|tilts| tilts[0] / 3 == tilts[2] / 3));
+        places.sort_unstable();
+        assert!(places.into_iter().eq(0..900));
+    }
+}
