@@ -1,4 +1,4 @@
-//! Cryo-EM reconstruction in Fourier space, on CUDA GPUs or on the CPU.
+//! Cryo-EM reconstruction and projection in Fourier space, on CUDA GPUs or on the CPU.
 //!
 //! ```
 //! use cumirror_fourier::*;
@@ -27,6 +27,7 @@
 //! | supply pixels | [`Images`], [`DeviceImages`], or your own [`ImageSource`] |
 //! | say what to compute | [`Settings`], [`symmetry::PointGroup`] |
 //! | insert images and make maps | [`Accumulator`] |
+//! | turn a map into images, and apply the adjoint | [`Projector`] |
 //! | see the memory first, follow a run, or stop it | [`Plan`], [`Observer`] |
 //! | share a job among processes | [`Ranks`] |
 //! | make a map of each class | [`Settings::groups`], [`Engine::passes`] |
@@ -53,12 +54,14 @@ mod model;
 mod observer;
 mod particles;
 mod passes;
+mod projector;
 pub mod settings;
 pub mod sharpen;
 mod subsets;
 pub mod symmetry;
 mod threads;
 mod transform;
+mod values;
 
 pub use accumulator::{Accumulator, Inserted, Maps, Plan, Ranks};
 pub use engine::{Devices, Engine, Options};
@@ -72,7 +75,9 @@ pub use map::Map;
 pub use observer::{Notice, Observer};
 pub use particles::{BeamTilt, Ctf, Dose, Mtf, Optics, Particles, View, euler_rotation};
 pub use passes::Pass;
+pub use projector::Projector;
 pub use settings::Settings;
 pub use subsets::Growth;
+pub use values::{Input, Output};
 /// The versions whose types this crate's own are made of.
 pub use {cumirror, glam, half};

@@ -1,10 +1,11 @@
 //! What to compute from the particles.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use crate::Result;
 use crate::error::{Invalid, require, within};
 use crate::symmetry::PointGroup;
+use crate::{Map, Result};
 
 /// The edge of an image or a map, in pixels.
 pub const SIDES: RangeInclusive<usize> = 2..=4096;
@@ -51,6 +52,10 @@ pub struct Settings {
     pub groups: u32,
     /// Leave out images with a NaN or infinite pixel, where otherwise one stops the run.
     pub skip_bad: bool,
+    /// Take this map's projections out of the images, and insert what is left as RELION does: with
+    /// its mean, and with no correction of the CTF's sign or amplitude. It has the settings' box and
+    /// pixel size, and needs the trilinear method without `ewald`. Each insertion prepares it anew.
+    pub subtract: Option<Arc<Map>>,
 }
 
 impl Settings {
@@ -70,6 +75,7 @@ impl Settings {
             halves: false,
             groups: 1,
             skip_bad: false,
+            subtract: None,
         }
     }
 
@@ -96,6 +102,15 @@ impl Settings {
             require(plain, "ewald", "needs `ctf` to be `CtfCorrection::FULL`")?;
             ewald.validate()?;
         }
+        if let Some(map) = &self.subtract {
+            let flat = matches!(self.method, Method::Trilinear(_)) && self.ewald.is_none();
+            require(
+                flat,
+                "subtract",
+                "needs the trilinear method without `ewald`",
+            )?;
+            self.check_map("subtract", map)?;
+        }
         if let Some(helix) = self.helix {
             within("helix.asymmetric_units", helix.asymmetric_units, 2..=1000)?;
             within("helix.rise_angstrom", helix.rise_angstrom, -1e4..=1e4)?;
@@ -115,6 +130,19 @@ impl Settings {
             )?;
         }
         Ok(())
+    }
+
+    /// Fails unless the map with this name has these settings' box and pixel size.
+    pub(crate) fn check_map(&self, name: &'static str, map: &Map) -> Result<(), Invalid> {
+        let (side, size) = (self.side, self.pixel_size_angstrom);
+        let fits = map.side == side
+            && map.voxels.len() == side.pow(3)
+            && (map.pixel_size_angstrom / size - 1.0).abs() < 1e-6;
+        require(
+            fits,
+            name,
+            format_args!("must have {side}³ voxels of {size} Å, as the settings do"),
+        )
     }
 
     /// The sums of one group.

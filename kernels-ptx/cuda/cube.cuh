@@ -13,17 +13,19 @@ HELPER float& voxel_at(const CubeDevice& cube, int3 at) {
   return cube.points.as<float>()[size_t(at.z * cube.side + at.y) * (cube.side + 2) + at.x];
 }
 
-// This thread's voxel of a map of `side`, and where it lies in the cube, whose centre is voxel 0.
+// This thread's voxel in the sections from `first` of a map of `side`, and where it lies in the
+// cube, whose centre is voxel 0.
 struct PaddedVoxel {
   bool exists;
   size_t index;
   int3 in_cube;
   float gain;
 
-  HELPER PaddedVoxel(const CubeDevice& cube, int side) {
-    int3 at = thread_position(), from_centre = {at.x - side / 2, at.y - side / 2, at.z - side / 2};
+  HELPER PaddedVoxel(const CubeDevice& cube, int side, int first) {
+    int3 at = thread_position();
+    int3 from_centre = {at.x - side / 2, at.y - side / 2, first + at.z - side / 2};
     auto wrap = [&](int i) { return i < 0 ? i + cube.side : i; };
-    exists = max(at.x, max(at.y, at.z)) < side;
+    exists = max(at.x, at.y) < side;
     index = size_t(at.z * side + at.y) * side + at.x;
     in_cube = {wrap(from_centre.x), wrap(from_centre.y), wrap(from_centre.z)};
     gain = gain_at(from_centre, cube.side, side);
@@ -31,15 +33,15 @@ struct PaddedVoxel {
 };
 
 // The cube starts as zeros.
-KERNEL(THREADS) pad_map(CubeDevice cube, const float* map, int side) {
-  PaddedVoxel voxel(cube, side);
-  if (voxel.exists) voxel_at(cube, voxel.in_cube) = voxel.gain * map[voxel.index];
+KERNEL(THREADS) pad_map(CubeDevice cube, const float* sections, int side, int first) {
+  PaddedVoxel voxel(cube, side, first);
+  if (voxel.exists) voxel_at(cube, voxel.in_cube) = voxel.gain * sections[voxel.index];
 }
 
 // The adjoint of `pad_map`.
-KERNEL(THREADS) crop_map(float* map, CubeDevice cube, int side) {
-  PaddedVoxel voxel(cube, side);
-  if (voxel.exists) map[voxel.index] = voxel.gain * voxel_at(cube, voxel.in_cube);
+KERNEL(THREADS) crop_map(float* sections, CubeDevice cube, int side, int first) {
+  PaddedVoxel voxel(cube, side, first);
+  if (voxel.exists) sections[voxel.index] = voxel.gain * voxel_at(cube, voxel.in_cube);
 }
 
 // On the planes x = 0 and Nyquist, which blockIdx.y tells apart, adds each point and the conjugate

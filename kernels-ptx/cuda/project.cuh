@@ -6,8 +6,8 @@
 #pragma once
 #include "walk.cuh"
 
-// As many blocks as fit the shared memory of a Hopper multiprocessor must fit its registers too.
-#define SLICE_KERNEL KERNEL(SLICE_THREADS, 5)
+// Left alone, the compiler takes so many registers that only two blocks fit a multiprocessor.
+#define SLICE_KERNEL KERNEL(SLICE_THREADS, 4)
 
 struct SliceTile : TileShape<SLICE_BRICK_SIDE> {
   Complex points[POINTS];
@@ -95,31 +95,30 @@ SLICE_KERNEL subtract_slices(Buffer<Complex> spectra, CubeDevice cube, Buffer<Br
   });
 }
 
-// Zeroes the pixels that `write_slices` leaves alone. blockIdx.y is the view, and a warp has a row.
-KERNEL(THREADS) clear_corners(Buffer<Complex> spectra, TablesDevice tables, BatchDevice batch) {
-  int side = tables.plane.side, row = thread_index() / 32;
-  if (row >= side) return;
-  const View view = load(batch.views[blockIdx.y]);
-  Span span = tables.spans[view.first_span + frequency_at(row, side) + side / 2];
-  Complex* pixels = &spectra[size_t(view.image) * spectrum_len(tables.plane) + row * (side / 2 + 1)];
-  for (int kx = threadIdx.x % 32; kx <= side / 2; kx += 32) {
-    if (kx < span.first || kx > span.last) pixels[kx] = {0, 0};
-  }
-}
+// Shared memory has no atomic for floats but compare-and-swap, so one swap serves both parts.
+struct SharedAddition {
+  unsigned long long *sum, expected, found;
+  Complex term;
 
-// Shared memory has no atomic for floats but compare-and-swap, so one serves both parts.
-HELPER void add_in_shared(Complex& sum, Complex term) {
-  auto* word = reinterpret_cast<unsigned long long*>(&sum);
-  unsigned long long expected, found = *reinterpret_cast<volatile unsigned long long*>(word), total;
-  do {
+  HELPER SharedAddition(Complex& point, float share, Complex value)
+      : sum(reinterpret_cast<unsigned long long*>(&point)),
+        found(*static_cast<volatile unsigned long long*>(sum)), term{share * value.re, share * value.im} {
+    attempt();
+  }
+
+  HELPER void attempt() {
+    Complex total;
     expected = found;
-    Complex value;
-    memcpy(&value, &expected, sizeof value);
-    value = {value.re + term.re, value.im + term.im};
-    memcpy(&total, &value, sizeof total);
-    found = atomicCAS(word, expected, total);
-  } while (found != expected);
-}
+    memcpy(&total, &expected, sizeof total);
+    total = {total.re + term.re, total.im + term.im};
+    memcpy(&found, &total, sizeof total);
+    found = atomicCAS(sum, expected, found);
+  }
+
+  HELPER void complete() {
+    while (found != expected) attempt();
+  }
+};
 
 HELPER void add_atomically(Complex& sum, Complex term) {
 #if __CUDA_ARCH__ >= 900
@@ -141,9 +140,16 @@ SLICE_KERNEL spread_slices(CubeDevice cube, Buffer<Complex> spectra, Buffer<Bric
     StoredPixel pixel(tables, batch, view.image, kx, ky);
     Complex value = times(spectra[pixel.first + pixel.index], conjugate_if(true, pixel.factor));
     value = pixel.index == 0 ? Complex{0.5f * value.re, 0} : conjugate_if(pixel.mirrored, value);
-    for_each_corner(past, [&](int x, int y, int z, float share) {
-      add_in_shared(tile.points[at + SliceTile::index(x, y, z)], {share * value.re, share * value.im});
-    });
+    // Both neighbours along x are tried before either is waited for.
+#pragma unroll
+    for (int row = 0; row < 4; row++) {
+      int y = row & 1, z = row >> 1;
+      float share = (y ? past.y : 1 - past.y) * (z ? past.z : 1 - past.z);
+      Complex* pair = &tile.points[at + SliceTile::index(0, y, z)];
+      SharedAddition near(pair[0], share * (1 - past.x), value), far(pair[1], share * past.x, value);
+      near.complete();
+      far.complete();
+    }
   };
   walk<SLICE_BRICK_SIDE, false>(brick, tables, batch, rows_per_view, [](const View&) { return true; }, give);
   for (int at = threadIdx.x; at < SliceTile::POINTS; at += SLICE_THREADS) {

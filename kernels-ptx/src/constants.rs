@@ -28,7 +28,7 @@ shared_constants! {
     /// The edge of a brick in projection and its adjoint: the most that static shared memory holds.
     SLICE_BRICK_SIDE: i32 as "int" = 16;
     /// The threads of a block in projection and its adjoint.
-    SLICE_THREADS: u32 as "int" = 256;
+    SLICE_THREADS: u32 as "int" = 384;
     /// The edge of a brick in blob insertion.
     BLOB_BRICK_SIDE: i32 as "int" = 8;
     /// The threads of a block in blob insertion: one for each point of a brick.

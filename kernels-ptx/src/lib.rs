@@ -16,6 +16,6 @@ mod plain;
 pub use bricks::{bricks, scatter_bricks, slice_bricks};
 pub use constants::*;
 pub use cufft::{Cufft, FftError, FftKind, FftPlan};
-pub use launch::{Footprint, Kernels, Scratch, SliceTasks, Slicing, Sources, Variant};
+pub use launch::{Footprint, Kernels, Scratch, Sections, SliceTasks, Slicing, Sources, Variant};
 pub use mirrored::*;
 pub use plain::*;

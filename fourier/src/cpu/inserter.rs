@@ -11,9 +11,11 @@ use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
 use super::blob::{self, Gather};
+use super::cube::Cube;
 use super::ewald::split_sidebands;
 use super::fft::Square;
 use super::pages::Pages;
+use super::project::Slices;
 use super::sample::Sampler;
 use super::scatter::{self, Scatter};
 use super::simd::Vectors;
@@ -56,6 +58,8 @@ struct Workspace<'a> {
     sampler: Sampler<'a>,
     scatter: Scatter,
     gather: Gather,
+    /// For the map that is subtracted.
+    slices: Option<Slices<'a>>,
 }
 
 impl Workspace<'_> {
@@ -102,6 +106,7 @@ pub struct CpuInserter<'a> {
     /// The views of the batch's good images, by the sums that they go to.
     views: Vec<Vec<View>>,
     bricks: Vec<Brick>,
+    subtrahend: Option<Cube>,
     /// One for each thread of the pool.
     workspaces: Vec<Mutex<Workspace<'a>>>,
 }
@@ -125,7 +130,19 @@ impl<'a> CpuInserter<'a> {
         // The tiles and the FFT's tables are under a mebibyte.
         let workspace = image.on_host() + spectrum.on_host() + Needs::host(MIB);
         let views = Room::<View>::new(batching.batch * shape.views_per_image());
-        Self::cells(shape, batching.batch).on_host() + views.on_host() + workspace * threads
+        let subtrahend = |map| {
+            Cube::needs(map, threads)
+                + shape.aberration_tables().on_host()
+                + spectrum.on_host() * threads
+        };
+        shape
+            .subtracted
+            .as_ref()
+            .map(subtrahend)
+            .unwrap_or_default()
+            + Self::cells(shape, batching.batch).on_host()
+            + views.on_host()
+            + workspace * threads
     }
 
     pub fn new(
@@ -143,7 +160,17 @@ impl<'a> CpuInserter<'a> {
             sampler: Sampler::new(&imaging.tables),
             scatter: Scatter::new(),
             gather: Gather::new(&imaging.tables.blob),
+            slices: imaging
+                .subtraction
+                .as_ref()
+                .map(|subtraction| Slices::new(&subtraction.projecting)),
         };
+        let mut subtrahend = None;
+        if let Some(subtraction) = &imaging.subtraction {
+            subtrahend
+                .insert(Cube::zeros(subtraction.geometry)?)
+                .transform(&subtraction.map.voxels);
+        }
         let edges = match shape.insertion {
             Insertion::Blob => blob::BRICK,
             _ => scatter::BRICK,
@@ -154,6 +181,7 @@ impl<'a> CpuInserter<'a> {
             on_bad,
             capacity: batching.batch,
             images: 0,
+            subtrahend,
             cells: Pages::zeroed(Self::cells(shape, batching.batch).len)?,
             views: vec![Vec::new(); imaging.sums()],
             bricks: bricks(shape.geometry.grid, edges, threads.div_ceil(4) as u32),
@@ -181,6 +209,11 @@ impl<'a> CpuInserter<'a> {
                             return false;
                         }
                         work.fft.forward(&mut work.image, &mut work.spectrum);
+                        if let Some((slices, cube)) =
+                            work.slices.as_mut().zip(self.subtrahend.as_ref())
+                        {
+                            slices.subtract(cube, imaging.particle(particle), &mut work.spectrum);
+                        }
                         if let Insertion::Sidebands { lines } = shape.insertion {
                             let scratch = (&mut work.fft, &mut work.image[..]);
                             split_sidebands(

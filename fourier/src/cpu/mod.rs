@@ -1,15 +1,18 @@
 //! The back end that runs on the host's cores.
 
 mod blob;
+pub mod cube;
 mod divide;
 mod ewald;
 pub mod fft;
 mod gridding;
 mod inserter;
 mod pages;
+pub mod project;
 mod sample;
 mod scatter;
 mod simd;
+mod slice;
 mod sums;
 #[cfg(test)]
 mod tests;

@@ -197,9 +197,7 @@ impl<'a> Sampler<'a> {
         if plane.margin > 0 {
             cells.fill(Cell::default());
         }
-        for (factor, &kx) in self.first_row.iter_mut().zip(&self.columns) {
-            *factor = centred(Complex32::ONE, transfer, kx, 0.0, Aberration::NONE);
-        }
+        self.start(transfer);
         let rows = || (-plane.side / 2..).zip(spans);
         for (ky, span) in rows() {
             let first = span.first.max(i32::from(ky < 0));
@@ -225,29 +223,27 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    /// Turns to another image.
     #[inline(always)]
-    fn sample_row(
-        &mut self,
-        spectrum: &[Complex32],
-        transfer: &Transfer,
-        ky: i32,
-        cells: &mut [Cell],
-    ) {
-        let (transfer, correction) = (*transfer, self.tables.correction);
-        let (index, len) = (self.tables.plane.spectrum_index(0, ky), cells.len());
+    pub fn start(&mut self, transfer: &Transfer) {
+        for (factor, &kx) in self.first_row.iter_mut().zip(&self.columns) {
+            *factor = centred(Complex32::ONE, transfer, kx, 0.0, Aberration::NONE);
+        }
+    }
+
+    /// The first `len` pixels of a row, with their CTFs worked out.
+    #[inline(always)]
+    fn row(&mut self, transfer: Transfer, ky: i32, len: usize) -> Row<'_> {
+        let correction = self.tables.correction;
+        let index = self.tables.plane.spectrum_index(0, ky);
         let (columns, ky) = (&self.columns[..len], ky as f32);
         let [even, odd, gain] = match aberration_tables(self.tables, &transfer) {
             Some(tables) => tables.map(|table| &table[index..]),
             None => [&self.zeros[..], &self.zeros, &self.ones],
         };
-        let (even, odd, gain) = (&even[..len], &odd[..len], &gain[..len]);
-        let aberration = |at: usize| Aberration {
-            even: even[at],
-            odd: odd[at],
-            gain: gain[at],
-        };
+        let aberrations = RowAberrations([&even[..len], &odd[..len], &gain[..len]]);
         // Several short loops keep the processor busier than one long one.
-        let (ctfs, values) = (&mut self.ctfs[..len], &mut self.values[..len]);
+        let ctfs = &mut self.ctfs[..len];
         ctfs.fill(1.0);
         if correction.enabled != 0 {
             for at in (0..len).filter(|_| transfer.envelope != 0.0) {
@@ -259,24 +255,120 @@ impl<'a> Sampler<'a> {
                     &transfer,
                     columns[at],
                     ky,
-                    aberration(at),
+                    aberrations.at(at),
                     ctfs[at],
                 );
             }
         }
-        let raw = &spectrum[index..][..len];
+        Row {
+            columns,
+            aberrations,
+            ctfs,
+            first_row: &self.first_row[..len],
+            values: &mut self.values[..len],
+        }
+    }
+
+    #[inline(always)]
+    fn sample_row(
+        &mut self,
+        spectrum: &[Complex32],
+        transfer: &Transfer,
+        ky: i32,
+        cells: &mut [Cell],
+    ) {
+        let (transfer, correction) = (*transfer, self.tables.correction);
+        let (index, len) = (self.tables.plane.spectrum_index(0, ky), cells.len());
+        let Row {
+            columns,
+            aberrations,
+            ctfs,
+            first_row,
+            values,
+        } = self.row(transfer, ky, len);
+        let (raw, ky) = (&spectrum[index..][..len], ky as f32);
         if transfer.aberrations == 0 {
             let (cosine, sine) = unit(transfer.shift[1] * ky);
-            for ((value, raw), along_x) in values.iter_mut().zip(raw).zip(&self.first_row) {
+            for ((value, raw), along_x) in values.iter_mut().zip(raw).zip(first_row) {
                 *value = raw * along_x * Complex32::new(cosine, sine);
             }
         } else {
             for at in 0..len {
-                values[at] = centred(raw[at], &transfer, columns[at], ky, aberration(at));
+                values[at] = centred(raw[at], &transfer, columns[at], ky, aberrations.at(at));
             }
         }
         for at in 0..len {
             cells[at] = corrected(values[at], ctfs[at], &correction, &transfer);
         }
     }
+
+    /// What the microscope multiplies at least the first `len` pixels of a slice's row by: all that
+    /// `centred` and `corrected` undo. The transfer is the one [started](Self::start), with a
+    /// `data_scale` of 1.
+    #[inline(always)]
+    pub fn factors(&mut self, transfer: &Transfer, ky: i32, len: usize) -> &[Complex32] {
+        let (transfer, len) = (
+            *transfer,
+            len.next_multiple_of(LANES).min(self.columns.len()),
+        );
+        let Row {
+            columns,
+            aberrations,
+            ctfs,
+            first_row,
+            values,
+        } = self.row(transfer, ky, len);
+        let size = |ctf: f32| {
+            if transfer.premultiplied != 0 {
+                ctf * ctf
+            } else {
+                ctf
+            }
+        };
+        if transfer.aberrations == 0 {
+            let (cosine, sine) = unit(transfer.shift[1] * ky as f32);
+            for at in 0..len {
+                values[at] = (first_row[at] * Complex32::new(cosine, sine)).conj() * size(ctfs[at]);
+            }
+        } else {
+            for at in 0..len {
+                let mut aberration = aberrations.at(at);
+                aberration.gain = size(ctfs[at]) / aberration.gain;
+                values[at] = centred(
+                    Complex32::ONE,
+                    &transfer,
+                    columns[at],
+                    ky as f32,
+                    aberration,
+                )
+                .conj();
+            }
+        }
+        values
+    }
+}
+
+/// The even phases, odd phases and gains along a row.
+#[derive(Clone, Copy)]
+struct RowAberrations<'a>([&'a [f32]; 3]);
+
+impl RowAberrations<'_> {
+    #[inline(always)]
+    fn at(self, at: usize) -> Aberration {
+        let [even, odd, gain] = self.0;
+        Aberration {
+            even: even[at],
+            odd: odd[at],
+            gain: gain[at],
+        }
+    }
+}
+
+/// A sampler's buffers, cut to one row's length.
+struct Row<'a> {
+    columns: &'a [f32],
+    aberrations: RowAberrations<'a>,
+    ctfs: &'a [f32],
+    first_row: &'a [Complex32],
+    values: &'a mut [Complex32],
 }

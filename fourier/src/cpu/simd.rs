@@ -119,17 +119,17 @@ pub fn accumulate(sum: &mut Cell, share: f32, cell: Cell) {
     *sum = bytemuck::cast((vector(*sum) + share * vector(cell)).to_array());
 }
 
-/// Starts loading `cells[index]`, if there is one, into the cache.
+/// Starts loading `values[index]`, if there is one, into the cache.
 #[inline(always)]
-pub fn prefetch(cells: &[Cell], index: usize) {
+pub fn prefetch<T>(values: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch accesses no memory, whatever its address, and x86-64 always has SSE.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(cells.as_ptr().wrapping_add(index).cast());
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(index).cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (cells, index);
+    let _ = (values, index);
 }
 
 #[cfg(test)]

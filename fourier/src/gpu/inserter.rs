@@ -111,7 +111,7 @@ impl<'a> GpuInserter<'a> {
                 .filter(|&(_, at)| is_named[at as usize]);
             batch.copy_to_device(&self.gpu.stream)?;
             // SAFETY: the lane has the stages' capacity, and `push` filled it from their imaging.
-            unsafe { self.stages.insert(images, batch, particles.len(), targets) }?;
+            unsafe { self.stages.insert(images, batch, particles, targets) }?;
         }
         self.lanes.swap(0, 1);
         self.lanes[0].reopen(&self.unpacking, self.on_bad)

@@ -2,7 +2,9 @@
 
 mod buffers;
 mod inserter;
+pub mod project;
 mod stages;
+mod staging;
 
 use std::path::PathBuf;
 use std::thread;
@@ -16,6 +18,7 @@ use cumirror_kernels::{
 use rayon::prelude::*;
 
 use self::buffers::{LANES, LaneBuffers, StageBuffers};
+use self::project::Subtrahend;
 use crate::backend::{Backend, Batching, EDIT_CELLS, Feeding, Inserter, Inversion, OnBad};
 use crate::memory::{MIB, Needs, Room};
 use crate::model::{Finishing, Geometry, Imaging, Shape};
@@ -147,7 +150,14 @@ impl Backend for Gpu {
     }
 
     fn inserter_needs(&self, shape: &Shape, batching: Batching) -> Needs {
-        LaneBuffers::new(shape, batching.batch).needs() * LANES
+        let subtrahend =
+            |map| Subtrahend::needs(map, batching.batch) + shape.aberration_tables().mirrored();
+        shape
+            .subtracted
+            .as_ref()
+            .map(subtrahend)
+            .unwrap_or_default()
+            + LaneBuffers::new(shape, batching.batch).needs() * LANES
             + StageBuffers::new(shape, batching.batch).needs()
             + shape.aberration_tables().mirrored()
     }

@@ -8,8 +8,9 @@ use cumirror_kernels::{
 };
 
 use super::buffers::StageBuffers;
+use super::project::Subtrahend;
 use super::{Gpu, scratch};
-use crate::model::{Imaging, Insertion, Shape};
+use crate::model::{Imaging, Insertion};
 
 /// What only some methods need.
 enum Extra {
@@ -28,7 +29,8 @@ struct Masking {
 
 pub struct Stages<'a> {
     gpu: &'a Gpu,
-    shape: &'a Shape,
+    imaging: &'a Imaging<'a>,
+    subtrahend: Option<Subtrahend>,
     tables: Mirrored<Tables>,
     bricks: Mirrored<Vec<Brick>>,
     brick_count: usize,
@@ -63,9 +65,15 @@ impl<'a> Stages<'a> {
                 Extra::Sidebands(sidebands()?, Some(Box::new(masking)))
             }
         };
+        let subtrahend = imaging
+            .subtraction
+            .as_ref()
+            .map(|subtraction| Subtrahend::new(gpu, subtraction))
+            .transpose()?;
         Ok(Self {
             gpu,
-            shape,
+            imaging,
+            subtrahend,
             tables: gpu.upload(&imaging.tables)?,
             brick_count: bricks.len(),
             bricks: gpu.upload(&bricks)?,
@@ -75,7 +83,7 @@ impl<'a> Stages<'a> {
         })
     }
 
-    /// Queues the transform and the insertion of the first `count` images, into each of the
+    /// Queues the transform and the insertion of the images of `particles`, into each of the
     /// `targets`: sums, with the number that views name them by.
     ///
     /// # Safety
@@ -85,7 +93,7 @@ impl<'a> Stages<'a> {
         &mut self,
         images: &Mirrored<Images>,
         batch: &Mirrored<Batch>,
-        count: usize,
+        particles: &[u32],
         targets: impl Iterator<Item = (&'s mut Mirrored<Sums>, u32)>,
     ) -> Result<()> {
         let (kernels, stream) = (&self.gpu.kernels, &self.gpu.stream);
@@ -96,9 +104,15 @@ impl<'a> Stages<'a> {
                     .execute(images.pixels.address(), spectra.address())
             }
         })??;
+        if let Some(subtrahend) = &mut self.subtrahend {
+            let views = particles
+                .iter()
+                .map(|&particle| self.imaging.particle(particle));
+            subtrahend.subtract(self.gpu, views, &mut self.spectra)?;
+        }
         let mut from = Sources {
-            count,
-            plane: self.shape.plane,
+            count: particles.len(),
+            plane: self.imaging.shape.plane,
             tables: &self.tables,
             batch,
             images,
@@ -126,10 +140,12 @@ impl<'a> Stages<'a> {
                     from.spectra = sidebands;
                     Footprint::Sidebands
                 }
-                Extra::None if self.shape.insertion == Insertion::Nearest => Footprint::Nearest,
+                Extra::None if self.imaging.shape.insertion == Insertion::Nearest => {
+                    Footprint::Nearest
+                }
                 Extra::None => Footprint::Trilinear,
             };
-            let rows = self.shape.rows_per_brick([BRICK_SIDE; 3]);
+            let rows = self.imaging.shape.rows_per_brick([BRICK_SIDE; 3]);
             for target in targets {
                 kernels.scatter(stream, target, bricks, from, footprint, rows)?;
             }

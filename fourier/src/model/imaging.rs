@@ -1,15 +1,16 @@
 //! How the images of one size are inserted.
 
-use cumirror_kernels::{
-    BLOB_SAMPLES, BRICK_SLACK, Correction, Plane, Span, Tables, Transfer, View as Slice,
-};
+use std::sync::Arc;
+
+use cumirror_kernels::{BLOB_SAMPLES, Correction, Plane, Span, Tables, Transfer, View as Slice};
 use glam::DMat3;
 use rayon::prelude::*;
 
 use super::blob::KaiserBessel;
 use super::operators::Factors;
-use super::slices::Slicer;
-use super::{Geometry, aberrations, sectors};
+use super::slices::{Slicer, rows_per_brick};
+use super::{Geometry, Projecting, aberrations, for_projection, sectors};
+use crate::Map;
 use crate::memory::Room;
 use crate::particles::{Particles, View};
 use crate::settings::{CtfCorrection, Method, Phases, Settings};
@@ -36,6 +37,8 @@ pub struct Shape {
     pub image_side: usize,
     pub plane: Plane,
     pub insertion: Insertion,
+    /// That of the map which is subtracted, if one is.
+    pub subtracted: Option<Geometry>,
     /// Each image is inserted once for each of these.
     copies: Vec<DMat3>,
     /// The most pixels that one grid step can span along an axis of a spectrum.
@@ -74,8 +77,7 @@ impl Shape {
             margin: 0,
         };
         let pixels_per_step = optics()
-            .map(|optics| Slicer::new(settings, optics, plane).to_grid().inverse())
-            .flat_map(|duals| [duals.row(0).length(), duals.row(1).length()])
+            .map(|optics| Slicer::new(settings, optics, plane).pixels_per_step())
             .fold(0.0, f64::max);
         if let Method::Blob(blob) = settings.method {
             // A window wider than the spectrum adds nothing.
@@ -96,6 +98,10 @@ impl Shape {
             image_side,
             plane,
             insertion,
+            subtracted: settings
+                .subtract
+                .as_ref()
+                .map(|_| Geometry::new(&for_projection(settings))),
             copies,
             pixels_per_step,
             aberrated_groups: optics().filter(|optics| aberrated(optics)).count(),
@@ -118,9 +124,7 @@ impl Shape {
 
     /// The most rows of one view that can touch a brick with these edges.
     pub fn rows_per_brick(&self, edges: [i32; 3]) -> i32 {
-        let widened = edges.map(|edge| f64::from(edge) + 2.0 * f64::from(BRICK_SLACK));
-        let rows = glam::DVec3::from(widened).length() * self.pixels_per_step;
-        rows.min(self.plane.side.into()) as i32 + 1
+        rows_per_brick(edges, self.pixels_per_step, self.plane)
     }
 
     /// [`Tables::aberrations`], the only table of any size.
@@ -129,10 +133,18 @@ impl Shape {
     }
 }
 
+/// A map whose projections are taken out of the images.
+pub struct Subtraction<'a> {
+    pub map: &'a Map,
+    pub geometry: Geometry,
+    pub projecting: Arc<Projecting>,
+}
+
 /// A [`Shape`] with its tables.
 pub struct Imaging<'a> {
     pub shape: &'a Shape,
     pub tables: Tables,
+    pub subtraction: Option<Subtraction<'a>>,
     particles: &'a [View],
     sums: usize,
     /// By optics group; `None` for those of another size.
@@ -159,7 +171,14 @@ impl<'a> Imaging<'a> {
             .collect();
         let mut tables = Tables {
             plane,
-            correction: correction(settings),
+            correction: match settings.subtract {
+                // RELION inserts what is left with its mean, and with no CTF.
+                Some(_) => Correction {
+                    origin_scale: 1.0,
+                    ..Correction::default()
+                },
+                None => correction(settings),
+            },
             spans,
             aberrations: aberrations::tables(&aberrated, set.optics, plane),
             ..Tables::default()
@@ -175,13 +194,29 @@ impl<'a> Imaging<'a> {
                 .map(|at| KaiserBessel::from(blob).value((at as f64 + 0.5) * step) as f32)
                 .collect();
         }
+        let subtraction =
+            settings
+                .subtract
+                .as_deref()
+                .zip(shape.subtracted)
+                .map(|(map, geometry)| Subtraction {
+                    map,
+                    geometry,
+                    projecting: Arc::new(Projecting::new(set, settings, shape.image_side)),
+                });
         Self {
             shape,
             tables,
+            subtraction,
             particles: set.views,
             sums: settings.sums(),
             slicers,
         }
+    }
+
+    /// The particle with this index.
+    pub fn particle(&self, particle: u32) -> &'a View {
+        &self.particles[particle as usize]
     }
 
     /// The shift, weight and CTF of the particle with this index.
@@ -220,7 +255,7 @@ impl<'a> Imaging<'a> {
     }
 }
 
-fn correction(settings: &Settings) -> Correction {
+pub fn correction(settings: &Settings) -> Correction {
     // RELION drops the mean of each image, except under the Ewald correction.
     let drops_mean = matches!(settings.method, Method::Trilinear(_)) && settings.ewald.is_none();
     let mut correction = Correction {

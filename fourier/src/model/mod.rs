@@ -7,9 +7,11 @@ mod finishing;
 mod geometry;
 mod imaging;
 mod operators;
+mod projecting;
 mod sectors;
 mod slices;
 
 pub use finishing::Finishing;
 pub use geometry::Geometry;
-pub use imaging::{Imaging, Insertion, Shape};
+pub use imaging::{Imaging, Insertion, Shape, Subtraction};
+pub use projecting::{Projecting, for_projection};

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LOG2_E, PI};
 
-use cumirror_kernels::{Plane, Span, Transfer, View as Slice};
+use cumirror_kernels::{BRICK_SLACK, Plane, Span, Transfer, View as Slice};
 use glam::{DMat2, DMat3, DVec2};
 
 use super::Geometry;
@@ -38,6 +38,24 @@ fn defocus_matrix(ctf: &Ctf) -> DMat2 {
     turn * DMat2::from_diagonal(DVec2::new(u, v)) * turn.transpose()
 }
 
+/// For each row of a full spectrum, the run of pixels for which `used(kx, ky)` holds.
+pub fn spans_of(plane: Plane, used: impl Fn(i32, i32) -> bool) -> Vec<Span> {
+    let range = || -(plane.side / 2)..=plane.side / 2;
+    range()
+        .map(|ky| Span {
+            first: range().find(|&kx| used(kx, ky)).unwrap_or(0),
+            last: range().rfind(|&kx| used(kx, ky)).unwrap_or(-1),
+        })
+        .collect()
+}
+
+/// The most rows of one view that can touch a brick with these edges.
+pub fn rows_per_brick(edges: [i32; 3], pixels_per_step: f64, plane: Plane) -> i32 {
+    let widened = edges.map(|edge| f64::from(edge) + 2.0 * f64::from(BRICK_SLACK));
+    let rows = glam::DVec3::from(widened).length() * pixels_per_step;
+    rows.min(plane.side.into()) as i32 + 1
+}
+
 /// What the slices of one optics group share.
 pub struct Slicer<'a> {
     settings: &'a Settings,
@@ -67,6 +85,12 @@ impl<'a> Slicer<'a> {
         self.geometry.steps_per_frequency * frequency_matrix(self.optics, self.plane)
     }
 
+    /// The most pixels that one grid step can span along an axis of a spectrum.
+    pub fn pixels_per_step(&self) -> f64 {
+        let duals = self.to_grid().inverse();
+        duals.row(0).length().max(duals.row(1).length())
+    }
+
     /// The curvature of the first sideband, per grid step.
     pub fn curvature(&self, ctf: &Ctf) -> f64 {
         self.settings.ewald.map_or(0.0, |ewald| {
@@ -79,7 +103,7 @@ impl<'a> Slicer<'a> {
     /// The pixels in use, row by row: those strictly inside the grid's sphere. The choice is made
     /// here, once, so that it is the same for every pose and engine.
     pub fn spans(&self, curvature: f64) -> Vec<Span> {
-        let (to_grid, nyquist) = (self.to_grid(), self.plane.side / 2);
+        let to_grid = self.to_grid();
         let limit = self.geometry.grid.radius_squared() as f64 * (1.0 - 1e-9);
         let lowest_row = -((self.plane.side - 1) / 2);
         let used = |kx: i32, ky: i32| {
@@ -87,13 +111,7 @@ impl<'a> Slicer<'a> {
             let flat = (to_grid * DVec2::new(kx.into(), ky.into())).length_squared();
             stored_row >= lowest_row && flat + (curvature * flat).powi(2) < limit
         };
-        let range = || -nyquist..=nyquist;
-        range()
-            .map(|ky| Span {
-                first: range().find(|&kx| used(kx, ky)).unwrap_or(0),
-                last: range().rfind(|&kx| used(kx, ky)).unwrap_or(-1),
-            })
-            .collect()
+        spans_of(self.plane, used)
     }
 
     /// Where the particle's spectrum lies once `copy` has turned it.

@@ -11,7 +11,7 @@ mod projection;
 use cumirror::{Context, DeviceOnly, Kernel, LaunchShape, Mirrored, Module, Result};
 
 pub use self::insertion::{Footprint, Sources};
-pub use self::projection::{SliceTasks, Slicing};
+pub use self::projection::{Sections, SliceTasks, Slicing};
 use crate::THREADS;
 
 /// A buffer that exists on the device alone.
@@ -78,7 +78,7 @@ kernels! {
     insert_trilinear insert_sidebands insert_nearest sample_planes insert_blobs_usual insert_blobs_any
     fold_plane symmetrise convolve add_sums swap_cells total_weights
     rebalance apply_window divide total_outside finish_map
-    pad_map crop_map fold_cube clear_corners write_slices subtract_slices spread_slices
+    pad_map crop_map fold_cube write_slices subtract_slices spread_slices
 }
 
 /// A thread for each of `items`, in each of `images`.

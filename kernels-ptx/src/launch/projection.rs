@@ -1,5 +1,7 @@
 //! Launchers for projection and its adjoint.
 
+use std::ops::Range;
+
 use cumirror::{Context, LaunchShape, Mirrored, Result, Stream};
 
 use super::{Kernels, Scratch, per_image, per_point};
@@ -25,10 +27,10 @@ impl SliceTasks {
 /// A batch of flat views, as the kernels that slice need it.
 ///
 /// It is *consistent* with a buffer of spectra when:
-/// - each view names an image for which `batch` has a transfer and the buffer a half spectrum of the
-///   tables' plane, and no two name the same;
-/// - the views and transfers name spans and aberrations that `tables` has;
-/// - each group's spans hold the mate of every pixel that they hold, and no Nyquist frequency.
+/// - view `i` names image `i`, for which `batch` has a transfer and the buffer a half spectrum of the
+///   tables' plane;
+/// - the views and transfers name spans and aberrations that `tables` has, and no span reaches the
+///   plane's Nyquist frequency.
 #[derive(Clone, Copy)]
 pub struct Slicing<'a> {
     /// What all of the images share.
@@ -61,42 +63,57 @@ impl Slicing<'_> {
     }
 }
 
-/// A thread for each voxel of a map.
-fn per_voxel(side: usize) -> LaunchShape {
-    per_point([side; 3], [32, 8, 1])
+/// Consecutive sections of a map, on the device.
+pub struct Sections {
+    /// Where the first starts.
+    pub address: u64,
+    /// The map's edge.
+    pub side: usize,
+    /// Which of its sections they are.
+    pub range: Range<usize>,
+}
+
+impl Sections {
+    fn per_voxel(&self) -> LaunchShape {
+        per_point([self.side, self.side, self.range.len()], [32, 8, 1])
+    }
 }
 
 impl Kernels {
-    /// Fills `cube` with the map at the address `map`, corrected and padded with zeros.
+    /// Corrects a map's sections, and puts them in their place in `cube`.
     ///
     /// # Safety
-    /// `side³` voxels lie at `map` until the stream has passed this call, and `side` is at most the
-    /// cube's.
+    /// They lie at their address until the stream has passed this call, their range is within the
+    /// map, and the map is no larger than the cube.
     pub unsafe fn pad_map(
         &self,
         stream: &Stream,
         cube: &mut Mirrored<Cube>,
-        (map, side): (u64, usize),
+        from: Sections,
     ) -> Result<()> {
-        cube.zero_on_device(|cube| cube.points, stream)?;
-        let arguments = (cube, map, side as i32);
+        let arguments = (
+            cube,
+            from.address,
+            from.side as i32,
+            from.range.start as i32,
+        );
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
-        unsafe { self.pad_map.launch(per_voxel(side), stream, arguments) }
+        unsafe { self.pad_map.launch(from.per_voxel(), stream, arguments) }
     }
 
     /// The adjoint of [`pad_map`](Self::pad_map).
     ///
     /// # Safety
-    /// The same, and nothing else uses the map meanwhile.
+    /// The same, and nothing else uses the sections meanwhile.
     pub unsafe fn crop_map(
         &self,
         stream: &Stream,
-        (map, side): (u64, usize),
+        to: Sections,
         cube: &Mirrored<Cube>,
     ) -> Result<()> {
-        let arguments = (map, cube, side as i32);
+        let arguments = (to.address, cube, to.side as i32, to.range.start as i32);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
-        unsafe { self.crop_map.launch(per_voxel(side), stream, arguments) }
+        unsafe { self.crop_map.launch(to.per_voxel(), stream, arguments) }
     }
 
     /// Makes the inverse transform of `cube` the adjoint of the forward one, times two.
@@ -120,14 +137,11 @@ impl Kernels {
         cube: &Mirrored<Cube>,
         slicing: Slicing<'_>,
     ) -> Result<()> {
-        let Slicing { tables, batch, .. } = slicing;
-        let warp_for_each_row = 32 * tables.host()?.plane.side as usize;
-        let rows = per_image(warp_for_each_row, batch.host()?.views.len());
-        // SAFETY: the kernels' parameters, with the sizes that the caller vouches for.
-        unsafe {
-            (self.clear_corners).launch(rows, stream, (&mut *spectra, tables, batch))?;
-            (self.write_slices).launch(slicing.tasks.shape, stream, slicing.after(spectra, cube))
-        }
+        let len = slicing.batch.host()?.views.len() * slicing.tables.host()?.plane.spectrum_len();
+        spectra.zero_on_device(|spectra| spectra.range(..len), stream)?;
+        let arguments = slicing.after(spectra, cube);
+        // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
+        unsafe { (self.write_slices).launch(slicing.tasks.shape, stream, arguments) }
     }
 
     /// Takes each view's projection out of the raw spectrum of its image.

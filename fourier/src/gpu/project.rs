@@ -1,0 +1,409 @@
+//! Projection on a GPU. All of it is queued on the GPU's one working stream.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::sync::Arc;
+
+use cumirror::{DeviceOnly, Mirrored};
+use cumirror_kernels::{
+    Batch, Complex, Cube, FftKind, FftPlan, Plane, Scratch, Sections, SliceTasks, Slicing, Tables,
+    Transfer, View as Slice,
+};
+use rayon::prelude::*;
+
+use super::Gpu;
+use super::staging::{Squares, Staging};
+use crate::memory::{Needs, Room};
+use crate::model::{Geometry, Projecting, Subtraction};
+use crate::{Input, Output, Result, View};
+
+/// A batch has up to this many views and bytes of images: each sweeps the whole cube once.
+const BATCH_VIEWS: usize = 4096;
+const BATCH_BYTES: usize = 2 << 30;
+
+/// The views in a batch of images with this plane; even, as [`Squares`] needs.
+fn batch_views(plane: Plane) -> usize {
+    let views = BATCH_BYTES / ((plane.side as usize).pow(2) * size_of::<f32>());
+    views.clamp(2, BATCH_VIEWS).next_multiple_of(2)
+}
+
+/// The spectra of the largest batch of this many views.
+fn spectra(plane: Plane, views: usize) -> Room<Complex> {
+    Room::new(views.min(batch_views(plane)) * plane.spectrum_len())
+}
+
+fn batches(plane: Plane, views: usize) -> impl Iterator<Item = Range<usize>> {
+    let most = batch_views(plane);
+    (0..views)
+        .step_by(most)
+        .map(move |first| first..views.min(first + most))
+}
+
+fn zeros(gpu: &Gpu, geometry: &Geometry) -> Result<Mirrored<Cube>> {
+    Ok(gpu.upload(&Cube {
+        side: geometry.cube_side as i32,
+        grid: geometry.grid,
+        points: DeviceOnly::new(geometry.cube().len),
+    })?)
+}
+
+/// The FFT plans made so far, by direction, rank, side and batch.
+#[derive(Default)]
+struct Plans(HashMap<(u8, usize, usize, usize), FftPlan>);
+
+impl Plans {
+    fn get(
+        &mut self,
+        gpu: &Gpu,
+        kind: FftKind,
+        rank: usize,
+        side: usize,
+        batch: usize,
+    ) -> Result<&mut FftPlan> {
+        Ok(match self.0.entry((kind as u8, rank, side, batch)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(gpu.fft(kind, rank, side, batch)?),
+        })
+    }
+
+    fn transform(&mut self, gpu: &Gpu, kind: FftKind, cube: &mut Mirrored<Cube>) -> Result<()> {
+        let plan = self.get(gpu, kind, 3, cube.host()?.side as usize, 1)?;
+        gpu.stream.with_device((cube,), |(cube,)| {
+            // SAFETY: `zeros` made every cube the size of its transform in place, and it is lent here.
+            unsafe { plan.execute(cube.points.address(), cube.points.address()) }
+        })??;
+        plan.release_work_area();
+        Ok(())
+    }
+}
+
+/// The coefficients of one batch, on the device.
+struct Coefficients {
+    batch: Mirrored<Batch>,
+    /// The last tables, and what they were copied from.
+    tables: Option<(Mirrored<Tables>, Arc<Projecting>)>,
+}
+
+impl Coefficients {
+    /// Works out the coefficients of `views` in the current thread pool.
+    fn fill(&mut self, projecting: &Projecting, views: &[View]) -> Result<()> {
+        self.fill_with(views.len(), |slices, transfers| {
+            let slots = (slices, transfers, views)
+                .into_par_iter()
+                .enumerate()
+                .with_min_len(256);
+            slots.for_each(|(image, (slice, transfer, view))| {
+                (*slice, *transfer) = projecting.coefficients(view, image as u32);
+            });
+        })
+    }
+
+    fn fill_with(
+        &mut self,
+        views: usize,
+        fill: impl FnOnce(&mut [Slice], &mut [Transfer]),
+    ) -> Result<()> {
+        let mut batch = self.batch.host_mut()?;
+        batch.views.set_len(views)?;
+        batch.transfers.set_len(views)?;
+        fill(&mut batch.views, &mut batch.transfers);
+        Ok(())
+    }
+
+    /// If `projecting` filled the batch, the result is consistent with any buffer that has a spectrum
+    /// for each view.
+    fn upload<'a>(
+        &'a mut self,
+        gpu: &Gpu,
+        map: &'a GpuMap,
+        projecting: &Arc<Projecting>,
+    ) -> Result<Slicing<'a>> {
+        let kept = self
+            .tables
+            .take()
+            .filter(|(_, source)| Arc::ptr_eq(source, projecting));
+        let (tables, _) = self.tables.insert(match kept {
+            Some(kept) => kept,
+            None => (gpu.upload(&projecting.tables)?, projecting.clone()),
+        });
+        self.batch.copy_to_device(&gpu.stream)?;
+        Ok(Slicing {
+            tables,
+            batch: &self.batch,
+            tasks: &map.tasks,
+            rows_per_view: projecting.rows_per_brick,
+        })
+    }
+}
+
+/// A map's spectrum on one GPU, which every call names.
+pub struct GpuMap {
+    geometry: Geometry,
+    cube: Mirrored<Cube>,
+    tasks: SliceTasks,
+}
+
+impl GpuMap {
+    /// With the work area of its transform, which cuFFT needs unless the side is a power of two.
+    pub fn needs(geometry: &Geometry) -> Needs {
+        geometry.cube().on_device() * (1 + usize::from(!geometry.cube_side.is_power_of_two()))
+    }
+
+    /// An empty map.
+    pub fn new(gpu: &Gpu, geometry: Geometry) -> Result<Self> {
+        Ok(Self {
+            geometry,
+            cube: zeros(gpu, &geometry)?,
+            tasks: SliceTasks::new(gpu.stream.context(), geometry.grid, BATCH_VIEWS / 2)?,
+        })
+    }
+
+    fn sections(&self) -> Squares {
+        let side = self.geometry.side;
+        Squares {
+            side,
+            range: 0..side,
+        }
+    }
+}
+
+/// What one call works in, on the GPU of its map. It is kept for the next.
+pub struct Workspace {
+    /// Where the adjoint sums, once it has been used.
+    sums: Option<Mirrored<Cube>>,
+    spectra: Scratch<Complex>,
+    coefficients: Coefficients,
+    plans: Plans,
+    staging: Staging,
+}
+
+impl Workspace {
+    /// It takes memory as calls need it.
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self {
+            sums: None,
+            spectra: gpu.upload(&DeviceOnly::new(0))?,
+            coefficients: Coefficients {
+                batch: gpu.upload(&Batch::default())?,
+                tables: None,
+            },
+            plans: Plans::default(),
+            staging: Staging::new(&gpu.stream)?,
+        })
+    }
+
+    /// What it takes to pass on images or sections of this side.
+    pub fn needs(side: usize) -> Needs {
+        Staging::needs(side)
+    }
+
+    /// What a call would add to the memory that is held. An adjoint gives its map's geometry.
+    pub fn growth(&self, plane: Plane, views: usize, adjoint: Option<&Geometry>) -> Result<Needs> {
+        let sums = adjoint
+            .filter(|_| self.sums.is_none())
+            .map(GpuMap::needs)
+            .unwrap_or_default();
+        Ok(
+            match spectra(plane, views)
+                .len
+                .saturating_sub(self.spectra.host()?.len())
+            {
+                0 => sums,
+                more => {
+                    sums + Room::<Complex>::new(more).on_device() + Self::needs(plane.side as usize)
+                }
+            },
+        )
+    }
+
+    /// Makes room for the spectra of the largest batch of a call.
+    fn reserve(&mut self, gpu: &Gpu, plane: Plane, views: usize) -> Result<()> {
+        let len = spectra(plane, views).len;
+        if self.spectra.host()?.len() < len {
+            // The old ones go first, so that both need not fit.
+            self.spectra = gpu.upload(&DeviceOnly::new(0))?;
+            self.spectra = gpu.upload(&DeviceOnly::new(len))?;
+        }
+        Ok(())
+    }
+
+    pub fn load(&mut self, gpu: &Gpu, map: &mut GpuMap, voxels: Input<'_>) -> Result<()> {
+        let (sections, side, cube) = (map.sections(), map.geometry.side, &mut map.cube);
+        cube.zero_on_device(|cube| cube.points, &gpu.stream)?;
+        self.staging.read(voxels, sections, |address, range| {
+            // SAFETY: the staging lends these sections, and a geometry's cube holds its map.
+            Ok(unsafe {
+                gpu.kernels.pad_map(
+                    &gpu.stream,
+                    cube,
+                    Sections {
+                        address,
+                        side,
+                        range,
+                    },
+                )
+            }?)
+        })?;
+        self.plans.transform(gpu, FftKind::Forward, cube)
+    }
+
+    pub fn project(
+        &mut self,
+        gpu: &Gpu,
+        map: &GpuMap,
+        projecting: &Arc<Projecting>,
+        views: &[View],
+        mut images: Output<'_>,
+    ) -> Result<()> {
+        let (plane, stream) = (projecting.tables.plane, &gpu.stream);
+        self.reserve(gpu, plane, views.len())?;
+        for range in batches(plane, views.len()) {
+            self.coefficients.fill(projecting, &views[range.clone()])?;
+            let slicing = self.coefficients.upload(gpu, map, projecting)?;
+            // SAFETY: `reserve` made room for a spectrum for each view of a batch.
+            unsafe {
+                gpu.kernels
+                    .write_slices(stream, &mut self.spectra, &map.cube, slicing)
+            }?;
+            let (first, side) = (range.start, plane.side as usize);
+            self.staging
+                .write(&mut images, Squares { side, range }, |images, piece| {
+                    let plan = self
+                        .plans
+                        .get(gpu, FftKind::Inverse, 2, side, piece.len())?;
+                    Ok(stream.with_device((&mut self.spectra,), |(spectra,)| {
+                        // SAFETY: the plan is for the piece, whose images and spectra are both lent.
+                        unsafe {
+                            plan.execute(
+                                spectrum_at(spectra.address(), plane, piece.start - first),
+                                images,
+                            )
+                        }
+                    })??)
+                })?;
+        }
+        Ok(())
+    }
+
+    pub fn adjoint(
+        &mut self,
+        gpu: &Gpu,
+        map: &GpuMap,
+        projecting: &Arc<Projecting>,
+        (views, images): (&[View], Input<'_>),
+        mut volume: Output<'_>,
+    ) -> Result<()> {
+        let (plane, stream, sections) = (projecting.tables.plane, &gpu.stream, map.sections());
+        self.reserve(gpu, plane, views.len())?;
+        let sums = match &mut self.sums {
+            Some(sums) => sums,
+            none => none.insert(zeros(gpu, &map.geometry)?),
+        };
+        sums.zero_on_device(|sums| sums.points, stream)?;
+        for range in batches(plane, views.len()) {
+            self.coefficients.fill(projecting, &views[range.clone()])?;
+            let slicing = self.coefficients.upload(gpu, map, projecting)?;
+            let (first, side) = (range.start, plane.side as usize);
+            self.staging
+                .read(images, Squares { side, range }, |images, piece| {
+                    let plan = self
+                        .plans
+                        .get(gpu, FftKind::Forward, 2, side, piece.len())?;
+                    Ok(stream.with_device((&mut self.spectra,), |(spectra,)| {
+                        // SAFETY: the plan is for the piece, whose images and spectra are both lent, and
+                        // a forward transform only reads its input.
+                        unsafe {
+                            plan.execute(
+                                images,
+                                spectrum_at(spectra.address(), plane, piece.start - first),
+                            )
+                        }
+                    })??)
+                })?;
+            // SAFETY: `reserve` made room for a spectrum for each view of a batch.
+            unsafe {
+                gpu.kernels
+                    .spread_slices(stream, sums, &self.spectra, slicing)
+            }?;
+        }
+        // SAFETY: `zeros` made the cube.
+        unsafe { gpu.kernels.fold_cube(stream, sums) }?;
+        self.plans.transform(gpu, FftKind::Inverse, sums)?;
+        let side = sections.side;
+        self.staging.write(&mut volume, sections, |address, range| {
+            // SAFETY: the staging lends these sections, and a geometry's cube holds its map.
+            Ok(unsafe {
+                gpu.kernels.crop_map(
+                    stream,
+                    Sections {
+                        address,
+                        side,
+                        range,
+                    },
+                    sums,
+                )
+            }?)
+        })
+    }
+}
+
+/// A map that is taken out of images on their way into the sums. It uses no thread pool.
+pub struct Subtrahend {
+    map: GpuMap,
+    projecting: Arc<Projecting>,
+    coefficients: Coefficients,
+}
+
+impl Subtrahend {
+    pub fn needs(geometry: &Geometry, batch: usize) -> Needs {
+        GpuMap::needs(geometry)
+            + geometry.voxels().mirrored()
+            + Room::<(Slice, Transfer)>::new(batch).mirrored()
+    }
+
+    pub fn new(gpu: &Gpu, subtraction: &Subtraction<'_>) -> Result<Self> {
+        let (mut map, mut work) = (
+            GpuMap::new(gpu, subtraction.geometry)?,
+            Workspace::new(gpu)?,
+        );
+        work.load(
+            gpu,
+            &mut map,
+            Input::Mirror(&gpu.upload(&subtraction.map.voxels)?),
+        )?;
+        Ok(Self {
+            map,
+            projecting: subtraction.projecting.clone(),
+            coefficients: work.coefficients,
+        })
+    }
+
+    /// Takes the projection of each view out of the raw spectrum in the same place of `spectra`.
+    pub fn subtract<'v>(
+        &mut self,
+        gpu: &Gpu,
+        views: impl ExactSizeIterator<Item = &'v View>,
+        spectra: &mut Scratch<Complex>,
+    ) -> Result<()> {
+        let projecting = &self.projecting;
+        assert!(views.len() * projecting.tables.plane.spectrum_len() <= spectra.host()?.len());
+        self.coefficients
+            .fill_with(views.len(), |slices, transfers| {
+                for (image, view) in views.enumerate() {
+                    (slices[image], transfers[image]) = projecting.coefficients(view, image as u32);
+                }
+            })?;
+        let slicing = self.coefficients.upload(gpu, &self.map, projecting)?;
+        // SAFETY: there is a spectrum for each view, as asserted.
+        Ok(unsafe {
+            gpu.kernels
+                .subtract_slices(&gpu.stream, spectra, &self.map.cube, slicing)
+        }?)
+    }
+}
+
+/// The address of a spectrum in a buffer of them.
+fn spectrum_at(buffer: u64, plane: Plane, index: usize) -> u64 {
+    buffer + (index * plane.spectrum_len() * size_of::<Complex>()) as u64
+}

@@ -1,0 +1,134 @@
+//! How a map is projected into images of one size.
+
+use cumirror_kernels::{Plane, SLICE_BRICK_SIDE, Span, Tables, Transfer, View as Slice};
+use glam::DMat3;
+use rayon::prelude::*;
+
+use super::imaging::correction;
+use super::slices::{Slicer, rows_per_brick, spans_of};
+use super::{Geometry, aberrations};
+use crate::{Optics, Particles, Settings, View};
+
+/// All that projection reads of some settings. As in RELION, the padding becomes that of the even
+/// cube, which keeps the map at its own scale.
+pub fn for_projection(settings: &Settings) -> Settings {
+    Settings {
+        padding: Geometry::new(settings).cube_side as f64 / settings.side as f64,
+        max_radius: settings.max_radius,
+        ctf: settings.ctf,
+        ..Settings::new(settings.side, settings.pixel_size_angstrom)
+    }
+}
+
+/// Where an optics group's entries are in the tables: see the [`Slicer`]'s fields of these names.
+#[derive(Clone, Copy)]
+struct Entries {
+    first_span: u32,
+    aberrations: u32,
+}
+
+/// The tables for some optics groups with one size of image.
+///
+/// No span reaches the Nyquist frequency, and each holds the mates of its pixels.
+pub struct Projecting {
+    pub tables: Tables,
+    /// The most rows of one view that can touch one of the GPU's bricks.
+    pub rows_per_brick: i32,
+    settings: Settings,
+    optics: Vec<Optics>,
+    /// By optics group; `None` for those without tables.
+    entries: Vec<Option<Entries>>,
+}
+
+impl Projecting {
+    /// For the groups that the checked `particles` use and whose images have this `side`.
+    pub fn new(particles: Particles<'_>, settings: &Settings, side: usize) -> Self {
+        let (settings, optics) = (for_projection(settings), particles.optics);
+        let plane = Plane {
+            side: side as i32,
+            margin: 0,
+        };
+        let mut is_used = vec![false; optics.len()];
+        for view in particles.views {
+            is_used[view.optics as usize] = true;
+        }
+        let (mut entries, mut slicers, mut aberrated) =
+            (vec![None; optics.len()], Vec::new(), Vec::new());
+        for (group, optics) in optics
+            .iter()
+            .enumerate()
+            .filter(|&(group, optics)| is_used[group] && optics.side == side)
+        {
+            let is_aberrated = settings.ctf.is_some() && aberrations::is_aberrated(optics);
+            aberrated.extend(is_aberrated.then_some(optics));
+            entries[group] = Some(Entries {
+                first_span: (slicers.len() * plane.rows()) as u32,
+                aberrations: if is_aberrated {
+                    aberrated.len() as u32
+                } else {
+                    0
+                },
+            });
+            slicers.push(Slicer::new(&settings, optics, plane));
+        }
+        let radius = (settings.padding * settings.max_radius + 1e-9).floor();
+        let pixels_per_step = slicers
+            .iter()
+            .map(Slicer::pixels_per_step)
+            .fold(0.0, f64::max);
+        Self {
+            tables: Tables {
+                plane,
+                correction: correction(&settings),
+                spans: slicers
+                    .par_iter()
+                    .flat_map_iter(|slicer| spans(slicer, plane, radius))
+                    .collect(),
+                aberrations: aberrations::tables(&aberrated, optics, plane),
+                ..Tables::default()
+            },
+            rows_per_brick: rows_per_brick([SLICE_BRICK_SIDE; 3], pixels_per_step, plane),
+            settings,
+            optics: optics.to_vec(),
+            entries,
+        }
+    }
+
+    /// Whether it has the tables of every one of these checked particles.
+    pub fn serves(&self, particles: Particles<'_>) -> bool {
+        self.optics == particles.optics
+            && particles
+                .views
+                .iter()
+                .all(|view| self.entries[view.optics as usize].is_some())
+    }
+
+    /// The place and the transfer of a view that it serves, which is number `image` of its batch.
+    pub fn coefficients(&self, view: &View, image: u32) -> (Slice, Transfer) {
+        let group = view.optics as usize;
+        let entries = self.entries[group].expect("the tables serve the view");
+        let mut slicer = Slicer::new(&self.settings, &self.optics[group], self.tables.plane);
+        (slicer.first_span, slicer.aberrations) = (entries.first_span, entries.aberrations);
+        // A brick finds all of its pixels only if the axes are orthonormal to the last bits.
+        let rotation = view.rotation.as_dmat3();
+        let flaw = DMat3::IDENTITY - rotation.transpose() * rotation;
+        let squared_up = DMat3::IDENTITY + 0.5 * flaw + 0.375 * flaw * flaw;
+        // The view's weight has no part in its image.
+        let transfer = Transfer {
+            data_scale: 1.0,
+            ..slicer.transfer(view)
+        };
+        (slicer.view(view, image, squared_up, 0), transfer)
+    }
+}
+
+/// The pixels strictly inside `radius` in the grid, and within the image's own Nyquist circle.
+/// The Nyquist row and column cannot hold a phase, and stay empty.
+fn spans(slicer: &Slicer<'_>, plane: Plane, radius: f64) -> Vec<Span> {
+    let (side, to_grid) = (plane.side, slicer.to_grid());
+    spans_of(plane, |kx, ky| {
+        let in_image = 4 * (kx * kx + ky * ky) <= side * side && 2 * kx.abs().max(ky.abs()) < side;
+        let place = to_grid * glam::DVec2::new(kx.into(), ky.into());
+        in_image && place.length_squared() < radius * radius * (1.0 - 1e-9)
+    })
+}

@@ -1,0 +1,74 @@
+//! The images and volumes that a projector reads and writes.
+
+use cumirror::{DeviceOnly, Mirrored};
+
+/// Values that are read: a slice or `Vec` on the host, or the device twin of a mirror.
+///
+/// A mirror belongs to the context of the engine's first GPU. It is used in place, in order with
+/// all other work on it.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Input<'a> {
+    /// Host memory.
+    Host(&'a [f32]),
+    /// A mirror's device twin.
+    Mirror(&'a Mirrored<Vec<f32>>),
+    /// A buffer that has no host twin.
+    Device(&'a Mirrored<DeviceOnly<f32>>),
+}
+
+/// Values that are replaced: of the same kinds as an [`Input`].
+///
+/// Host memory is complete when the call returns. Work on a mirror has then only been queued.
+#[non_exhaustive]
+pub enum Output<'a> {
+    /// Host memory.
+    Host(&'a mut [f32]),
+    /// A mirror's device twin. `copy_to_host` fetches the result.
+    Mirror(&'a mut Mirrored<Vec<f32>>),
+    /// A buffer that has no host twin.
+    Device(&'a mut Mirrored<DeviceOnly<f32>>),
+}
+
+macro_rules! conversions {
+    ($($source:ty => $variant:ident,)*) => {$(
+        impl<'a> From<&'a $source> for Input<'a> {
+            fn from(values: &'a $source) -> Self {
+                Self::$variant(values)
+            }
+        }
+
+        impl<'a> From<&'a mut $source> for Output<'a> {
+            fn from(values: &'a mut $source) -> Self {
+                Self::$variant(values)
+            }
+        }
+    )*};
+}
+
+conversions! {
+    [f32] => Host,
+    Vec<f32> => Host,
+    Mirrored<Vec<f32>> => Mirror,
+    Mirrored<DeviceOnly<f32>> => Device,
+}
+
+impl Input<'_> {
+    pub(crate) fn len(self) -> cumirror::Result<usize> {
+        Ok(match self {
+            Self::Host(values) => values.len(),
+            Self::Mirror(values) => values.host()?.len(),
+            Self::Device(values) => values.host()?.len(),
+        })
+    }
+}
+
+impl Output<'_> {
+    pub(crate) fn as_input(&self) -> Input<'_> {
+        match self {
+            Self::Host(values) => Input::Host(values),
+            Self::Mirror(values) => Input::Mirror(values),
+            Self::Device(values) => Input::Device(values),
+        }
+    }
+}

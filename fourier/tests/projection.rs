@@ -1,0 +1,318 @@
+//! The projector and its adjoint, on each engine.
+
+use cumirror_fourier::cumirror::{DeviceOnly, Mirrored};
+use cumirror_fourier::glam::{Mat3, Quat, Vec2, Vec3};
+use cumirror_fourier::settings::CtfCorrection;
+use cumirror_fourier::*;
+use rayon::prelude::*;
+
+macro_rules! on_each_engine {
+    ($($name:ident),+ $(,)?) => {
+        mod cpu {
+            $(#[test] fn $name() { super::$name(&super::cpu()) })+
+        }
+        mod gpu {
+            $(#[test] #[ignore = "needs a GPU"] fn $name() { super::$name(&super::gpu(false)) })+
+        }
+        mod gpu_portable {
+            $(#[test] #[ignore = "needs a GPU"] fn $name() { super::$name(&super::gpu(true)) })+
+        }
+    };
+}
+
+on_each_engine!(
+    a_blob_lands_where_its_pose_puts_it,
+    the_adjoint_passes_the_dot_product_test,
+    calls_from_many_threads_give_the_images_of_one,
+    a_loaded_map_replaces_the_last,
+    wrong_arguments_are_named,
+);
+
+fn cpu() -> Engine {
+    Engine::new(Devices::Cpu).unwrap()
+}
+
+fn gpu(portable_kernels: bool) -> Engine {
+    let mut options = Options::default();
+    (options.devices, options.portable_kernels) = (Devices::Gpus(vec![0]), portable_kernels);
+    Engine::with_options(&options).unwrap()
+}
+
+fn noise(len: usize, seed: u64) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| random.f32() - 0.45).collect()
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f64 {
+    assert_eq!(a.len(), b.len());
+    a.iter()
+        .zip(b)
+        .map(|(&a, &b)| f64::from(a) * f64::from(b))
+        .sum()
+}
+
+fn error(ours: &[f32], reference: &[f32]) -> f64 {
+    let difference = Vec::from_iter(ours.iter().zip(reference).map(|(a, b)| a - b));
+    (dot(&difference, &difference) / dot(reference, reference)).sqrt()
+}
+
+/// A map of noise, and views of it through an ideal and a badly aberrated microscope.
+struct Case {
+    settings: Settings,
+    map: Map,
+    views: Vec<View>,
+    optics: [Optics; 2],
+}
+
+impl Case {
+    fn new(side: usize, image_side: usize, count: usize) -> Self {
+        let mut settings = Settings::new(side, 1.5);
+        settings.ctf = Some(CtfCorrection::FULL);
+        let mut optics = [1.5, 1.7].map(|pixel_size| Optics::ideal(image_side, pixel_size));
+        optics[1].magnification = [[1.03, 0.04], [-0.01, 0.96]];
+        optics[1].even_zernike = vec![0.3, 4.0, -3.0, 5.0];
+        optics[1].odd_zernike = vec![0.8, -1.1, 25.0, 3.0];
+        optics[1].premultiplied = true;
+        // Slices along the axes lie on the faces of bricks, and on the plane where the spectrum folds.
+        let along_axes = [
+            Mat3::IDENTITY,
+            Mat3::from_cols(Vec3::Y, Vec3::Z, Vec3::X),
+            Mat3::from_cols(Vec3::Z, Vec3::X, Vec3::Y),
+        ];
+        let view = |(index, random): (usize, &[f32])| {
+            let turned = Mat3::from_quat(Quat::from_slice(random).normalize());
+            let mut view = View::new(0, along_axes.get(index / 2).copied().unwrap_or(turned));
+            view.optics = index as u32 % 2;
+            view.shift_pixels = [6.0 * random[4], 6.0 * random[5]];
+            view.ctf = Ctf {
+                defocus_u_angstrom: 3000.0 + 2000.0 * random[6],
+                defocus_v_angstrom: 3100.0,
+                voltage_kilovolts: 300.0,
+                spherical_aberration_mm: 2.7,
+                amplitude_contrast: 0.4,
+                b_factor_square_angstrom: 10.0,
+                scale: 0.9,
+                ..Ctf::default()
+            };
+            view
+        };
+        Self {
+            settings,
+            map: Map {
+                side,
+                pixel_size_angstrom: 1.5,
+                voxels: noise(side.pow(3), 1),
+            },
+            views: noise(7 * count, 2)
+                .chunks(7)
+                .enumerate()
+                .map(view)
+                .collect(),
+            optics,
+        }
+    }
+
+    fn particles(&self) -> Particles<'_> {
+        Particles::new(&self.views, &self.optics)
+    }
+
+    fn projector(&self, engine: &Engine) -> Projector {
+        engine.projector(&self.map, &self.settings).unwrap()
+    }
+
+    fn pixels(&self) -> usize {
+        self.views.len() * self.optics[0].side.pow(2)
+    }
+
+    fn images(&self, projector: &Projector) -> Vec<f32> {
+        let mut images = vec![f32::NAN; self.pixels()];
+        projector.project(self.particles(), &mut images).unwrap();
+        images
+    }
+
+    fn volume(&self, projector: &Projector, images: &[f32]) -> Vec<f32> {
+        let mut volume = vec![f32::NAN; self.map.voxels.len()];
+        projector
+            .adjoint(self.particles(), images, &mut volume)
+            .unwrap();
+        volume
+    }
+}
+
+fn a_blob_lands_where_its_pose_puts_it(engine: &Engine) {
+    let (centre, width) = (Vec3::new(3.0, -2.0, 1.5), 2.0_f32);
+    let from_centre = |at: usize, side: usize| (at % side) as f32 - (side / 2) as f32;
+    for side in [32, 33] {
+        let mut case = Case::new(side, side, 20);
+        (case.settings.ctf, case.settings.padding) = (None, 4.0);
+        case.optics[1] = case.optics[0].clone();
+        for (at, voxel) in case.map.voxels.iter_mut().enumerate() {
+            let place =
+                Vec3::from([at, at / side, at / side / side].map(|at| from_centre(at, side)));
+            *voxel = (-place.distance_squared(centre) / (2.0 * width * width)).exp();
+        }
+        let exact = case.views.iter().flat_map(|view| {
+            let centre = (view.rotation * centre).truncate() - Vec2::from(view.shift_pixels);
+            (0..side * side).map(move |at| {
+                let place = Vec2::from([at, at / side].map(|at| from_centre(at, side)));
+                width
+                    * std::f32::consts::TAU.sqrt()
+                    * (-place.distance_squared(centre) / (2.0 * width * width)).exp()
+            })
+        });
+        let error = error(
+            &case.images(&case.projector(engine)),
+            &Vec::from_iter(exact),
+        );
+        assert!(error < 5e-3, "box {side}: {error}");
+    }
+}
+
+fn the_adjoint_passes_the_dot_product_test(engine: &Engine) {
+    let boxes = [(24, 24), (25, 25), (24, 17), (19, 30), (2, 2), (3, 5)];
+    for ((side, image_side), (padding, reach)) in boxes
+        .into_iter()
+        .flat_map(|sides| [(2.0, 1.0), (1.0, 1.0), (1.3, 0.4)].map(|grid| (sides, grid)))
+    {
+        let mut case = Case::new(side, image_side, 15);
+        case.settings.padding = padding;
+        case.settings.max_radius = (reach * case.settings.max_radius).ceil();
+        let projector = case.projector(engine);
+        let images = case.images(&projector);
+        // With the projections in it, the products are far from zero, and can be compared as they are.
+        let scale = (dot(&images, &images) / images.len() as f64).sqrt() as f32;
+        let other = Vec::from_iter(
+            noise(images.len(), 3)
+                .iter()
+                .zip(&images)
+                .map(|(noise, pixel)| 30.0 * scale * noise + pixel),
+        );
+        let [forward, back] = [
+            dot(&images, &other),
+            dot(&case.map.voxels, &case.volume(&projector, &other)),
+        ];
+        assert!(
+            (forward / back - 1.0).abs() < 1e-5,
+            "boxes {side} and {image_side}, padding {padding}: {forward} and {back}"
+        );
+    }
+}
+
+fn calls_from_many_threads_give_the_images_of_one(engine: &Engine) {
+    let case = Case::new(16, 16, 41);
+    let projector = case.projector(engine);
+    let mut images = vec![f32::NAN; case.pixels()];
+    let calls = case.views.par_iter().zip(images.par_chunks_mut(16 * 16));
+    engine.install(|| {
+        calls.for_each(|(view, image)| {
+            projector
+                .project(Particles::new(&[*view], &case.optics), image)
+                .unwrap()
+        });
+    });
+    assert!(error(&images, &case.images(&projector)) < 1e-6);
+}
+
+fn a_loaded_map_replaces_the_last(engine: &Engine) {
+    let mut case = Case::new(20, 20, 9);
+    case.settings.max_radius = 4.0;
+    let mut projector = engine.empty_projector(&case.settings).unwrap();
+    assert!(case.images(&projector).iter().all(|&pixel| pixel == 0.0));
+    projector.load(&noise(20 * 20 * 20, 7)).unwrap();
+    projector.load(&case.map.voxels).unwrap();
+    assert_eq!(
+        case.images(&projector),
+        case.images(&case.projector(engine))
+    );
+    let nothing = Particles::new(&[], &case.optics);
+    projector
+        .adjoint(nothing, &Vec::new(), &mut case.map.voxels)
+        .unwrap();
+    assert!(case.map.voxels.iter().all(|&voxel| voxel == 0.0));
+}
+
+fn wrong_arguments_are_named(engine: &Engine) {
+    let mut case = Case::new(16, 16, 4);
+    let (projector, mut images) = (case.projector(engine), vec![0.0; case.pixels()]);
+    let says = |outcome: Result<()>, words: &str| {
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    };
+    says(
+        projector.project(case.particles(), &mut images[1..]),
+        "`images` has 1023 values",
+    );
+    says(
+        projector.adjoint(case.particles(), &images, &mut vec![0.0; 5]),
+        "`volume` has 5 values",
+    );
+    says(
+        engine
+            .projector(&case.map, &Settings::new(16, 2.0))
+            .map(drop),
+        "`map` must have",
+    );
+    says(
+        engine.empty_projector(&Settings::new(4096, 2.0)).map(drop),
+        "memory",
+    );
+    case.optics[1].side = 18;
+    says(
+        projector.project(case.particles(), &mut images),
+        "view 1: `optics` has images of 18 pixels",
+    );
+    case.views[2].rotation *= 2.0;
+    says(
+        projector.project(case.particles(), &mut images),
+        "view 2: `rotation`",
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_and_cpu_agree_over_many_batches_and_bricks() {
+    let engines = [cpu(), gpu(false)];
+    for (side, image_side, count) in [(15, 15, 9001), (150, 141, 333)] {
+        let mut case = Case::new(side, image_side, count);
+        // As written with three decimals.
+        case.views[9].rotation *= 1.001;
+        let [on_cpu, on_gpu] = engines.each_ref().map(|engine| case.projector(engine));
+        let images = case.images(&on_cpu);
+        assert!(error(&case.images(&on_gpu), &images) < 2e-5);
+        assert!(
+            error(
+                &case.volume(&on_gpu, &images),
+                &case.volume(&on_cpu, &images)
+            ) < 2e-5
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_memory_is_used_in_place() {
+    let (engine, case) = (gpu(false), Case::new(21, 21, 77));
+    let context = engine.contexts().next().unwrap();
+    let mut projector = engine.empty_projector(&case.settings).unwrap();
+    let mut volume = Mirrored::new(context, &case.map.voxels).unwrap();
+    let mut images = Mirrored::new(context, &DeviceOnly::new(case.pixels())).unwrap();
+    projector.load(&volume).unwrap();
+    let before = context.statistics().downloaded_bytes;
+    projector.project(case.particles(), &mut images).unwrap();
+    projector
+        .adjoint(case.particles(), &images, &mut volume)
+        .unwrap();
+    assert_eq!(context.statistics().downloaded_bytes, before);
+    volume.copy_to_host(&context.stream().unwrap()).unwrap();
+    assert!(
+        error(
+            volume.host().unwrap(),
+            &case.volume(&projector, &case.images(&projector))
+        ) < 1e-6
+    );
+
+    let elsewhere = case
+        .projector(&cpu())
+        .project(case.particles(), &mut images);
+    assert!(matches!(elsewhere, Err(Error::ImagesElsewhere)));
+}
