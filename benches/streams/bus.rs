@@ -6,9 +6,17 @@ use crate::Bench;
 use crate::lane::{Lane, STREAMS, assert_counts, assert_on_device, counting, fill};
 use crate::race::{Unit, print_row, race, size_text};
 
-/// A round sends one pinned buffer on each stream, and waits for them all.
+pub fn small(bench: &Bench) {
+    pinned_of(bench, &[64, 1 << 10, 16 << 10]);
+}
+
 pub fn pinned(bench: &Bench) {
-    for bytes in [64, 16 << 10, 1 << 20, 16 << 20, 128 << 20, 1 << 30] {
+    pinned_of(bench, &[1 << 20, 16 << 20, 128 << 20, 1 << 30]);
+}
+
+/// A round sends one pinned buffer on each stream, and waits for them all.
+fn pinned_of(bench: &Bench, sizes: &[usize]) {
+    for &bytes in sizes {
         let most = STREAMS.min((1 << 30) / bytes);
         let mut lanes: Vec<Vec<_>> = bench
             .libraries()
@@ -26,7 +34,8 @@ pub fn pinned(bench: &Bench) {
                 } else {
                     Unit::Rate(bytes * streams)
                 };
-                print_row(&case, unit, &seconds, (bytes >= 16 << 20).then_some(0.97));
+                let has_target = bytes >= 16 << 20 || (bytes < 1 << 20 && streams == STREAMS);
+                print_row(&case, unit, &seconds, has_target.then_some(0.97));
             };
             let (contenders, first) = (lanes.len(), streams as u32);
             let mut round = |contender: usize, step: &dyn Fn(&mut dyn Lane)| {
@@ -64,18 +73,32 @@ pub fn pageable(bench: &Bench) {
         .libraries()
         .map(|library| library.lane(0, words.len()))
         .collect();
-    let seconds = race(lanes.len(), |each| {
-        lanes[each].upload_from(&words);
-        lanes[each].wait();
+    let mut pinned = bench.peers[0].lane(0, words.len());
+    pinned.write(&|pinned| fill(pinned, 7));
+    let mut seconds = race(lanes.len() + 1, |each| match lanes.get_mut(each) {
+        Some(lane) => {
+            lane.upload_from(&words);
+            lane.wait();
+        }
+        None => {
+            pinned.upload();
+            pinned.wait();
+        }
     });
-    lanes
-        .iter_mut()
-        .for_each(|lane| assert_on_device(&mut **lane, 7));
+    (lanes.iter_mut().chain([&mut pinned])).for_each(|lane| assert_on_device(&mut **lane, 7));
+    let from_pinned = [seconds[0], seconds.pop().unwrap()];
+    // Either target will do: which is within reach depends on the host.
     print_row(
         "Upload a 256 MiB `Vec`",
         Unit::Rate(BYTES),
         &seconds,
-        Some(4.0),
+        Some(7.0),
+    );
+    print_row(
+        "The same, against a copy of pinned memory",
+        Unit::Rate(BYTES),
+        &from_pinned,
+        Some(0.95),
     );
 }
 

@@ -5,6 +5,7 @@ mod allocations;
 mod bus;
 mod device;
 mod lane;
+mod lifetimes;
 mod pipeline;
 mod race;
 mod small;
@@ -35,7 +36,8 @@ impl Bench {
 
 type Section = (&'static str, fn(&Bench));
 
-const SECTIONS: [Section; 9] = [
+const SECTIONS: &[Section] = &[
+    ("small", bus::small),
     ("pinned", bus::pinned),
     ("parameters", small::parameters),
     ("fields", small::fields),
@@ -43,6 +45,8 @@ const SECTIONS: [Section; 9] = [
     ("pageable", bus::pageable),
     ("ring", pipeline::through_the_ring),
     ("allocations", allocations::steady_cycle),
+    ("churn", lifetimes::churn),
+    ("beside", lifetimes::beside_a_kernel),
     ("pitched", bus::pitched),
     ("contexts", device::between_contexts),
 ];
@@ -50,7 +54,7 @@ const SECTIONS: [Section; 9] = [
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args().skip(1).collect();
     let named: Vec<_> = words.iter().filter(|word| *word != "--bench").collect();
-    let names = SECTIONS.map(|(name, _)| name);
+    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
     // `cargo test --all-targets` runs benchmarks too, without `--bench`.
     if named.len() == words.len() {
         println!(
@@ -74,14 +78,13 @@ fn main() -> ExitCode {
         mirrors: Mirrors::new(&context),
         peers: vec![
             Box::new(with_cust::Cust::new()),
-            #[cfg(with_cudarc)]
             Box::new(with_cudarc::Cudarc::new()),
         ],
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     println!("{}, {cores} cores\n", context.device().name);
     race::print_head(bench.libraries().map(Library::name));
-    for (name, section) in SECTIONS {
+    for &(name, section) in SECTIONS {
         if named.is_empty() || named.iter().any(|word| *word == name) {
             section(&bench);
         }

@@ -16,11 +16,12 @@ pub fn race(contenders: usize, mut run: impl FnMut(usize)) -> Vec<f64> {
             seconds.push(start.elapsed().as_secs_f64());
         }
     }
-    let median = |mut seconds: Vec<f64>| {
-        seconds.sort_by(f64::total_cmp);
-        seconds[seconds.len() / 2]
-    };
     seconds.into_iter().map(median).collect()
+}
+
+pub fn median(mut seconds: Vec<f64>) -> f64 {
+    seconds.sort_by(f64::total_cmp);
+    seconds[seconds.len() / 2]
 }
 
 pub enum Unit {

@@ -1,6 +1,4 @@
-//! A lane written by hand with cudarc, which is no dependency of this crate:
-//! `docs/library-performance.md` says how to add it.
-#![cfg(with_cudarc)]
+//! A lane written by hand with cudarc.
 
 use std::sync::Arc;
 

@@ -5,6 +5,9 @@
 mod cache;
 #[path = "../../examples/contexts/main.rs"]
 mod contexts;
+#[cfg(feature = "driver")]
+#[path = "../../examples/cudarc.rs"]
+mod cudarc;
 #[path = "../../examples/images/main.rs"]
 mod images;
 #[cfg(feature = "opengl")]
@@ -32,6 +35,11 @@ on_gpu! {
         let folder = tempfile::tempdir().unwrap();
         let run = || cache::run(&rig.context, &folder.path().join("scale.bin"));
         assert_eq!([run()?, run()?], [false, true]);
+    }
+
+    #[cfg(feature = "driver")]
+    fn cudarc_launches_on_a_mirror(_rig) {
+        cudarc::main().unwrap();
     }
 
     #[cfg(feature = "opengl")]

@@ -27,6 +27,8 @@ mod read_back;
 mod recycling;
 mod serving;
 #[cfg(feature = "driver")]
+mod sharing;
+#[cfg(feature = "driver")]
 mod soak;
 mod steady;
 mod strict;

@@ -58,6 +58,7 @@ fn memory_does_not_grow() {
         recycling::ON_BOTH,
         recycling::ON_GPU,
         serving::ON_BOTH,
+        sharing::ON_GPU,
         steady::ON_BOTH,
         strict::ON_BOTH,
         tensors::ON_BOTH,
