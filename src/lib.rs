@@ -68,6 +68,7 @@ mod statistics;
 mod stream;
 mod sync;
 mod texture;
+mod trace;
 #[allow(dead_code, reason = "no field has a role or columns yet")]
 mod twin;
 

@@ -62,6 +62,7 @@ impl<T: Mirror> Mirrored<T> {
         let mut plan = Plan::new::<T::Device>(context);
         T::plan(&mut plan, 0);
         let mut twin = plan.finish()?;
+        twin.type_name = std::any::type_name::<T>();
         // SAFETY: the twin was just planned for `T`.
         unsafe { twin.store(value, None, with_capacity) }?;
         Ok(Self {

@@ -93,6 +93,7 @@ impl Kernel {
         stream: &Stream,
         mut arguments: A,
     ) -> Result<()> {
+        let _range = crate::trace::range(|| format!("launch {}", self.name));
         let blame = |error: Error| error.during(format_args!("cannot launch `{}`", self.name));
         match &self.context {
             Some(context) => context.admit(stream, "kernel"),

@@ -49,6 +49,7 @@ impl Twin {
         stream: &Stream,
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
+        let _range = self.trace("download");
         self.hazards.order_download(stream)?;
         self.shadow.pinned_differs |= !self.buffers[HEADER].unfetched.is_empty();
         self.buffers

@@ -28,6 +28,7 @@ mod stale;
 mod store;
 mod swap;
 mod textures;
+mod tracing;
 mod upload;
 mod views;
 
@@ -58,6 +59,8 @@ const HEADER: usize = 0;
 
 pub(crate) struct Twin {
     context: Context,
+    /// The mirrored type, for a profiler.
+    pub type_name: &'static str,
     buffers: Vec<Buffer>,
     /// All the buffers' indices, such that those in the arena come in the order of their places.
     arena_order: Vec<usize>,

@@ -257,6 +257,7 @@ impl Twin {
             // SAFETY: the caller's promise.
             return unsafe { self.copy_to_device(stream, false) };
         }
+        let _range = self.trace("upload");
         self.write_device(stream, |twin, reads_pinned| {
             let buffer = &mut twin.buffers[index];
             *reads_pinned = true;
@@ -341,6 +342,11 @@ impl Twin {
         if bytes.is_empty() {
             return Ok(());
         }
+        let _range = self.trace(match access {
+            Access::Read => "read",
+            Access::Write => "write",
+        });
+        let _field = crate::trace::range(|| self.name(index, |value| *value == bytes).into());
         self.hazards.order(stream, access)?;
         let result = work(
             self.buffers[index].device_address() + bytes.start,

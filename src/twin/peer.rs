@@ -10,6 +10,7 @@ impl Twin {
     ///
     /// Both mirrors were planned for one type, and no view of this one's pinned twin exists.
     pub unsafe fn copy_from_twin(&mut self, source: &mut Self, stream: &Stream) -> Result<()> {
+        let _range = self.trace("copy");
         self.context.admit(stream, "target mirror")?;
         self.hazards.check_loans(Access::Write)?;
         let same_pitch =
@@ -74,6 +75,7 @@ impl Twin {
                 to.unfetched.clear();
             }
             to.textures.outdate();
+            let _range = crate::trace::range(|| to.layout.name.clone());
             // SAFETY: the caller's promise.
             unsafe {
                 submit_transfer(

@@ -18,6 +18,7 @@ impl Plan {
     pub(crate) fn new<D>(context: &Context) -> Self {
         let twin = Twin {
             context: context.clone(),
+            type_name: type_name::<D>(),
             buffers: Vec::new(),
             arena_order: Vec::new(),
             values: Vec::new(),

@@ -96,6 +96,7 @@ impl Buffer {
         direction: Direction,
         bytes: Range<usize>,
     ) -> Result<()> {
+        let _range = crate::trace::range(|| self.layout.name.clone());
         let op = match direction {
             _ if bytes.is_empty() => return Ok(()),
             Direction::Upload if self.layout.role == Role::Output => Op::Zero {

@@ -46,6 +46,7 @@ impl Twin {
             else {
                 return Ok(());
             };
+            let _range = self.trace_run(&run);
             let (host, device) = (host.address() + run.start, device.address() + run.start);
             let (to, from) = if direction == Direction::Upload {
                 (device, host)

@@ -140,6 +140,7 @@ impl Sink for Store<'_> {
                 copy(to, &from[chunk]);
             }
         };
+        let _range = crate::trace::range(|| buffer.layout.name.clone());
         staging::in_chunks(bytes, if pitched { pitch } else { 4096 }, fill, |chunk| {
             // SAFETY: the stream is ordered, and this chunk is not written again.
             let sent = stream.map(|stream| unsafe {
@@ -173,6 +174,7 @@ impl Twin {
         stream
             .into_iter()
             .try_for_each(|stream| self.context.admit(stream, "mirror"))?;
+        let _range = self.trace("store");
         self.hazards.check_loans(Access::Write)?;
         self.hazards.wait_for_transfers()?;
         self.settle();

@@ -46,6 +46,7 @@ impl Twin {
         {
             return Ok(());
         }
+        let _range = self.trace("upload");
         self.write_device(stream, |twin, reads_pinned| {
             twin.incomplete = true;
             // SAFETY: `write_device` orders and records.
@@ -67,6 +68,7 @@ impl Twin {
                         && hull.len() <= outbox::MAX_BYTES
                         && !stream.timeline().is_deferring() =>
                 {
+                    let _range = twin.trace_run(&hull);
                     // SAFETY: `write_device` orders and records.
                     unsafe { twin.send_shadow(stream) }?;
                 }

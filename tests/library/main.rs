@@ -22,6 +22,8 @@ mod opengl;
 mod ordering;
 mod peers;
 mod pipelines;
+#[cfg(feature = "driver")]
+mod profiling;
 mod random;
 mod read_back;
 mod recycling;
