@@ -102,7 +102,8 @@ impl GlBuffer {
                 from,
                 bytes,
             );
-            // SAFETY: the caller's promise for the twin; the buffer is mapped and holds the range.
+            // SAFETY: the caller has ordered the stream for the twin's bytes and will record that.
+            // The buffer is mapped, and holds the range.
             let submitted = unsafe { stream.timeline().submit(Op::Transfer(transfer), &[]) };
             stream.timeline().expect_foreign_work();
             submitted

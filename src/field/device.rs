@@ -60,7 +60,8 @@ impl<T> DeviceSlice<T> {
         if self.is_empty() {
             &[]
         } else {
-            // SAFETY: the caller's promise; on the host back end the address is an ordinary one.
+            // SAFETY: the launch keeps the buffer allocated while the closure runs, and the closure
+            // keeps writers away. On the host back end the address is an ordinary one.
             unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len()) }
         }
     }
@@ -201,7 +202,8 @@ impl<T> DeviceAppend<T> {
     /// Only the [closure kernel](crate::Kernel::from_fn) that was given this list, as `&mut`, may
     /// call this, and only until it returns.
     pub unsafe fn push(self, value: T) -> bool {
-        // SAFETY: the caller's promise; on the host back end the address is an ordinary one.
+        // SAFETY: the launch keeps the count allocated while the closure runs, and until then it is
+        // only used atomically. On the host back end the address is an ordinary one.
         let count = unsafe { self.count.as_ptr().cast::<AtomicU64>().as_ref() };
         let index = count.map(|count| count.fetch_add(1, Ordering::Relaxed));
         let Some(index) = index.filter(|&index| index < self.capacity) else {
@@ -218,7 +220,8 @@ impl<T> DeviceAppend<T> {
     ///
     /// As for [`DeviceSlice::as_slice`], and nothing is pushed meanwhile.
     pub unsafe fn as_slice<'a>(self) -> &'a [T] {
-        // SAFETY: the caller's promise; the length is within the capacity.
+        // SAFETY: the launch keeps the list allocated, and the closure pushes nothing meanwhile. The
+        // length is within the capacity.
         unsafe {
             let len = self
                 .count

@@ -383,7 +383,7 @@ macro_rules! tuples {
         #[allow(unused_variables, unused_mut, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($type: Copy + 'static),*> sealed::Unpack for ($($type,)*) {
             unsafe fn unpack(mut bytes: &[u8]) -> Self {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller passes a valid value of each element, in this order.
                 ($(unsafe { take::<$type>(&mut bytes) },)*)
             }
 
@@ -408,6 +408,6 @@ tuples!(A a B b C c D d E e F f G g H h I i J j K k L l);
 unsafe fn take<T>(bytes: &mut &[u8]) -> T {
     let own;
     (own, *bytes) = bytes.split_at(size_of::<T>());
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's bytes begin with a valid `T`, and `own` is exactly as long as one.
     unsafe { own.as_ptr().cast::<T>().read_unaligned() }
 }

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 pub use completion::Completion;
 pub use graph::Graph;
-#[allow(unused_imports, reason = "for `release`")]
 pub(crate) use retire::drop_after;
 pub(crate) use timeline::{Point, Timeline};
 pub use timing::Timestamp;

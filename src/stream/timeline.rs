@@ -76,7 +76,8 @@ impl Timeline {
     pub unsafe fn submit(&self, op: Op, arguments: &[u8]) -> Result<()> {
         let mut state = lock(&self.state);
         self.settle(&mut state);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the operation's memory allocated and free of conflicts until its
+        // tick is over.
         unsafe { self.issue(&mut state, op, arguments) }
     }
 
@@ -86,7 +87,8 @@ impl Timeline {
     ///
     /// As for [`submit`](Self::submit).
     pub unsafe fn submit_brief(&self, transfer: Transfer) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps both sides of the transfer allocated and free of conflicts until
+        // its tick is over.
         unsafe { self.issue(&mut lock(&self.state), Op::Transfer(transfer), &[]) }
     }
 
@@ -108,7 +110,8 @@ impl Timeline {
         }
         state.issued += 1;
         let Some(batch) = &mut state.deferred else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the submitter keeps the memory until this tick is over, which no mark shows
+            // before the operation has run.
             return unsafe { self.queue.submit(&op, arguments) };
         };
         batch.ops.push(op);

@@ -5,21 +5,13 @@
     ignore = "the recorded messages are those of Rust 1.95"
 )]
 #[test]
-fn each_is_refused_by_the_compiler() {
+fn each_is_refused_by_the_compiler_with_one_error() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
-}
-
-#[test]
-fn each_gives_one_error() {
+    // The compiler has just said what these files hold.
     for file in std::fs::read_dir("tests/ui").unwrap() {
         let path = file.unwrap().path().with_extension("stderr");
-        let text = std::fs::read_to_string(&path).unwrap();
-        assert_eq!(
-            text.lines()
-                .filter(|line| line.starts_with("error"))
-                .count(),
-            1,
-            "{path:?}"
-        );
+        let said = std::fs::read_to_string(&path).unwrap();
+        let errors = said.lines().filter(|line| line.starts_with("error"));
+        assert_eq!(errors.count(), 1, "{path:?}");
     }
 }

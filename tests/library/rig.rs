@@ -20,7 +20,7 @@ pub type Test = fn(&Rig) -> Result<()>;
 /// Declares tests, with a list of them, and a `#[test]` for each back end.
 macro_rules! tests {
     ($list:ident $host:tt $($(#[$attribute:meta])* fn $name:ident($rig:ident) $body:block)*) => {
-        #[allow(dead_code, reason = "only a `cuda` build has the loop that uses it")]
+        #[allow(dead_code, reason = "only a `driver` build has the loop that uses it")]
         pub const $list: &[$crate::rig::Test] = &[$($(#[$attribute])* $name),*];
 
         $($(#[$attribute])*

@@ -74,7 +74,6 @@ impl Array for CudaArray {
 
 impl Drop for CudaArray {
     fn drop(&mut self) {
-        crate::backend::DRIVER_FREES.fetch_add(1, Ordering::Relaxed);
         let Ok(_bound) = self.cuda.bind() else { return };
         DRIVER_FREES.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the handle is this value's own, and its owner has waited for the work that uses it.

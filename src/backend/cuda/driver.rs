@@ -118,7 +118,7 @@ pub(super) struct Handle<T>(pub *mut T);
 
 // SAFETY: the driver API is thread-safe, and its handles are never dereferenced here.
 unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
+// SAFETY: the driver locks what a handle refers to, so threads may use one at the same time.
 unsafe impl<T> Sync for Handle<T> {}
 
 #[cfg(test)]

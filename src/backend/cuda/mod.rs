@@ -132,7 +132,8 @@ impl Bound {
         if previous == context {
             return Ok(Self(None));
         }
-        // SAFETY: callers pass a live context.
+        // SAFETY: the context is alive: `Cuda::bind` passes its own, and `adopt` one that its caller
+        // vouches for.
         unsafe { call!(cuCtxSetCurrent(context)) }?;
         Ok(Self((!previous.is_null() || !may_stay).then_some(previous)))
     }

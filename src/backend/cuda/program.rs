@@ -150,7 +150,8 @@ impl Drop for Loaded {
 
 fn attribute(function: sys::CUfunction, attribute: u32) -> Result<u32> {
     let mut value = 0;
-    // SAFETY: callers pass a live function, and `value` is writable.
+    // SAFETY: the function is of a module that this file's two callers hold loaded, and `value` is
+    // writable.
     unsafe { call!(cuFuncGetAttribute(&mut value, attribute, function)) }?;
     Ok(value as u32)
 }
@@ -210,7 +211,8 @@ impl Entry {
             shared_bytes,
         } = launch.shape;
         let (function, pointers) = (self.function.0, pointers.as_mut_ptr());
-        // SAFETY: the caller's promise. The driver copies the arguments before it returns.
+        // SAFETY: the caller of `Kernel::launch` vouches that the arguments are the kernel's. Each
+        // pointer leads to one of them, and the driver copies them before it returns.
         unsafe {
             call!(cuLaunchKernel(
                 function,

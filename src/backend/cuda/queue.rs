@@ -114,7 +114,8 @@ impl Queue for CudaQueue {
 
     unsafe fn submit(&self, op: &Op, arguments: &[u8]) -> Result<()> {
         let _bound = self.cuda.bind()?;
-        // SAFETY: the caller's promise, and the stream's context is current.
+        // SAFETY: the submitter keeps the operation's memory allocated and free of conflicts until
+        // it has run. `self` keeps the stream alive, and `_bound` its context current.
         unsafe { issue(&self.cuda, self.stream.0, op, arguments) }
     }
 
@@ -198,7 +199,9 @@ pub(super) unsafe fn issue(
     op: &Op,
     arguments: &[u8],
 ) -> Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: each call touches only the memory that `op` names, which the submitter keeps allocated
+    // and free of conflicts until it has run. The caller keeps the stream alive and its context
+    // current.
     unsafe {
         match op {
             Op::Transfer(transfer) if transfer.rows == 1 => copy(cuda, stream, transfer),
@@ -232,7 +235,8 @@ unsafe fn copy(cuda: &Cuda, stream: sys::CUstream, transfer: &Transfer) -> Resul
         bytes,
         ..
     } = transfer;
-    // SAFETY: the caller's promise.
+    // SAFETY: the submitter keeps `bytes` bytes at both addresses allocated until the copy has run,
+    // each in the kind of memory that `direction` says.
     unsafe {
         match direction {
             Direction::Upload => call!(cuMemcpyHtoDAsync_v2(
