@@ -65,6 +65,8 @@ impl Context {
     }
 
     /// The primary context of a GPU: the one that cust, cudarc and the CUDA runtime also use.
+    ///
+    /// Every GPU context needs the feature `driver`.
     pub fn cuda(index: usize) -> Result<Self> {
         Ok(Self::new(backend::cuda::primary(index)?, None))
     }

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use crate::backend::{Queue, cuda};
 use crate::{Context, Result, Stream};
 
+/// Raw handles. They need the feature `driver`.
 impl Context {
     /// Works in a `CUcontext` that someone else made.
     ///
@@ -55,6 +56,7 @@ fn shared_stream(context: &Context, queue: Box<dyn Queue>) -> Stream {
     stream
 }
 
+/// cust's handles. They need the feature `cuda`.
 #[cfg(feature = "cuda")]
 impl Context {
     /// The context that cust has opened. The result keeps it alive by itself.

@@ -17,7 +17,7 @@
 //! ```
 //!
 //! Launching a kernel is `unsafe`. No copy is: a mirror owns its memory on both sides, and records
-//! what has changed and what is in flight. The manual is `docs/library.md`, in the crate's source.
+//! what has changed and what is in flight. Start with the [manual].
 //!
 //! | By hand | Here |
 //! |---|---|
@@ -28,13 +28,17 @@
 //! | `cudaMallocPitch`, `cudaCreateTextureObject` | [`Image`], [`Mirrored::texture`] |
 //! | `cudaEventRecord`, `cudaStreamWaitEvent` | nothing: a mirror orders the streams that use it |
 //! | `cudaEventSynchronize`, `cudaEventQuery` | [`Mirrored::host`], [`Completion`] |
-//! | `cuModuleLoadData`, `cuLaunchKernel` | [`Module::load`], [`Kernel::launch`] |
+//! | `nvrtcCompileProgram`, `cuModuleLoadData` | [`Module::compile`], [`Module::load`] |
+//! | `cuLaunchKernel` | [`kernel!`], [`Kernel::launch`] |
+//! | `cudaEventElapsedTime` | [`Timestamp`] |
 //! | a device pointer for cuFFT | [`Stream::with_device`] |
 //! | triple buffering, graph capture | [`ring`], [`Graph`] |
+//! | a server's buffers, a tensor for PyTorch | [`Pool`], [`dlpack`] |
 //!
-//! The feature `driver` adds GPUs, and `opengl` adds OpenGL buffers. Without them everything runs on the
-//! [host back end](Context::host).
+//! The feature `driver` adds GPUs, `opengl` OpenGL buffers, and `cuda` cust's types. Without them
+//! everything runs on the [host back end](Context::host).
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(
     not(feature = "driver"),
     allow(
@@ -74,7 +78,7 @@ mod twin;
 
 pub use context::{Context, devices};
 pub use cumirror_derive::Mirror;
-/// The version of cust that this crate uses.
+/// The version of cust that this crate uses. It needs the feature `cuda`.
 #[cfg(feature = "cuda")]
 pub use cust;
 pub use device::{DeviceInfo, MemoryInfo, Uuid};
@@ -103,22 +107,8 @@ pub use stream::{Completion, Graph, Stream, Timestamp};
 pub use texture::{Addressing, Filter, Sampling, Texel};
 pub use twin::{ImagePart, Part};
 
-/// The manual's examples, as tests.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../README.md")]
-    mod readme {}
-    #[doc = include_str!("../docs/library.md")]
-    mod library {}
-    #[doc = include_str!("../docs/library-kernels.md")]
-    mod kernels {}
-    #[doc = include_str!("../docs/library-devices.md")]
-    mod devices {}
-    #[doc = include_str!("../docs/library-images.md")]
-    mod images {}
-    #[doc = include_str!("../docs/library-opengl.md")]
-    mod opengl {}
-}
+#[cfg(any(doc, doctest))]
+pub mod manual;
 
 /// What the derive's output refers to. It may change in any release.
 #[doc(hidden)]

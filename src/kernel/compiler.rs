@@ -14,7 +14,8 @@ impl Module {
     /// Compiles CUDA C++ for this context's GPU, and loads it. The source sees all that `header`
     /// declares, with no `#include`. [`Compiler`] takes options and further headers.
     ///
-    /// It needs NVRTC, which is sought in the CUDA toolkit, a conda prefix and pip's packages.
+    /// It needs the feature `driver`, and NVRTC, which is sought in the CUDA toolkit, a conda prefix
+    /// and pip's packages.
     ///
     /// ```no_run
     /// # use cumirror::*;

@@ -76,6 +76,8 @@ impl<A: Arguments, P: Parameters, F: FnMut(A::Device) -> P> PassAll for Rearrang
 }
 
 /// A value with cust's `DeviceCopy` as an [`Argument`](crate::Argument). The kernel gets it byte for byte.
+///
+/// It needs the feature `cuda`.
 #[cfg(feature = "cuda")]
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceValue<T>(pub T);

@@ -1,6 +1,8 @@
 //! The examples, which check their own results.
 #![allow(dead_code, reason = "their `main` functions")]
 
+#[path = "../../examples/amplify.rs"]
+mod amplify;
 #[path = "../../examples/cache.rs"]
 mod cache;
 #[path = "../../examples/contexts/main.rs"]
@@ -30,7 +32,19 @@ on_both! {
     }
 }
 
+#[test]
+fn the_readmes_example_is_the_one_that_is_run() {
+    let example = include_str!("../../examples/amplify.rs").lines();
+    let code: Vec<_> = (example.filter(|line| !line.starts_with("//"))).collect();
+    let code = code.join("\n").replace("pub fn main", "fn main");
+    assert!(include_str!("../../README.md").contains(code.trim()));
+}
+
 on_gpu! {
+    fn the_readmes_example_runs(_rig) {
+        amplify::main()?;
+    }
+
     fn the_cache_is_used_the_second_time(rig) {
         let folder = tempfile::tempdir().unwrap();
         let run = || cache::run(&rig.context, &folder.path().join("scale.bin"));

@@ -1,0 +1,26 @@
+//! The manual. Its examples are tests.
+//!
+#![doc = include_str!("manual-links.md")]
+#![doc = include_str!("../docs/library.md")]
+
+macro_rules! pages {
+    ($($name:ident: $file:literal,)*) => {$(
+        #[doc = include_str!("manual-links.md")]
+        #[doc = include_str!($file)]
+        pub mod $name {}
+    )*};
+}
+
+pages! {
+    devices: "../docs/library-devices.md",
+    images: "../docs/library-images.md",
+    kernels: "../docs/library-kernels.md",
+    opengl: "../docs/library-opengl.md",
+    performance: "../docs/library-performance.md",
+    pipelines: "../docs/library-pipelines.md",
+    sharing: "../docs/library-sharing.md",
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
