@@ -155,8 +155,8 @@ impl Twin {
                 depth: extent.depth,
             });
             // SAFETY: `upkeep` orders and records, and the array has the volume's size.
-            self.hazards
-                .upkeep(stream, || unsafe { stream.timeline().submit(fill, &[]) })?;
+            let submit = || unsafe { stream.timeline().submit(fill, &[]) };
+            self.hazards.upkeep(stream, submit)?;
             copy.current = true;
         }
         Ok(copy.array.handle())
