@@ -2,10 +2,10 @@
 
 use std::{fs, io, path::Path};
 
-use cumirror_fuzz::Parser::{CryoSparc, Curves, Mrc, Relion, Spider, Xmipp};
+use cumirror_fuzz::Parser;
 
 fn main() -> io::Result<()> {
-    for parser in [Relion, Xmipp, CryoSparc, Curves, Mrc, Spider] {
+    for parser in Parser::ALL {
         write(&format!("{parser:?}").to_lowercase(), &parser.seeds())?;
     }
     let file = "rot_axis 3 0 0 1 # z\nmirror_plane 1 0 0\ninversion\n";

@@ -1,11 +1,8 @@
 #![no_main]
 
-#[allow(dead_code, reason = "only reading is fuzzed")]
-#[path = "../../reconstruct/src/symmetry/mod.rs"]
-mod symmetry;
-
+use cumirror_formats::Symmetry;
+use cumirror_fourier::symmetry::MAX_ORDER;
 use glam::DMat3;
-use symmetry::{MAX_ORDER, PointGroup};
 
 // An input is tried both as a group's name and as the contents of a symmetry file.
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -15,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         .ok()
         .filter(|name| !name.contains('/'));
     for argument in name.into_iter().chain(file.path().to_str()) {
-        if let Ok(group) = PointGroup::resolve(argument) {
+        if let Ok(group) = Symmetry::resolve(argument) {
             assert!((1..=MAX_ORDER).contains(&group.operators().len()));
             for operator in group.operators() {
                 assert!((*operator * operator.transpose()).abs_diff_eq(DMat3::IDENTITY, 1e-6));

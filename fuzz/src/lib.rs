@@ -1,19 +1,8 @@
-//! The program's readers, compiled into a library for the fuzzers.
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "the writers and the rest of the program are not fuzzed"
-)]
+//! What the fuzzers share with the readers' own tests.
 
-#[path = "../../reconstruct/src/formats/tests/fixtures.rs"]
+#[path = "../../formats/src/tests/fixtures/mod.rs"]
 mod fixtures;
-#[path = "../../reconstruct/src/formats/mod.rs"]
-mod formats;
-#[path = "../../reconstruct/src/map.rs"]
-mod map;
-#[path = "../../reconstruct/src/particles.rs"]
-mod particles;
-#[path = "../../reconstruct/src/formats/tests/probe.rs"]
+#[path = "../../formats/src/tests/probe.rs"]
 mod probe;
 
 pub use probe::Parser;

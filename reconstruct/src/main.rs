@@ -2,14 +2,16 @@
 
 mod cli;
 mod engine;
-mod formats;
+mod files;
 mod job;
 mod map;
+mod outputs;
 mod particles;
 mod report;
 mod simulate;
 mod symmetry;
 
+use cumirror_formats as formats;
 use cumirror_fourier::{fsc, settings};
 
 fn main() -> std::process::ExitCode {

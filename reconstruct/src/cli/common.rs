@@ -8,8 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::values::{self, within};
 use crate::engine::{DeviceChoice, Engines};
-use crate::formats::ReadOptions;
 use crate::formats::limits::MAX_ROWS;
+use crate::formats::{ReadOptions, TiltSign};
 use crate::job::Finish;
 use crate::symmetry::DihedralAxis;
 
@@ -23,6 +23,9 @@ pub struct DataFlags {
     /// A second cryoSPARC file with the fields that the first lacks, joined on uid
     #[arg(long, value_name = "FILE")]
     passthrough: Option<PathBuf>,
+    /// Apply cryoSPARC's beam tilt (ctf/tilt_A), with RELION's sign or the opposite one; which is right has not been checked
+    #[arg(long, value_name = "plus|minus", value_parser = tilt_sign)]
+    cs_tilt: Option<TiltSign>,
     /// Where Dn has a two-fold axis; it matters for odd n [default: y for .cs tables, otherwise x]
     #[arg(
         long,
@@ -49,16 +52,24 @@ pub struct DataFlags {
     flip_hand: bool,
 }
 
+fn tilt_sign(word: &str) -> Result<TiltSign, &'static str> {
+    match &*word.to_ascii_lowercase() {
+        "plus" => Ok(TiltSign::Plus),
+        "minus" => Ok(TiltSign::Minus),
+        _ => Err("it must be plus or minus"),
+    }
+}
+
 impl DataFlags {
     /// The options that these flags set; the rest have their defaults.
     pub fn read_options(&self) -> ReadOptions {
-        ReadOptions {
-            datadir: self.datadir.clone(),
-            passthrough: self.passthrough.clone(),
-            first: self.first,
-            skip_bad: self.skip_bad,
-            ..ReadOptions::default()
-        }
+        let mut read = ReadOptions::default();
+        read.datadir = self.datadir.clone();
+        read.passthrough = self.passthrough.clone();
+        read.cs_tilt = self.cs_tilt;
+        read.first = self.first;
+        read.skip_bad = self.skip_bad;
+        read
     }
 
     pub fn finish(&self) -> Finish {

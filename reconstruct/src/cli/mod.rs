@@ -112,7 +112,7 @@ fn conclude(outcome: Result<()>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            to_stderr(format_args!("error: {error:#}"));
+            to_stderr(format_args!("error: {}", crate::files::message(&error)));
             ExitCode::FAILURE
         }
     }

@@ -10,8 +10,8 @@ use super::common::{DataFlags, DeviceFlags};
 use super::pipeline;
 use super::relion_options::{CtfFlags, EwaldFlags, HelixFlags, MethodFlags};
 use super::values::{self, OrUnset, as_relion_reads, within, within_or_unset};
+use crate::formats::Weights;
 use crate::formats::limits::MAX_SIDE;
-use crate::formats::{ReadOptions, Weights};
 use crate::job::{Console, Cutoff, Halves, Job, Recipe};
 use crate::settings::Method;
 use crate::symmetry::PointGroup;
@@ -110,20 +110,19 @@ impl Flags {
             !(self.halves && subset.is_some()),
             "--halves needs both half sets, and --subset keeps one"
         );
-        let read = ReadOptions {
-            ctf: recipe.ctf.is_some(),
-            phase_flipped: self.ctf.phase_flipped,
-            subset,
-            class: Some(self.class).filter(|&class| class >= 0),
-            halves: self.halves,
-            weights: if self.fom_weighting {
-                Weights::FigureOfMerit
-            } else {
-                Weights::None
-            },
-            fallback_pixel_size_angstrom: recipe.pixel_size_angstrom,
-            ..self.data.read_options()
+        let mut read = self.data.read_options();
+        read.ctf = recipe.ctf.is_some();
+        read.phase_flipped = self.ctf.phase_flipped;
+        read.subset = subset;
+        read.class = Some(self.class).filter(|&class| class >= 0);
+        read.halves = self.halves;
+        read.weights = if self.fom_weighting {
+            Weights::FigureOfMerit
+        } else {
+            Weights::None
         };
+        read.fallback_pixel_size_angstrom = recipe.pixel_size_angstrom;
+
         Ok(Job {
             table: self.table.clone().expect("clap requires --i"),
             read,

@@ -9,7 +9,7 @@ use super::common::DataFlags;
 use super::refuse_unless;
 use super::values::{self, within};
 use crate::engine::{DeviceChoice, Engines};
-use crate::formats::{ReadOptions, Weights};
+use crate::formats::Weights;
 use crate::job::{Console, Cutoff, Halves, Job, Recipe, with_suffix};
 use crate::settings::{Blob, CtfCorrection, Method};
 use crate::symmetry::PointGroup;
@@ -126,20 +126,19 @@ impl Flags {
             dihedral_axis: self.data.dn_axis,
             ..Recipe::plain(PointGroup::resolve(&self.sym)?)
         };
-        let read = ReadOptions {
-            ctf: self.use_ctf,
-            phase_flipped: self.phase_flipped,
-            halves: self.prepare_fsc.is_some(),
-            halves_by_order: true,
-            weights: if self.weight {
-                Weights::Weight
-            } else {
-                Weights::None
-            },
-            fallback_pixel_size_angstrom: self.use_ctf.then_some(1.0),
-            override_pixel_size_angstrom: self.sampling,
-            ..self.data.read_options()
+        let mut read = self.data.read_options();
+        read.ctf = self.use_ctf;
+        read.phase_flipped = self.phase_flipped;
+        read.halves = self.prepare_fsc.is_some();
+        read.halves_by_order = true;
+        read.weights = if self.weight {
+            Weights::Weight
+        } else {
+            Weights::None
         };
+        read.fallback_pixel_size_angstrom = self.use_ctf.then_some(1.0);
+        read.override_pixel_size_angstrom = self.sampling;
+
         let halves = self.prepare_fsc.as_ref().map(|root| Halves {
             maps: ["_1_recons.vol", "_2_recons.vol"].map(|suffix| with_suffix(root, suffix)),
             assessment: None,

@@ -98,7 +98,7 @@ impl Assessment {
             notices: console.notices(),
         };
         outputs.write(&self.report, |out| {
-            Ok(out.write_all(report.render()?.as_bytes())?)
+            anyhow::Ok(out.write_all(report.render()?.as_bytes())?)
         })?;
 
         let lines = named(&fsc).flat_map(|(name, curve)| {

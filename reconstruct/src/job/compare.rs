@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::assessment::{Assessment, Subject, read_on_grid};
 use super::{Console, to_stdout};
-use crate::formats::{Outputs, read_map};
+use crate::formats::read_map;
 
 /// Compares the maps. Their pixel size is the first's, unless one is given.
 pub fn compare(
@@ -15,7 +15,7 @@ pub fn compare(
     assessment: &Assessment,
 ) -> Result<()> {
     let mut console = Console::new(1);
-    let outputs = Outputs::new(
+    let outputs = crate::outputs::prepare(
         assessment.targets(),
         paths.into_iter().chain(assessment.mask()),
     )?;

@@ -51,14 +51,13 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
     let truth = simulation.write(directory)?;
 
     let output = directory.join("map.mrc");
+    let mut read = ReadOptions::default();
+    read.datadir = Some(directory.to_owned());
+    read.ctf = true;
+    read.halves = true;
     let job = Job {
         table: directory.join(TABLE_NAME),
-        read: ReadOptions {
-            datadir: Some(directory.to_owned()),
-            ctf: true,
-            halves: true,
-            ..ReadOptions::default()
-        },
+        read,
         recipe: Recipe {
             ctf: Some(CtfCorrection::Weighted {
                 phases: Phases::Correct,

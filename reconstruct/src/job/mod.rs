@@ -24,7 +24,8 @@ pub use demo::demo;
 pub use recipe::{Cutoff, Recipe};
 
 use crate::engine::{Engines, explain_for};
-use crate::formats::{MapFormat, Outputs, ReadOptions, read_particles, write_map};
+use crate::files::{flag, read_particles};
+use crate::formats::{MapFormat, Outputs, ReadOptions, write_map};
 use crate::map::Map;
 use crate::particles::ParticleSet;
 use crate::settings::Settings;
@@ -80,7 +81,7 @@ impl Job {
         let started = Instant::now();
         let outputs = self.prepare_outputs()?;
         let set = read_particles(&self.table, &self.read)?;
-        outputs.refuse_inputs(set.input_files())?;
+        outputs.spare(&set)?;
         let reading = started.elapsed();
 
         let settings = self.recipe.settings(&set, &self.read, console)?;
@@ -91,7 +92,9 @@ impl Job {
             None => None,
         };
         summary::state(self, &set, &settings, console);
-        set.notices.iter().for_each(|notice| console.notice(notice));
+        set.notices
+            .iter()
+            .for_each(|notice| console.notice(notice.worded(flag)));
         // The three maps, and the spectra of the two that are compared.
         let maps = if self.assessment().is_some() { 5 } else { 0 };
         let later_bytes = maps * size_of::<f32>() as u64 * (settings.side as u64).pow(3);
@@ -158,7 +161,7 @@ impl Job {
             self.recipe.fsc.as_deref(),
             self.assessment().and_then(Assessment::mask),
         ];
-        Outputs::new(self.targets(), inputs.into_iter().flatten())
+        crate::outputs::prepare(self.targets(), inputs.into_iter().flatten())
     }
 
     fn write_maps(&self, result: &mut Maps, outputs: &Outputs) -> Result<()> {
@@ -173,7 +176,7 @@ impl Job {
             if self.finish.flip_hand {
                 map.flip_hand();
             }
-            outputs.write(path, |out| write_map(map, MapFormat::of(path)?, out))
+            Ok(outputs.write(path, |out| write_map(map, MapFormat::of(path)?, out))?)
         })
     }
 

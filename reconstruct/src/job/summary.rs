@@ -89,7 +89,7 @@ fn particles(job: &Job, set: &ParticleSet) -> String {
     text += match job.read.weights {
         Weights::None => "",
         Weights::FigureOfMerit => ", weighted by figure of merit",
-        Weights::Weight => ", weighted",
+        _ => ", weighted",
     };
     let subset = job.read.subset.map(|subset| format!("subset {subset}"));
     let class = job.read.class.map(|class| format!("class {class}"));

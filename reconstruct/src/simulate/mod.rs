@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use crate::formats::{Encoding, MapFormat, Outputs, StackWriter, read_map, write_map};
+use crate::formats::{Encoding, MapFormat, StackWriter, read_map, write_map};
 use crate::map::Map;
 use crate::symmetry::PointGroup;
 use microscope::{Microscope, Specimen, canvas_side};
@@ -81,7 +81,7 @@ impl Simulation {
             Source::Phantom { group, .. } => group.file(),
             Source::Map(path) => Some(path.as_path()),
         };
-        let outputs = Outputs::new(stacks.iter().chain([&table, &truth_path]), input)?;
+        let outputs = crate::outputs::prepare(stacks.iter().chain([&table, &truth_path]), input)?;
 
         let defoci = self.defoci(side, pixel_size_angstrom);
         let spread = if self.ctf {
@@ -94,7 +94,8 @@ impl Simulation {
         let noise_sigma = self.noise_sigma(&microscope, defoci);
         let write_stack = |stack: usize| {
             outputs.write(&stacks[stack], |out| {
-                let mut writer = StackWriter::new(out, side, pixel_size_angstrom, self.encoding)?;
+                let mut writer =
+                    StackWriter::new(out.get_ref(), side, pixel_size_angstrom, self.encoding)?;
                 let particles = self.particles_of(stack);
                 let chunk = CHUNK_PIXELS.div_ceil(side * side);
                 let images_from = |first: usize| -> Vec<Vec<f32>> {

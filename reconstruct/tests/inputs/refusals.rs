@@ -61,7 +61,9 @@ fn faulty_tables() {
             "t: no particle is left",
         ),
         (
-            old(legacy().all("rlnTomoVisibleFrames", "[1]")),
+            old(legacy()
+                .all("rlnTomoVisibleFrames", "[1]")
+                .all("rlnImageName", "a.mrcs")),
             "",
             "t is a tomography table",
         ),

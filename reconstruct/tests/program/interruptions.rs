@@ -1,6 +1,7 @@
 //! A run that is cut short never hangs, leaves no partial output and spoils no earlier one.
 
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStderr, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -118,6 +119,67 @@ fn a_stack_that_shrinks_is_named() {
     assert_eq!(folder.names(), names);
 }
 
+#[test]
+fn a_stack_that_is_replaced_is_named() {
+    let folder = earlier_results();
+    let mut other = folder.read("particles_0001.mrcs");
+    other[1024..].fill(0);
+    folder.write("other", other);
+    let run = LongRun::start(&folder);
+    fs::rename(folder.path("other"), folder.path("particles_0001.mrcs")).unwrap();
+    let (status, stderr) = run.wait();
+    assert_eq!(status.code(), Some(1), "{stderr}");
+    assert!(stderr.contains("replaced during the run"), "{stderr}");
+    assert_untouched(&folder);
+}
+
+/// So many outputs have named drafts, and take a while to rename.
+#[test]
+fn a_signal_among_the_renames_leaves_one_whole_set() {
+    let folder = Folder::new();
+    let line = |seed| format!("simulate --o . --box 16 --count 300 --stacks 300 --seed {seed}");
+    let contents = || Vec::from_iter(folder.names().iter().map(|name| folder.read(name)));
+    folder.run(&line(2)).succeeds();
+    let later = contents();
+    folder.run(&line(1)).succeeds();
+    let first = || fs::metadata(folder.path("particles_0001.mrcs")).unwrap();
+    let earlier = first().ino();
+
+    let mut command = folder.command(line(2).split(' '));
+    let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+    while first().ino() == earlier {
+        assert!(child.try_wait().unwrap().is_none_or(|end| end.success()));
+    }
+    if child.try_wait().unwrap().is_none() {
+        // SAFETY: `kill` touches no memory, and the child, not yet waited for, still has its id.
+        unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+    }
+    child.wait().unwrap();
+    assert!(contents() == later);
+}
+
+#[test]
+fn a_file_that_the_user_may_not_write_is_not_replaced() {
+    let folder = earlier_results();
+    let set_mode = |name, mode| {
+        fs::set_permissions(folder.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    };
+    // Its group may write it, but neither its owner nor others.
+    set_mode("map.mrc", 0o464);
+    set_mode("", 0o777);
+    let mut command = folder.command(["--i", "particles.star", "--o", "map.mrc"]);
+    if fs::metadata(folder.path("")).unwrap().uid() == 0 {
+        // Root may write anything, and others may not reach the build's folder.
+        fs::copy(command.get_program(), folder.path("program")).unwrap();
+        let mut unprivileged = std::process::Command::new("./program");
+        unprivileged.args(command.get_args()).uid(65534).gid(65534);
+        unprivileged.current_dir(folder.path(""));
+        command = unprivileged;
+    }
+    Run::of(&mut command).fails_with(&["map.mrc", "no permission"]);
+    assert_untouched(&folder);
+}
+
 /// Runs where no file may grow past a part of a map. `on_excess` handles the signal that this raises.
 fn run_with_little_space(folder: &Folder, on_excess: libc::sighandler_t) -> Run {
     let mut command = folder.command(format!("--i particles.star {FLAGS}").split(' '));
@@ -175,6 +237,10 @@ fn an_output_that_is_an_input_is_refused() {
     folder
         .run("--i particles.star --o first.mrc --halves --device cpu")
         .succeeds();
+    folder.write("unused.mrc", folder.read("particles_0001.mrcs"));
+    let table = folder.text("particles.star");
+    let (start, end) = table.rsplit_once("particles_0001.mrcs").unwrap();
+    folder.write("two.star", format!("{start}unused.mrc{end}"));
     let contents = || -> Vec<_> {
         folder
             .names()
@@ -186,6 +252,7 @@ fn an_output_that_is_an_input_is_refused() {
     for flags in [
         "--i table.mrc --o ./table.mrc",
         "--i particles.star --o link.mrc",
+        "--i two.star --o unused.mrc --first 2",
         "--i particles.star --o group.mrc --sym group.mrc",
         "--i particles.star --o truth.mrc --halves --mask truth.mrc",
         "--i particles.star --o first.mrc --halves --fsc first_fsc.star",

@@ -24,5 +24,6 @@ mod halves;
 mod interruptions;
 mod methods;
 mod relion_parity;
+mod reports;
 mod shared_data;
 mod simulation;

@@ -1,0 +1,68 @@
+//! The files of cryo-EM, to and from the types of [`cumirror_fourier`]. Each program's units and
+//! conventions end here.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read a table of RELION, cryoSPARC or Xmipp | [`read_particles`], which gives a [`ParticleSet`] |
+//! | Read its images | the set, which is an [`ImageSource`](cumirror_fourier::ImageSource); or a [`Stack`] |
+//! | Read or write a map | [`read_map`], [`write_map`] |
+//! | Read a curve or a list | [`read_fsc`], [`read_mtf`], [`read_list`] |
+//! | Read a point group's file | [`Symmetry`] |
+//! | Write particles | [`StackWriter`], [`TableWriter`] |
+//! | Write any other STAR table | [`StarWriter`] |
+//! | Make several files appear together, or not at all | [`Outputs`] |
+//!
+//! ```no_run
+//! use cumirror_formats::{ReadOptions, read_particles};
+//!
+//! let mut options = ReadOptions::default();
+//! options.ctf = true;
+//! let set = read_particles("run_data.star".as_ref(), &options)?;
+//! for notice in &set.notices {
+//!     eprintln!("{notice}");
+//! }
+//! println!("{} particles in {} stacks", set.particles.len(), set.stacks.len());
+//! # Ok::<(), cumirror_formats::Error>(())
+//! ```
+//!
+//! A file's contents decide how it is read. Nothing here prints, reads the environment or handles
+//! signals. Work that is worth several threads runs on the caller's rayon pool if the call comes
+//! from inside one, and otherwise on threads that end with the call.
+#![forbid(unsafe_code)]
+
+mod curves;
+mod error;
+mod files;
+mod foreign;
+mod images;
+pub mod limits;
+mod lists;
+mod notice;
+mod outputs;
+mod records;
+mod setting;
+mod star;
+mod symmetry;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+// The tests share a module with the fuzzers, which know the crate by its name.
+#[cfg(test)]
+extern crate self as cumirror_formats;
+
+pub use cumirror_fourier::Encoding;
+pub use curves::{FscCurve, read_fsc, read_fsc_curve, read_mtf};
+pub use error::{Error, Fault, Need, Place, Position, Result};
+pub use images::{MapFormat, Stack, StackReader, StackWriter, map_side, read_map, write_map};
+pub use lists::read_list;
+pub use notice::{Notice, UnitSlip};
+pub use outputs::{Abandoner, Outputs};
+pub use setting::Setting;
+pub use star::StarWriter;
+pub use symmetry::Symmetry;
+pub use tables::{
+    Label, LeftOut, ParticleSet, Program, ReadOptions, Split, SplitOrigin, TableWriter, TiltSign,
+    Weights, read_particles,
+};

@@ -1,0 +1,266 @@
+//! STAR files, in RELION's and Xmipp's dialects.
+//!
+//! A file is never held in memory. One quick pass outlines its tables and cuts their rows into
+//! chunks; the chunks can then be read and parsed in any order, on any thread.
+
+mod outline;
+mod row;
+mod writer;
+
+use std::path::Path;
+
+use crate::error::{At, Error, Fault, Need, Place, Position, Result, bail, ensure, fault};
+
+use super::files::Input;
+pub use row::{Column, Row, finite};
+pub use writer::StarWriter;
+
+/// An outlined STAR file.
+pub struct Star {
+    pub input: Input,
+    pub tables: Vec<Table>,
+}
+
+/// A loop, or a block's single values taken as one row.
+#[derive(Debug, Default)]
+pub struct Table {
+    /// The block's name, without `data_`.
+    pub block: String,
+    /// Where the table starts.
+    pub line: u32,
+    /// Without the leading underscore.
+    pub labels: Vec<String>,
+    pub rows: usize,
+    pub chunks: Vec<Chunk>,
+    /// The values of a table that is not a loop, written out as a row.
+    single_row: Vec<u8>,
+    /// A line that makes no sense, and why. It matters only if the table is read.
+    fault: Option<(u32, String)>,
+}
+
+/// Whole lines of one loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Chunk {
+    offset: u64,
+    bytes: usize,
+    first_line: u32,
+    pub rows: usize,
+}
+
+impl Table {
+    pub fn has(&self, label: &str) -> bool {
+        self.position(label).is_some()
+    }
+
+    pub fn is_loop(&self) -> bool {
+        self.single_row.is_empty()
+    }
+
+    /// Where a label's values are in each row.
+    pub fn position(&self, label: &str) -> Option<usize> {
+        self.labels
+            .iter()
+            .position(|l| l.eq_ignore_ascii_case(label))
+    }
+
+    /// Whether a label starts with `prefix`, in any letter case.
+    pub fn has_prefix(&self, prefix: &str) -> bool {
+        let mut starts = self.labels.iter().filter_map(|l| l.get(..prefix.len()));
+        starts.any(|start| start.eq_ignore_ascii_case(prefix))
+    }
+}
+
+/// One table of a file, ready to be read.
+#[derive(Clone, Copy)]
+pub struct Sheet<'a> {
+    input: &'a Input,
+    pub table: &'a Table,
+}
+
+impl Star {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::outline(Input::open(path)?)
+    }
+
+    pub fn outline(input: Input) -> Result<Self> {
+        let tables = outline::outline(&input)?;
+        Ok(Self { input, tables })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.input.path
+    }
+
+    /// Opens one of this file's tables for reading.
+    pub fn sheet<'a>(&'a self, table: &'a Table) -> Result<Sheet<'a>> {
+        let input = &self.input;
+        let sheet = Sheet { input, table };
+        if let Some((line, cause)) = &table.fault {
+            return Err(fault!("{cause}").at(sheet.place(*line)));
+        }
+        Ok(sheet)
+    }
+
+    /// The tables of one block, or else all.
+    pub fn tables_in(&self, block: Option<&str>) -> Result<impl Iterator<Item = &Table>> {
+        let is_in =
+            move |table: &&Table| block.is_none_or(|name| table.block.eq_ignore_ascii_case(name));
+        if let Some(name) = block.filter(|_| !self.tables.iter().any(|table| is_in(&table))) {
+            let mut names: Vec<_> = self
+                .tables
+                .iter()
+                .take(20)
+                .map(|table| table.block.as_str())
+                .collect();
+            names.dedup();
+            let names = names.join(", data_");
+            bail!(
+                "{}: there is no block data_{name}; there is data_{names}",
+                self.path().display()
+            );
+        }
+        Ok(self.tables.iter().filter(is_in))
+    }
+
+    /// The first table that has the column `label`.
+    pub fn sheet_with(&self, label: &str) -> Result<Sheet<'_>> {
+        self.sheet_in(None, label)
+    }
+
+    /// Like [`Self::sheet_with`], within one block if that is named.
+    pub fn sheet_in(&self, block: Option<&str>, label: &str) -> Result<Sheet<'_>> {
+        let table = self.tables_in(block)?.find(|table| table.has(label));
+        self.sheet(table.ok_or_else(|| missing_column(self.path(), label))?)
+    }
+}
+
+fn missing_column(path: &Path, label: &str) -> Error {
+    fault!("there is no {label} column").at(path)
+}
+
+impl<'a> Sheet<'a> {
+    pub fn path(&self) -> &'a Path {
+        &self.input.path
+    }
+
+    pub fn place(&self, line: u32) -> Place {
+        Position::Line(line).of(self.path())
+    }
+
+    /// Finds a column, in any letter case.
+    pub fn column(&self, label: &'static str) -> Result<Option<Column>> {
+        let labels = self.table.labels.iter().enumerate();
+        let mut found = labels.filter(|(_, other)| other.eq_ignore_ascii_case(label));
+        let column = found.next().map(|(index, _)| Column { index, label });
+        ensure!(
+            found.next().is_none(),
+            "{}: the table has two {label} columns",
+            self.place(self.table.line)
+        );
+        Ok(column)
+    }
+
+    pub fn required(&self, label: &'static str) -> Result<Column> {
+        self.column(label)?
+            .ok_or_else(|| missing_column(self.path(), label))
+    }
+
+    /// Finds a column, or says what needs it.
+    pub fn needed(&self, label: &'static str, need: Need) -> Result<Column> {
+        let column = label.to_owned();
+        let missing = || Error::from(Fault::MissingColumn { column, need }).at(self.path());
+        self.column(label)?.ok_or_else(missing)
+    }
+
+    /// Reads a chunk's text, for [`Self::parse`].
+    pub fn load(&self, chunk: &Chunk, text: &mut Vec<u8>) -> Result<()> {
+        if !self.table.is_loop() {
+            text.clone_from(&self.table.single_row);
+            return Ok(());
+        }
+        text.resize(chunk.bytes, 0);
+        self.input.read_at(chunk.offset, text)
+    }
+
+    /// Calls `visit` with each line number and its row, or the reason why the line is no row.
+    pub fn parse<'t>(
+        &self,
+        chunk: &Chunk,
+        text: &'t [u8],
+        mut visit: impl FnMut(u32, Result<Row<'_, 't>>),
+    ) {
+        let mut values = Vec::with_capacity(self.table.labels.len());
+        let (mut start, mut line) = (0, chunk.first_line);
+        for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
+            match row::split(&text[start..end], &mut values) {
+                Ok(()) if values.is_empty() => {}
+                Ok(()) => visit(line, self.check_width(&values).map(|()| Row::new(&values))),
+                Err(error) => visit(line, Err(error)),
+            }
+            start = end + 1;
+            line = line.saturating_add(1);
+        }
+    }
+
+    fn check_width(&self, values: &[&[u8]]) -> Result<()> {
+        let (found, expected) = (values.len(), self.table.labels.len());
+        let plural = if found == 1 { "" } else { "s" };
+        ensure!(
+            found == expected,
+            "the row has {found} value{plural}, but the table has {expected} columns"
+        );
+        Ok(())
+    }
+
+    /// Converts every row of a small table. An error gains the file and the line.
+    pub fn map_rows<T>(
+        &self,
+        limit: usize,
+        mut convert: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = self.table.rows;
+        ensure!(
+            rows <= limit,
+            OverLimit,
+            "{}: the table has {rows} rows; the limit is {limit}",
+            self.place(self.table.line)
+        );
+        let mut converted = Vec::new();
+        self.for_each_row(&self.table.chunks, |row| {
+            converted.push(convert(row)?);
+            Ok(())
+        })?;
+        Ok(converted)
+    }
+
+    /// Visits the rows of `chunks` in order, until one fails. An error gains the file and the line.
+    pub fn for_each_row(
+        &self,
+        chunks: &[Chunk],
+        mut visit: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        let (mut text, mut outcome) = (Vec::new(), Ok(()));
+        for chunk in chunks {
+            self.load(chunk, &mut text)?;
+            self.parse(chunk, &text, |line, row| {
+                if outcome.is_ok() {
+                    outcome = row.and_then(|row| visit(&row)).at(|| self.place(line));
+                }
+            });
+            std::mem::replace(&mut outcome, Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Converts the first row, if there is one and it is sound.
+    pub fn first_row<T>(&self, convert: impl Fn(&Row) -> Result<T>) -> Result<Option<T>> {
+        let (mut text, mut first) = (Vec::new(), None);
+        if let Some(chunk) = self.table.chunks.first() {
+            self.load(chunk, &mut text)?;
+            self.parse(chunk, &text, |_, row| {
+                first.get_or_insert_with(|| row.and_then(|row| convert(&row)).ok());
+            });
+        }
+        Ok(first.flatten())
+    }
+}

@@ -1,0 +1,194 @@
+//! Which table of a STAR file holds the particles, and whose it is.
+
+use std::path::{Path, PathBuf};
+
+use super::collect::Collector;
+use super::locate::Locator;
+use super::star_rows::{image_name, label_column};
+use super::{ReadOptions, relion, xmipp};
+use crate::error::{Error, Fault, Need, Result, bail, ensure, fault};
+use crate::files::{excerpt, path_of};
+use crate::images::Stack;
+use crate::limits::MAX_OPTICS_GROUPS;
+use crate::notice::Notice;
+use crate::setting::Setting;
+use crate::star::{Row, Sheet, Star, Table};
+
+/// Reads the particles of the named block, or else of the one that suggests itself.
+pub fn read<'a>(
+    star: &'a Star,
+    block: Option<&str>,
+    options: &'a ReadOptions,
+    locator: &Locator,
+) -> Result<Collector<'a>> {
+    let shown = star.path().display();
+    let has_poses = |table: &Table| table.has("rlnAngleRot") || table.has("angleRot");
+    let is_particles =
+        |table: &&Table| has_images(table) || options.without_images.is_some() && has_poses(table);
+    let candidates: Vec<_> = star.tables_in(block)?.filter(is_particles).collect();
+    let usual = candidates
+        .iter()
+        .find(|table| table.block.eq_ignore_ascii_case("particles"));
+    let Some(&table) = usual.or(candidates.first()) else {
+        refuse_other_kinds(star)?;
+        match options.without_images {
+            Some(_) => {
+                bail!("{shown} is not a particle table: there is no rlnAngleRot or angleRot column")
+            }
+            None => {
+                bail!("{shown} is not a particle table: there is no rlnImageName or image column")
+            }
+        }
+    };
+    let others = || {
+        candidates
+            .iter()
+            .filter(|other| other.line != table.line && other.rows > 0)
+    };
+    if let Some(twin) = others().find(|other| other.block.eq_ignore_ascii_case(&table.block)) {
+        bail!(
+            "{shown}, line {}: a second particle table has the name data_{}; join tables into one loop_",
+            twin.line,
+            twin.block
+        );
+    }
+    let sheet = star.sheet(table)?;
+    let claim = Claim::of(star)?;
+    if let Some(claim) = claim
+        && !first_image_is_flat(sheet, locator)?
+    {
+        return Err(claim.refusal(star.path()));
+    }
+    // A table that Xmipp has imported may keep RELION's columns beside its own.
+    let is_xmipp = match (table.has("rlnImageName"), table.has("image")) {
+        (true, has_own) => has_own && table.has("angleRot"),
+        (false, has_own) => has_own || table.has("angleRot"),
+    };
+    if let Some(label) = label_column(options).filter(|label| !table.has(label)) {
+        let optics = relion::find_optics(star, table.line)?.filter(|_| !is_xmipp);
+        if !optics.is_some_and(|optics| optics.table.has(label)) {
+            let need = options.class_need().filter(|_| label == "rlnClassNumber");
+            let (column, need) = (
+                excerpt(label.as_bytes()),
+                need.unwrap_or(Need::Setting(Setting::Label)),
+            );
+            return Err(Error::from(Fault::MissingColumn { column, need }).at(star.path()));
+        }
+    }
+    let mut collector = if is_xmipp {
+        xmipp::read(star, sheet, options, locator)?
+    } else {
+        relion::read(star, sheet, options, locator)?
+    };
+    collector.line = table.line;
+    collector.claims_volumes = claim == Some(Claim::Subtomograms);
+    collector
+        .notices
+        .extend(claim.map(|_| Notice::ImagesAreFlat));
+    collector
+        .notices
+        .extend(others().next().map(|other| Notice::OtherBlock {
+            read: table.block.clone(),
+            other: other.block.clone(),
+        }));
+    Ok(collector)
+}
+
+fn has_images(table: &Table) -> bool {
+    table.has("rlnImageName") || table.has("image")
+}
+
+/// Names the files that list no images for us, but are some other program's particles.
+fn refuse_other_kinds(star: &Star) -> Result<()> {
+    let shown = star.path().display();
+    let has_prefix = |prefix| star.tables.iter().any(|table| table.has_prefix(prefix));
+    ensure!(
+        !has_prefix("cisTEM"),
+        Unsupported,
+        "{shown} is in cisTEM's dialect of STAR, which is not supported; export the particles for RELION"
+    );
+    ensure!(
+        !has_prefix("motl_idx")
+            && !star
+                .tables
+                .iter()
+                .any(|table| table.block.eq_ignore_ascii_case("stopgap_motivelist")),
+        Unsupported,
+        "{shown} is a STOPGAP motive list of subtomograms, which is not supported; give a RELION STAR table of 2D images"
+    );
+    match has_prefix("rlnTomo") {
+        true => Err(Claim::TiltStacks.refusal(star.path())),
+        false => Ok(()),
+    }
+}
+
+/// What a table's labels say that its images are, if not single 2D ones. Labels outlive
+/// conversions, so the images have the last word.
+#[derive(Clone, Copy, PartialEq)]
+enum Claim {
+    TiltStacks,
+    Subtomograms,
+}
+
+impl Claim {
+    fn of(star: &Star) -> Result<Option<Self>> {
+        let has = |label| star.tables.iter().any(|table| table.has(label));
+        if has("rlnTomoSubTomosAre2DStacks") {
+            let sheet = star.sheet_with("rlnTomoSubTomosAre2DStacks")?;
+            let column = sheet.column("rlnTomoSubTomosAre2DStacks")?;
+            let are_stacks = sheet.first_row(|row| row.flag_or(column, false))? == Some(true);
+            return Ok(Some(if are_stacks {
+                Self::TiltStacks
+            } else {
+                Self::Subtomograms
+            }));
+        }
+        if has("rlnTomoVisibleFrames") {
+            return Ok(Some(Self::TiltStacks));
+        }
+        let mut are_volumes = has("rlnCtfImage") && has("rlnCoordinateZ");
+        if has("rlnImageDimensionality") {
+            let sheet = star.sheet_with("rlnImageDimensionality")?;
+            let column = sheet.required("rlnImageDimensionality")?;
+            let is_flat = |row: &Row| Ok(row.equals(column, 2.0));
+            are_volumes = match has_images(sheet.table) {
+                true => sheet.first_row(is_flat)? == Some(false),
+                false => sheet.map_rows(MAX_OPTICS_GROUPS, is_flat)?.contains(&false),
+            };
+        }
+        Ok(are_volumes.then_some(Self::Subtomograms))
+    }
+
+    fn refusal(self, table: &Path) -> Error {
+        match self {
+            Self::TiltStacks => fault!(
+                Unsupported,
+                "{} is a tomography table, which is not supported: each row must give one 2D image and its pose",
+                table.display()
+            ),
+            Self::Subtomograms => subtomograms(table),
+        }
+    }
+}
+
+pub fn subtomograms(table: &Path) -> Error {
+    fault!(
+        Unsupported,
+        "{} lists 3D subtomograms, which are not supported",
+        table.display()
+    )
+}
+
+/// Whether the first row names one image of a stack, or a file that holds a single one.
+fn first_image_is_flat(sheet: Sheet, locator: &Locator) -> Result<bool> {
+    let Some(column) = sheet.column("rlnImageName")?.or(sheet.column("image")?) else {
+        return Ok(false);
+    };
+    let is_flat = sheet.first_row(|row| {
+        let (name, image) = image_name(row.text(column))?;
+        let only_image = |path: PathBuf| Stack::open(&path).is_ok_and(|stack| stack.images == 1);
+        Ok(image.is_some() || locator.existing(path_of(name)).is_some_and(only_image))
+    })?;
+    // A faulty row is reported when its turn comes.
+    Ok(is_flat.unwrap_or(true))
+}

@@ -1,0 +1,113 @@
+//! What to take from a table.
+
+use std::path::PathBuf;
+
+use crate::error::Need;
+use crate::setting::Setting;
+
+/// What to take from a table. Start from the default, which is every row and no CTF.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// Where to look first for the files that the table names.
+    pub datadir: Option<PathBuf>,
+    /// A second cryoSPARC file, with the fields that the first lacks.
+    pub passthrough: Option<PathBuf>,
+    /// Read the CTF and the aberrations.
+    pub ctf: bool,
+    /// The user says that the images are phase-flipped. It only decides a notice.
+    pub phase_flipped: bool,
+    /// Apply cryoSPARC's beam tilt, with this sign. Which is right has not been checked.
+    pub cs_tilt: Option<TiltSign>,
+    /// Keep only these rows, counted from 0. The particles stay in the table's order.
+    pub rows: Option<Vec<u32>>,
+    /// Keep only this half set: 1 or 2.
+    pub subset: Option<u8>,
+    /// Keep only this class, numbered from 1 for every program.
+    pub class: Option<i64>,
+    /// Keep only so many of the selected particles.
+    pub first: Option<usize>,
+    /// Put every particle in a half set.
+    pub halves: bool,
+    /// With `halves`: the sets are the first and the second half of the list, as in Xmipp.
+    pub halves_by_order: bool,
+    /// Sort the particles into groups by this. See [`ParticleSet::labels`](super::ParticleSet::labels).
+    pub label: Option<Label>,
+    /// Where the particles' weights come from.
+    pub weights: Weights,
+    /// Leave out rows with a NaN or infinite number, where otherwise one stops the run.
+    pub skip_bad: bool,
+    /// The images' pixel size, where the table gives none.
+    pub fallback_pixel_size_angstrom: Option<f64>,
+    /// The images' pixel size, whatever the table gives.
+    pub override_pixel_size_angstrom: Option<f64>,
+    /// Open no stack, and accept rows that name no image. The value is the images' width, where
+    /// the table gives none.
+    pub without_images: Option<usize>,
+    /// Read all that [`TableWriter::copy`](super::TableWriter::copy) can carry over from a table
+    /// that is not RELION's: the CTF, the half sets and the classes, where it has them.
+    pub for_copy: bool,
+}
+
+impl ReadOptions {
+    /// The pixel size of images whose table gives none.
+    pub(super) fn given_pixel_size_angstrom(&self) -> Option<f64> {
+        self.override_pixel_size_angstrom
+            .or(self.fallback_pixel_size_angstrom)
+    }
+
+    /// What needs each row's class, if anything does.
+    pub(super) fn class_need(&self) -> Option<Need> {
+        let by_class = self.label == Some(Label::Class);
+        (self.class.is_some() || by_class).then_some(Need::Setting(Setting::Class))
+    }
+
+    /// The settings that leave rows out.
+    pub(super) fn selection(&self) -> Vec<Setting> {
+        let settings = [
+            (self.rows.is_some(), Setting::Rows),
+            (self.subset.is_some(), Setting::Subset),
+            (self.class.is_some(), Setting::Class),
+            (self.first.is_some(), Setting::First),
+        ];
+        Vec::from_iter(
+            settings
+                .into_iter()
+                .filter_map(|(is_set, setting)| is_set.then_some(setting)),
+        )
+    }
+}
+
+/// Where the particles' weights come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Weights {
+    /// Every weight is 1.
+    #[default]
+    None,
+    /// The column `rlnParticleFigureOfMerit`.
+    FigureOfMerit,
+    /// The column `weight`.
+    Weight,
+}
+
+/// What sorts particles into groups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Label {
+    /// The class, numbered from 1 for every program.
+    Class,
+    /// A column of the particles or of their optics groups, or a cryoSPARC field.
+    Column(String),
+    /// One text for each of the table's rows, selected or not.
+    Rows(Vec<String>),
+}
+
+/// The sign of cryoSPARC's beam tilt, relative to RELION's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TiltSign {
+    /// The same, as converters take it.
+    Plus,
+    /// The opposite.
+    Minus,
+}

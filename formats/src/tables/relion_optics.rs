@@ -1,0 +1,322 @@
+//! RELION's optics table, and the values that may stand either there or in a particle's row.
+
+use crate::error::{Result, ensure, fault};
+use crate::notice::Notice;
+use foldhash::HashMap;
+
+use super::ReadOptions;
+use super::collect::{Collector, Group};
+use super::entry::{check_magnification, check_pixel_size};
+use super::locate::Locator;
+use crate::curves::read_mtf;
+use crate::files::path_of;
+use crate::limits::{MAX_CURVE_ROWS, MAX_OPTICS_GROUPS, MAX_SIDE, MAX_ZERNIKE_TERMS};
+use crate::star::{Column, Row, Sheet};
+use cumirror_fourier::{Mtf, Optics};
+
+/// The CTF's labels, in the order of [`Shared::ctf`].
+pub const CTF_LABELS: [&str; 9] = [
+    "rlnDefocusU",
+    "rlnDefocusV",
+    "rlnDefocusAngle",
+    "rlnPhaseShift",
+    "rlnVoltage",
+    "rlnSphericalAberration",
+    "rlnAmplitudeContrast",
+    "rlnCtfBfactor",
+    "rlnCtfScalefactor",
+];
+
+/// Each entry of the magnification matrix, by rows, with its default.
+pub const MAGNIFICATION: [(&str, f64); 4] = [
+    ("rlnMagMat00", 1.0),
+    ("rlnMagMat01", 0.0),
+    ("rlnMagMat10", 0.0),
+    ("rlnMagMat11", 1.0),
+];
+
+/// Values that an optics row or a particle's row may give.
+#[derive(Clone, Copy, Default)]
+pub struct Shared {
+    pub pixel_size_angstrom: Option<f64>,
+    /// In the table's units.
+    pub ctf: [Option<f64>; 9],
+    pub beam_tilt_milliradians: [Option<f64>; 2],
+}
+
+/// Where one table has the [`Shared`] values.
+pub struct SharedColumns {
+    pixel_size: Option<Column>,
+    /// The detector's pixel in micrometres, and the magnification.
+    detector: Option<(Column, Column)>,
+    ctf: [Option<Column>; 9],
+    beam_tilt: [Option<Column>; 2],
+}
+
+impl SharedColumns {
+    pub fn find(sheet: Sheet, options: &ReadOptions) -> Result<Self> {
+        let mut columns = Self {
+            // The second is Warp's and pyem's spelling.
+            pixel_size: sheet
+                .column("rlnImagePixelSize")?
+                .or(sheet.column("rlnPixelSize")?),
+            detector: sheet
+                .column("rlnDetectorPixelSize")?
+                .zip(sheet.column("rlnMagnification")?),
+            ctf: [None; 9],
+            beam_tilt: [None; 2],
+        };
+        if options.ctf {
+            for (column, label) in columns.ctf.iter_mut().zip(CTF_LABELS) {
+                *column = sheet.column(label)?;
+            }
+            columns.beam_tilt = [sheet.column("rlnBeamTiltX")?, sheet.column("rlnBeamTiltY")?];
+        }
+        Ok(columns)
+    }
+
+    pub fn has_pixel_size(&self) -> bool {
+        self.pixel_size.is_some() || self.detector.is_some()
+    }
+
+    /// Ignores the columns of a particle table that its optics table overrules.
+    pub fn yield_to(&mut self, optics: &Self) {
+        if optics.has_pixel_size() {
+            (self.pixel_size, self.detector) = (None, None);
+        }
+        self.beam_tilt = [None; 2];
+    }
+
+    /// The row's values, and those of `defaults` for the rest.
+    pub fn read(&self, row: &Row, defaults: &Shared) -> Result<Shared> {
+        let mut shared = *defaults;
+        if let Some(column) = self.pixel_size {
+            shared.pixel_size_angstrom = Some(row.number(column)?);
+        } else if let Some((detector, magnification)) = self.detector {
+            shared.pixel_size_angstrom =
+                Some(1e4 * row.number(detector)? / row.number(magnification)?);
+        }
+        let values = shared
+            .ctf
+            .iter_mut()
+            .chain(&mut shared.beam_tilt_milliradians);
+        for (value, column) in values.zip(self.ctf.iter().chain(&self.beam_tilt)) {
+            if let Some(column) = column {
+                *value = Some(row.number(*column)?);
+            }
+        }
+        Ok(shared)
+    }
+}
+
+/// The optics table, as the particles' rows need it.
+pub struct OpticsTable {
+    pub columns: SharedColumns,
+    pub shared: Vec<Shared>,
+    /// From a group's number to its row.
+    pub rows: HashMap<i64, u32>,
+    /// For each row, the remarks that are true of its particles.
+    pub remarks: Vec<u32>,
+}
+
+/// Reads the optics table, and gives the collector one group for each of its rows.
+pub fn read(
+    sheet: Sheet,
+    rows_have_pixel_size: bool,
+    collector: &mut Collector,
+    locator: &Locator,
+) -> Result<OpticsTable> {
+    let options = collector.options;
+    let column = |label| sheet.column(label);
+    let with_ctf = |label| if options.ctf { column(label) } else { Ok(None) };
+    let (number, side) = (column("rlnOpticsGroup")?, column("rlnImageSize")?);
+    let premultiplied = column("rlnCtfDataAreCtfPremultiplied")?;
+    let states = ImageStates::find(sheet, collector)?;
+    let (even, odd) = (with_ctf("rlnEvenZernike")?, with_ctf("rlnOddZernike")?);
+    let mut magnification = [(None, 0.0); 4];
+    for (entry, (label, default)) in magnification.iter_mut().zip(MAGNIFICATION) {
+        *entry = (column(label)?, default);
+    }
+    let mut table = OpticsTable {
+        columns: SharedColumns::find(sheet, options)?,
+        shared: Vec::new(),
+        rows: HashMap::default(),
+        remarks: Vec::new(),
+    };
+    if !rows_have_pixel_size && !table.columns.has_pixel_size() {
+        table.columns.pixel_size = micrographs_pixel_size(sheet, collector)?;
+    }
+    collector.groups = sheet.map_rows(MAX_OPTICS_GROUPS, |row| {
+        let index = table.shared.len() as u32;
+        let number = number.map_or(Ok(i64::from(index) + 1), |column| row.integer(column))?;
+        ensure!(
+            table.rows.insert(number, index).is_none(),
+            "optics group {number} is listed twice"
+        );
+        let shared = table.columns.read(row, &Shared::default())?;
+        shared
+            .pixel_size_angstrom
+            .map_or(Ok(()), check_pixel_size)?;
+        table.shared.push(shared);
+        table.remarks.push(states.remarks(row)?);
+        let mut optics = Optics::ideal(0, 0.0);
+        optics.premultiplied = row.flag_or(premultiplied, false)?;
+        optics.magnification = read_magnification(row, magnification)?;
+        optics.even_zernike = read_zernike(row, even)?;
+        optics.odd_zernike = read_zernike(row, odd)?;
+        let side = side.map(|column| read_side(row, column)).transpose()?;
+        Ok(Group::new(optics, side, shared.pixel_size_angstrom))
+    })?;
+    ensure!(
+        !collector.groups.is_empty(),
+        "{}: the optics table has no rows",
+        sheet.place(sheet.table.line)
+    );
+    if let Some(names) = with_ctf("rlnMtfFileName")? {
+        attach_mtfs(sheet, names, collector, locator)?;
+    }
+    Ok(table)
+}
+
+/// What RELION takes for the images' pixel size when the optics table has none. A size that the
+/// caller gives is more likely to be right, unless it is the same but for rounding.
+fn micrographs_pixel_size(sheet: Sheet, collector: &mut Collector) -> Result<Option<Column>> {
+    let binned = sheet.column("rlnMicrographPixelSize")?;
+    let Some(column) = binned.or(sheet.column("rlnMicrographOriginalPixelSize")?) else {
+        return Ok(None);
+    };
+    let sizes = sheet
+        .first_row(|row| row.number(column))?
+        .zip(collector.options.given_pixel_size_angstrom());
+    if sizes.is_some_and(|(stated, given)| (stated / given - 1.0).abs() > 1e-3) {
+        return Ok(None);
+    }
+    collector
+        .notices
+        .push(Notice::PixelSizeOfMicrographs(column.label));
+    Ok(Some(column))
+}
+
+/// The columns that say what has been done to the images, where the options do not allow for it.
+pub struct ImageStates(Vec<(Column, u32)>);
+
+impl ImageStates {
+    pub fn find(sheet: Sheet, collector: &mut Collector) -> Result<Self> {
+        let options = collector.options;
+        let mut states = Vec::new();
+        for (label, is_news, notice) in [
+            (
+                "rlnCtfDataArePhaseFlipped",
+                !options.phase_flipped,
+                Notice::PhaseFlippedUnused,
+            ),
+            ("rlnCtfDataAreCtfCorrected", true, Notice::AlreadyCorrected),
+        ] {
+            if let Some(column) = sheet.column(label)?.filter(|_| options.ctf && is_news) {
+                states.push((column, collector.remark(notice)));
+            }
+        }
+        Ok(Self(states))
+    }
+
+    pub fn remarks(&self, row: &Row) -> Result<u32> {
+        self.0.iter().try_fold(0, |remarks, &(column, remark)| {
+            Ok(remarks
+                | if row.flag_or(Some(column), false)? {
+                    remark
+                } else {
+                    0
+                })
+        })
+    }
+}
+
+fn read_side(row: &Row, column: Column) -> Result<usize> {
+    let side = row.integer(column)?;
+    ensure!(
+        (2..=MAX_SIDE as i64).contains(&side),
+        "rlnImageSize is {side}; the limits are 2 and {MAX_SIDE}"
+    );
+    Ok(side as usize)
+}
+
+fn read_magnification(row: &Row, columns: [(Option<Column>, f64); 4]) -> Result<[[f64; 2]; 2]> {
+    let [a, b, c, d] = columns.map(|(column, default)| row.number_or(column, default));
+    check_magnification([[a?, b?], [c?, d?]])
+}
+
+/// A list of zeros is no aberration, and comes back empty.
+fn read_zernike(row: &Row, column: Option<Column>) -> Result<Vec<f64>> {
+    let terms = row.list(column)?;
+    let label = column.map_or("", |column| column.label);
+    ensure!(
+        terms.len() <= MAX_ZERNIKE_TERMS,
+        OverLimit,
+        "{label} has {} terms; the limit is {MAX_ZERNIKE_TERMS}",
+        terms.len()
+    );
+    ensure!(
+        terms.iter().all(|term| term.abs() <= 1e9),
+        "{label} has a term of more than 1e9 radians"
+    );
+    Ok(if terms.iter().all(|&term| term == 0.0) {
+        Vec::new()
+    } else {
+        terms
+    })
+}
+
+/// Groups that all name one file need no correction, and the file is then not even opened.
+fn attach_mtfs(
+    sheet: Sheet,
+    names: Column,
+    collector: &mut Collector,
+    locator: &Locator,
+) -> Result<()> {
+    let (mut first, mut differ) = (None, false);
+    sheet.map_rows(MAX_OPTICS_GROUPS, |row| {
+        differ |= first.get_or_insert_with(|| row.text(names).to_vec()) != row.text(names);
+        Ok(())
+    })?;
+    if !differ {
+        return Ok(());
+    }
+    let detector_pixel = sheet.column("rlnMicrographOriginalPixelSize")?;
+    let mut curves: HashMap<Vec<u8>, Vec<(f64, f64)>> = HashMap::default();
+    let mut total_rows = 0;
+    let mtfs = sheet.map_rows(MAX_OPTICS_GROUPS, |row| {
+        let name = row.text(names);
+        ensure!(
+            !name.is_empty(),
+            "rlnMtfFileName is empty, although other groups have one"
+        );
+        let pixel_size = row.optional(detector_pixel)?.ok_or_else(|| {
+            fault!("groups with different MTF files need a rlnMicrographOriginalPixelSize column")
+        })?;
+        check_pixel_size(pixel_size)?;
+        if !curves.contains_key(name) {
+            let path = locator.find(path_of(name))?;
+            curves.insert(name.to_vec(), read_mtf(&path)?);
+            collector.side_files.push(path);
+        }
+        let curve = &curves[name];
+        total_rows += curve.len();
+        ensure!(
+            total_rows <= 1000 * MAX_CURVE_ROWS,
+            OverLimit,
+            "the groups' MTF curves together have more rows than the limit of {}",
+            1000 * MAX_CURVE_ROWS
+        );
+        Ok(Mtf {
+            frequencies_per_angstrom: curve
+                .iter()
+                .map(|(frequency, _)| frequency / pixel_size)
+                .collect(),
+            values: curve.iter().map(|&(_, value)| value).collect(),
+        })
+    })?;
+    for (group, mtf) in collector.groups.iter_mut().zip(mtfs) {
+        group.optics.mtf = Some(mtf);
+    }
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! What RELION's and Xmipp's particle tables share: parsing in parallel, and the common columns.
+
+use std::borrow::Cow;
+
+use crate::error::{Need, Result, bail, ensure, fault};
+use glam::Mat3;
+
+use super::collect::Collector;
+use super::entry::{Tags, Verdict};
+use super::{Label, ReadOptions, Weights};
+use crate::files::excerpt;
+use crate::notice::Notice;
+use crate::setting::Setting;
+use crate::star::{Column, Row, Sheet};
+use cumirror_fourier::euler_rotation;
+
+/// Converts a table's rows in parallel, and hands them to the collector in order.
+pub fn collect_rows(
+    sheet: Sheet,
+    collector: &mut Collector,
+    convert: impl for<'t> Fn(&Row<'_, 't>) -> Result<Verdict<'t>> + Sync,
+) -> Result<()> {
+    collector.take_parts(&sheet.table.chunks, |chunk, text: &mut Vec<u8>| {
+        sheet.load(chunk, text)?;
+        let mut rows = Vec::with_capacity(chunk.rows);
+        sheet.parse(chunk, text, |line, row| {
+            rows.push((line, row.and_then(|row| convert(&row))));
+        });
+        Ok(rows)
+    })
+}
+
+/// Splits `NUMBER@FILE` into the file and the image from 0. A suffix such as `:mrcs` is dropped.
+pub fn image_name(text: &[u8]) -> Result<(&[u8], Option<u32>)> {
+    const FORMATS: [&[u8]; 6] = [b":mrcs", b":mrc", b":stk", b":spi", b":xmp", b":vol"];
+    let colon = memchr::memrchr(b':', text).filter(|&at| FORMATS.contains(&&text[at..]));
+    let text = &text[..colon.unwrap_or(text.len())];
+    let digits = text
+        .iter()
+        .take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.'))
+        .count();
+    // Any other @ belongs to a file name.
+    let (number, [b'@', file @ ..]) = text.split_at(digits) else {
+        return Ok((text, None));
+    };
+    match fast_float2::parse::<f64, _>(number) {
+        Ok(0.0) => bail!(
+            "the image number is 0 in {}, but images count from 1",
+            excerpt(text)
+        ),
+        Ok(number) if f64::from(number as u32) == number => Ok((file, Some(number as u32 - 1))),
+        _ => bail!("{} does not start with a valid image number", excerpt(text)),
+    }
+}
+
+/// The columns of the three Euler angles.
+pub struct Angles {
+    rot: Column,
+    tilt: Column,
+    psi: Option<Column>,
+}
+
+impl Angles {
+    pub fn find(sheet: Sheet, [rot, tilt, psi]: [&'static str; 3]) -> Result<Self> {
+        let required = |label| {
+            sheet.column(label)?.ok_or_else(|| {
+                fault!(
+                    "{}: there is no {label} column; a reconstruction needs particles that have been aligned in 3D",
+                    sheet.path().display()
+                )
+            })
+        };
+        Ok(Self {
+            rot: required(rot)?,
+            tilt: required(tilt)?,
+            psi: sheet.column(psi)?,
+        })
+    }
+
+    pub fn rotation(&self, row: &Row) -> Result<Mat3> {
+        let angle = |column: Column| {
+            let degrees = row.number(column)?;
+            ensure!(
+                degrees != -999.0,
+                "{} is -999, the placeholder of a particle that has not been aligned",
+                column.label
+            );
+            Ok(degrees)
+        };
+        let (rot, tilt) = (angle(self.rot)?, angle(self.tilt)?);
+        let psi = self.psi.map_or(Ok(0.0), angle)?;
+        Ok(euler_rotation(rot, tilt, psi).as_mat3())
+    }
+}
+
+/// The columns that choose, split, label and weight the particles, where the options ask for them.
+pub struct Choices {
+    filters: Vec<(Column, i64)>,
+    half: Option<Column>,
+    class: Option<Column>,
+    /// Half sets are wanted, so a row's must be a number.
+    needs_half: bool,
+    label: Option<usize>,
+    weight: Option<Column>,
+}
+
+impl Choices {
+    /// The column to label by may be missing here, and stand elsewhere.
+    pub fn find(sheet: Sheet, options: &ReadOptions) -> Result<Self> {
+        let needed = |label, setting| sheet.needed(label, Need::Setting(setting));
+        let find = |label, need, is_wanted: bool| match need {
+            Some(need) => sheet.needed(label, need).map(Some),
+            None if is_wanted => sheet.column(label),
+            None => Ok(None),
+        };
+        let subset_need = options.subset.map(|_| Need::Setting(Setting::Subset));
+        let half = find(
+            "rlnRandomSubset",
+            subset_need,
+            options.halves || options.for_copy,
+        )?;
+        let class = find("rlnClassNumber", options.class_need(), options.for_copy)?;
+        let filters = [
+            half.zip(options.subset.map(i64::from)),
+            class.zip(options.class),
+        ];
+        Ok(Self {
+            filters: filters.into_iter().flatten().collect(),
+            half,
+            class,
+            needs_half: options.halves,
+            label: label_column(options).and_then(|label| sheet.table.position(label)),
+            weight: match options.weights {
+                Weights::None => None,
+                Weights::FigureOfMerit => {
+                    Some(needed("rlnParticleFigureOfMerit", Setting::FigureOfMerit)?)
+                }
+                Weights::Weight => Some(needed("weight", Setting::Weight)?),
+            },
+        })
+    }
+
+    pub fn selects(&self, row: &Row) -> Result<bool> {
+        for &(column, wanted) in &self.filters {
+            if row.integer(column)? != wanted {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Of any row: what is no whole number is left out.
+    pub fn tags(&self, row: &Row) -> Tags {
+        let tag = |column: Option<Column>| row.integer(column?).ok()?.try_into().ok();
+        Tags {
+            half: tag(self.half),
+            class: tag(self.class),
+        }
+    }
+
+    /// Of a row that is used.
+    pub fn checked_tags(&self, row: &Row) -> Result<Tags> {
+        let tags = self.tags(row);
+        if let Some(half) = self.half.filter(|_| self.needs_half && tags.half.is_none()) {
+            bail!(
+                "rlnRandomSubset is {}, which numbers no half set",
+                row.integer(half)?
+            );
+        }
+        Ok(tags)
+    }
+
+    pub fn label<'t>(&self, row: &Row<'_, 't>) -> Option<Cow<'t, [u8]>> {
+        self.label.map(|index| row.values()[index].into())
+    }
+
+    pub fn weight(&self, row: &Row) -> Result<f32> {
+        Ok(row.number_or(self.weight, 1.0)? as f32)
+    }
+}
+
+/// The label of the column that the particles are to be labelled by.
+pub fn label_column(options: &ReadOptions) -> Option<&str> {
+    Some(match options.label.as_ref()? {
+        Label::Class => "rlnClassNumber",
+        Label::Column(label) => label.trim_start_matches('_'),
+        Label::Rows(_) => return None,
+    })
+}
+
+/// Columns that would change the map but are not applied.
+#[derive(Default)]
+pub struct Unapplied {
+    /// Each with the value that changes nothing, and its remark.
+    columns: Vec<(Column, f64, u32)>,
+}
+
+impl Unapplied {
+    /// Arranges for a notice if `label` is ever anything but `neutral`.
+    pub fn watch(
+        &mut self,
+        sheet: Sheet,
+        label: &'static str,
+        neutral: f64,
+        collector: &mut Collector,
+    ) -> Result<()> {
+        if let Some(column) = sheet.column(label)? {
+            let remark = collector.remark(Notice::ColumnNotApplied(label));
+            self.columns.push((column, neutral, remark));
+        }
+        Ok(())
+    }
+
+    pub fn remarks(&self, row: &Row) -> u32 {
+        let changed = self
+            .columns
+            .iter()
+            .filter(|&&(column, neutral, _)| !row.equals(column, neutral));
+        changed.fold(0, |remarks, (_, _, remark)| remarks | remark)
+    }
+}

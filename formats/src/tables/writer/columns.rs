@@ -1,0 +1,138 @@
+//! The columns of a table that is being written: copied from another, or made.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use crate::error::Result;
+use crate::star::{Sheet, StarWriter};
+
+/// Appends a column's value for one particle or optics group.
+type Fill<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> std::io::Result<()> + 'a>;
+
+/// A column's label, and what fills it.
+pub type Made<'a> = (String, Fill<'a>);
+
+pub fn shown<'a, T: Display>(label: &str, value: impl Fn(usize) -> T + 'a) -> Made<'a> {
+    (
+        label.to_owned(),
+        Box::new(move |index, text| write!(text, "{}", value(index))),
+    )
+}
+
+/// With the digits that a float has, and no more.
+pub fn number<'a>(label: &str, value: impl Fn(usize) -> f64 + 'a) -> Made<'a> {
+    // Adding zero turns -0 into 0.
+    shown(label, move |index| value(index) as f32 + 0.0)
+}
+
+/// From an image's number, counted from 0, and its stack's name.
+pub fn image_column<'a>(image: impl Fn(usize) -> (u32, &'a [u8]) + 'a) -> Made<'a> {
+    let fill = move |index, text: &mut Vec<u8>| {
+        let (number, stack) = image(index);
+        write!(text, "{:06}@", u64::from(number) + 1)?;
+        text.write_all(stack)
+    };
+    ("rlnImageName".to_owned(), Box::new(fill))
+}
+
+/// Where a written column's values come from.
+#[derive(Clone, Copy)]
+enum Origin<'w> {
+    /// This column of the table that is copied.
+    Copied(usize),
+    Made(&'w Fill<'w>),
+}
+
+/// The columns of a table, in order.
+#[derive(Default)]
+pub struct Plan<'w>(Vec<(&'w str, Origin<'w>)>);
+
+impl<'w> Plan<'w> {
+    pub fn copy_of(sheet: Sheet<'w>) -> Self {
+        let labels = sheet.table.labels.iter().enumerate();
+        Self(
+            labels
+                .map(|(index, label)| (label.as_str(), Origin::Copied(index)))
+                .collect(),
+        )
+    }
+
+    fn find(&self, label: &str) -> Option<usize> {
+        self.0
+            .iter()
+            .position(|(other, _)| other.eq_ignore_ascii_case(label))
+    }
+
+    fn put(&mut self, label: &'w str, origin: Origin<'w>) {
+        match self.find(label) {
+            Some(index) => self.0[index].1 = origin,
+            None => self.0.push((label, origin)),
+        }
+    }
+
+    /// Replaces columns where they stand, and adds new ones at the end.
+    pub fn set(&mut self, columns: &'w [Made<'w>]) {
+        for (label, fill) in columns {
+            self.put(label, Origin::Made(fill));
+        }
+    }
+
+    pub fn duplicate(&mut self, from: &str, to: &'w str) {
+        if let Some(index) = self.find(from) {
+            self.put(to, self.0[index].1);
+        }
+    }
+
+    pub fn remove(&mut self, label: &str) {
+        self.0
+            .retain(|(other, _)| !other.eq_ignore_ascii_case(label));
+    }
+
+    /// Writes the rows of `sheet` that `index_of` gives an index for the made columns.
+    pub fn copy(
+        &self,
+        sheet: Sheet,
+        mut index_of: impl FnMut(usize) -> Option<usize>,
+        out: &mut StarWriter<impl Write>,
+    ) -> Result<()> {
+        self.start(&sheet.table.block, out)?;
+        let (mut text, mut rows, mut outcome) = (Vec::new(), 0.., Ok(()));
+        for chunk in &sheet.table.chunks {
+            sheet.load(chunk, &mut text)?;
+            sheet.parse(chunk, &text, |line, row| {
+                if let Some(index) = rows.next().and_then(&mut index_of)
+                    && outcome.is_ok()
+                {
+                    let row = row.map_err(|error| error.at(sheet.place(line)));
+                    outcome = row.and_then(|row| self.row(index, row.values(), out));
+                }
+            });
+        }
+        outcome
+    }
+
+    /// Writes a table whose columns are all made.
+    pub fn write(
+        &self,
+        block: &str,
+        mut indices: impl Iterator<Item = usize>,
+        out: &mut StarWriter<impl Write>,
+    ) -> Result<()> {
+        self.start(block, out)?;
+        indices.try_for_each(|index| self.row(index, &[], out))
+    }
+
+    fn start(&self, block: &str, out: &mut StarWriter<impl Write>) -> Result<()> {
+        out.table(
+            block,
+            &Vec::from_iter(self.0.iter().map(|&(label, _)| label)),
+        )
+    }
+
+    fn row(&self, index: usize, copied: &[&[u8]], out: &mut StarWriter<impl Write>) -> Result<()> {
+        out.raw_row(|column, text| match self.0[column].1 {
+            Origin::Copied(from) => Ok(text.write_all(copied[from])?),
+            Origin::Made(fill) => Ok(fill(index, text)?),
+        })
+    }
+}
