@@ -71,7 +71,7 @@ fn a_passthrough_file_is_joined_on_uid() {
         "p, row 3: uid 18446744073709551615 is also in row 1"
     );
     assert_eq!(
-        refusal(cs().only("blob").bytes()),
+        refusal(cs().only("blob ctf").bytes()),
         "p: there is no integer field uid to join the two files on"
     );
     assert_eq!(

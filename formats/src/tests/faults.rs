@@ -331,7 +331,7 @@ fn things_that_are_no_table() {
     let open = |name| project.message(read_particles(&project.root.join(name), &plain()));
     assert_eq!(
         open("a.mrcs"),
-        "a.mrcs is not a table: it holds binary data"
+        "a.mrcs is an image stack or a map, not a table; give the STAR, .cs or .xmd table that lists the particles"
     );
     assert_eq!(
         open("gone"),
