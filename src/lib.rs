@@ -90,6 +90,9 @@ pub use field::{
     BufferMut, DeviceImage, DeviceOnly, DeviceOnlyMut, DevicePointer, DeviceSlice, Elements,
     ElementsMut, Image, ImageView, ImageViewMut, OptionMut, ValueMut,
 };
+pub use field::{
+    DeviceOption, FieldMut, ItemsMut, RowMut, Rows, RowsMut, StringMut, TaggedMut, WholeMut,
+};
 pub use foreign::ForeignMemory;
 pub use header::{CudaHeader, Signature, cuda_header};
 pub use kernel::Compiler;
@@ -113,15 +116,19 @@ pub mod manual;
 /// What the derive's output refers to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use std::vec::Vec;
+
     pub use bytemuck;
 
+    pub use crate::field::class::*;
+    pub use crate::field::marker::*;
     pub use crate::field::probe::*;
     pub use crate::field::{
-        AsPod, Each, Encoded, Field, Own, Plain, Scratch, edit_checked, invalid_variant,
+        Census, Family, Field, Item, Maker, Member, Plain, Record, edit_checked, invalid_variant,
     };
     pub use crate::header::{CField, CParameter, CType, CVariant, Describe};
     pub use crate::kernel::{ByValue, through_pointer, without_raw_prefix};
-    pub use crate::twin::{Editor, PartCursor, Plan, Reader, Sink};
+    pub use crate::twin::{Editor, PartCursor, Plan, Reader, Sink, Spot};
 }
 
 /// Implements cust's `DeviceCopy` for a device twin, whose crate need not know cust or the feature.
@@ -129,9 +136,9 @@ pub mod __private {
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __device_copy {
-    (impl[$($generics:tt)*] $type:ty where $($bounds:tt)*) => {
+    ($unsafe:ident impl[$($generics:tt)*] $type:ty where $($bounds:tt)*) => {
         // SAFETY: a device twin holds only plain data and device addresses.
-        unsafe impl<$($generics)*> $crate::cust::memory::DeviceCopy for $type where $($bounds)* {}
+        $unsafe impl<$($generics)*> $crate::cust::memory::DeviceCopy for $type where $($bounds)* {}
     };
 }
 

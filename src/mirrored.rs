@@ -12,11 +12,13 @@ use crate::{Completion, Context, Part, Result, Stream};
 /// A type that can have a pinned twin and a device twin.
 ///
 /// [Derive it](derive@crate::Mirror) for your own structs. It is also implemented for numbers,
-/// `bool`, arrays of `Pod` types, `Vec<T>` and `Box<[T]>` of any `Pod` type,
-/// [`DeviceOnly`](crate::DeviceOnly), [`Image`](crate::Image), and `Option`s of those buffers.
+/// `bool`, `String`, arrays and buffers of any `Pod` type, the library's own buffers such as
+/// [`Image`](crate::Image), and `Option`s, `Box`es and tuples of those. Any other buffer, such as a
+/// `Vec<Mesh>` or a `Vec<Vec<f32>>`, is mirrored as a field of a struct.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be mirrored",
-    note = "add `#[derive(cumirror::Mirror)]` to it; if it has that, the types given for its parameters need it too"
+    note = "if it is a type of yours, add `#[derive(cumirror::Mirror)]` to it, and to the types given for its parameters",
+    note = "otherwise make it a field: `#[derive(cumirror::Mirror)] struct Twin({Self});`"
 )]
 pub trait Mirror: Field<Own> {}
 
@@ -201,8 +203,8 @@ impl<T: Mirror> Mirrored<T> {
     ///
     /// # Errors
     ///
-    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) if a kernel left a number in an enum that
-    /// names no variant. In [strict mode](Context::set_strict), [`Stale`](crate::ErrorKind::Stale)
+    /// [`InvalidValue`](crate::ErrorKind::InvalidValue) if a kernel left a tag that names no variant,
+    /// or text that is not UTF-8. In [strict mode](Context::set_strict), [`Stale`](crate::ErrorKind::Stale)
     /// if the device has changes that were not fetched.
     pub fn host(&self) -> Result<View<'_, T>> {
         let download = lock(&self.twin).pending_download();
@@ -210,7 +212,7 @@ impl<T: Mirror> Mirrored<T> {
         self.context.failure().check()?;
         let mut twin = lock(&self.twin);
         // SAFETY: the download is over, and whatever changes the pinned twin needs `&mut self`.
-        T::view(&mut unsafe { twin.reader() }?)
+        T::view(&mut unsafe { twin.reader() }?, 0)
     }
 
     /// Edits the pinned twin in place, after waiting for its transfers and for nothing else.

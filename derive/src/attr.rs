@@ -1,69 +1,123 @@
 //! Reading `#[mirror(..)]` and `#[repr(..)]`.
 
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parse;
 use syn::{
     Attribute, Error, Ident, LitInt, LitStr, Path, Result, parenthesized, parse_quote, token,
 };
 
 /// What an attribute makes of a field.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
+    #[default]
     Mirrored,
+    Input,
+    Output,
+    Resident,
     DeviceOnly,
     Skipped,
+}
+
+/// The attributes of a field.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct OnField {
+    pub role: Role,
+    pub soa: bool,
+}
+
+/// The attributes of a type.
+pub struct OnType {
+    /// The path to the library.
+    pub krate: Path,
+    /// The names chosen for generated types, each after its key.
+    pub names: Vec<(Ident, Ident)>,
 }
 
 fn ours(attrs: &[Attribute]) -> impl Iterator<Item = &Attribute> {
     attrs.iter().filter(|attr| attr.path().is_ident("mirror"))
 }
 
-/// The path to the library.
-pub fn krate(attrs: &[Attribute]) -> Result<Path> {
-    let mut path = parse_quote!(::cumirror);
+/// What follows the `=`, with or without quotes.
+fn value<T: Parse>(meta: &ParseNestedMeta) -> Result<T> {
+    let value = meta.value()?;
+    if value.peek(LitStr) {
+        value.parse::<LitStr>()?.parse()
+    } else {
+        value.parse()
+    }
+}
+
+pub fn on_type(attrs: &[Attribute]) -> Result<OnType> {
+    let mut found = OnType {
+        krate: parse_quote!(::cumirror),
+        names: Vec::new(),
+    };
     for attr in ours(attrs) {
         attr.parse_nested_meta(|meta| {
-            if !meta.path.is_ident("crate") {
-                return Err(meta.error("a type takes only `#[mirror(crate = path)]`; `skip` and `device_only` go on fields"));
+            match meta.path.get_ident() {
+                Some(key) if key == "crate" => found.krate = value(&meta)?,
+                Some(key) if found.names.iter().any(|(known, _)| known == key) => {
+                    return Err(meta.error("this type is named twice: remove one"));
+                }
+                Some(key) if ["device", "view", "view_mut", "parts"].iter().any(|known| key == known) => {
+                    found.names.push((key.clone(), value(&meta)?));
+                }
+                _ => {
+                    return Err(meta.error(
+                        "a type takes `crate = path`, and `device`, `view`, `view_mut` or `parts = Name`; other attributes go on fields",
+                    ));
+                }
             }
-            let value = meta.value()?;
-            path = if value.peek(LitStr) { value.parse::<LitStr>()?.parse()? } else { value.parse()? };
             Ok(())
         })?;
     }
-    Ok(path)
+    Ok(found)
 }
 
-pub fn role(attrs: &[Attribute]) -> Result<Role> {
-    let mut role = Role::Mirrored;
+pub fn on_field(attrs: &[Attribute]) -> Result<OnField> {
+    let mut found = OnField::default();
     for attr in ours(attrs) {
         attr.parse_nested_meta(|meta| {
-            if role != Role::Mirrored {
-                return Err(
-                    meta.error("a field is either `skip` or `device_only`, once: remove this")
-                );
-            }
-            role = match meta.path.get_ident() {
-                Some(name) if name == "skip" => Role::Skipped,
-                Some(name) if name == "device_only" => Role::DeviceOnly,
+            let name = meta.path.get_ident().map(ToString::to_string);
+            let role = match name.as_deref() {
+                Some("soa") => None,
+                Some("input") => Some(Role::Input),
+                Some("output") => Some(Role::Output),
+                Some("resident") => Some(Role::Resident),
+                Some("device_only") => Some(Role::DeviceOnly),
+                Some("skip") => Some(Role::Skipped),
                 _ => {
-                    return Err(
-                        meta.error("a field takes `#[mirror(skip)]` or `#[mirror(device_only)]`")
-                    );
+                    return Err(meta.error(
+                        "a field takes `skip`, `device_only`, `input`, `output`, `resident` or `soa`",
+                    ));
                 }
             };
+            match role {
+                Some(_) if found.role != Role::Mirrored => {
+                    return Err(meta.error(
+                        "a field is only one of `skip`, `device_only`, `input`, `output` and `resident`: remove this",
+                    ));
+                }
+                Some(role) => found.role = role,
+                None => found.soa = true,
+            }
+            if found.soa && matches!(found.role, Role::Skipped | Role::DeviceOnly) {
+                return Err(meta.error("`soa` does not go with `skip` or `device_only`: remove this"));
+            }
             if !meta.input.is_empty() && !meta.input.peek(token::Comma) {
                 return Err(meta.input.error("this attribute takes no value: remove it"));
             }
             Ok(())
         })?;
     }
-    Ok(role)
+    Ok(found)
 }
 
-pub fn refuse_on_variant(attrs: &[Attribute]) -> Result<()> {
+pub fn refuse_in_enum(attrs: &[Attribute]) -> Result<()> {
     ours(attrs).next().map_or(Ok(()), |attr| {
         Err(Error::new_spanned(
             attr,
-            "a variant takes no `mirror` attribute: remove it",
+            "a variant and its fields take no `mirror` attribute: remove it",
         ))
     })
 }
@@ -72,6 +126,8 @@ pub fn refuse_on_variant(attrs: &[Attribute]) -> Result<()> {
 pub struct Repr {
     pub integer: Option<Ident>,
     pub align: Option<LitInt>,
+    /// Whether it has a layout that `Pod` allows.
+    pub is_defined: bool,
 }
 
 pub fn repr(attrs: &[Attribute]) -> Result<Repr> {
@@ -89,6 +145,8 @@ pub fn repr(attrs: &[Attribute]) -> Result<Repr> {
                 let content;
                 parenthesized!(content in meta.input);
                 repr.align = Some(content.parse()?);
+            } else if meta.path.is_ident("C") || meta.path.is_ident("transparent") {
+                repr.is_defined = true;
             } else if INTEGERS.iter().any(|integer| meta.path.is_ident(integer)) {
                 repr.integer = meta.path.get_ident().cloned();
             }

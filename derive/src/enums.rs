@@ -2,37 +2,41 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::Ident;
 
-use crate::ast::Enum;
+use crate::ast::Input;
+use crate::twins;
 
-pub fn expand(item: &Enum) -> TokenStream {
-    let Enum {
-        name,
-        krate,
-        repr,
-        variants,
-    } = item;
-    let private = quote!(#krate::__private);
-    let names = variants.iter().map(ToString::to_string);
-    quote! {
-        #[allow(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
-        const _: () = {
-            #krate::__value! {
-                impl[] #private::Own => #name as #repr;
-                |__value| &match __value { #(#name::#variants => #name::#variants as #repr,)* };
-                |__number| match __number {
-                    #(_ if __number == #name::#variants as #repr => ::core::result::Result::Ok(#name::#variants),)*
-                    _ => ::core::result::Result::Err(#private::invalid_variant::<#name>(__number)),
-                };
-                |_| <#name as #private::Describe>::c_type()
+pub fn expand(input: &Input, repr: &Ident, variants: &[&Ident]) -> TokenStream {
+    let (krate, name, private) = (&input.krate, &input.syntax.ident, input.private());
+    let (first, names) = (variants[0], variants.iter().map(ToString::to_string));
+    let element = twins::not_pod(input, &input.syntax.generics);
+    twins::scope(quote! {
+        ::core::assert!(
+            ::core::mem::size_of::<#name>() == ::core::mem::size_of::<#repr>()
+                && ::core::mem::align_of::<#name>() == ::core::mem::align_of::<#repr>(),
+            "a mirrored enum must have the layout of its integer"
+        );
+
+        #krate::__value! {
+            unsafe impl[] #private::Own => #name as #repr;
+            class: #private::Flat, checked: true, blank: #name::#first;
+            |__value| &match __value { #(#name::#variants => #name::#variants as #repr,)* };
+            |__number| match __number {
+                #(_ if __number == #name::#variants as #repr => ::core::result::Result::Ok(#name::#variants),)*
+                _ => ::core::result::Result::Err(#private::invalid_variant::<#name>(__number)),
+            };
+            |_| <#name as #private::Describe>::c_type()
+        }
+
+        #element
+
+        #[automatically_derived]
+        impl #private::Describe for #name {
+            #[inline]
+            fn c_type() -> #private::CType {
+                #private::CType::of_enum::<Self, #repr>(&[#((#names, #name::#variants as #repr as i128)),*])
             }
-
-            #[automatically_derived]
-            impl #private::Describe for #name {
-                fn c_type() -> #private::CType {
-                    #private::CType::of_enum::<Self, #repr>(&[#((#names, #name::#variants as #repr as i128)),*])
-                }
-            }
-        };
-    }
+        }
+    })
 }

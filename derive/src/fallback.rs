@@ -8,7 +8,8 @@ use crate::attr;
 
 /// The error, and a stand-in implementation, so that uses of the type add no errors of their own.
 pub fn expand(input: &DeriveInput, error: Error) -> TokenStream {
-    let krate = attr::krate(&input.attrs).unwrap_or_else(|_| parse_quote!(::cumirror));
+    let krate =
+        attr::on_type(&input.attrs).map_or_else(|_| parse_quote!(::cumirror), |found| found.krate);
     let (name, error) = (&input.ident, error.into_compile_error());
     let mut generics = input.generics.clone();
     generics

@@ -1,65 +1,232 @@
 //! Choosing the marker that says how a field is mirrored.
 //!
-//! For a concrete type the library's probe decides, by the traits that the type implements. A
-//! probe cannot mention generic parameters, so for those the struct's own bounds decide.
+//! For a concrete type the library's probe decides, by the traits that the type implements; the
+//! spelling only adds a candidate. A probe cannot mention generic parameters, so for those the
+//! spelling and the input's own bounds decide.
 
-use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote};
-use syn::punctuated::Punctuated;
-use syn::{Generics, Path, Token, Type, TypeParamBound, WherePredicate};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Generics, Ident, Type, parse_quote};
 
+use crate::ast::{Field, Input};
 use crate::attr::Role;
+use crate::spelling::{self, Layer};
 
-pub fn marker(ty: &Type, role: Role, generics: &Generics, krate: &Path) -> TokenStream {
-    let private = quote!(#krate::__private);
-    match (ty, role, is_generic(ty, generics)) {
-        (Type::Group(group), ..) => marker(&group.elem, role, generics, krate),
-        (Type::Paren(paren), ..) => marker(&paren.elem, role, generics, krate),
-        (_, Role::DeviceOnly, false) => quote!(#krate::__how!(device_only, #ty)),
-        (_, Role::DeviceOnly, true) => quote!(#private::Scratch),
-        (Type::Array(array), ..) => {
-            let element = marker(&array.elem, role, generics, krate);
-            quote!(<#element as #private::InArray>::How)
-        }
-        (.., false) => quote!(#krate::__how!(ordinary, #ty)),
-        _ if is_bounded_by_pod(ty, generics) || is_phantom(ty) => quote!(#private::AsPod),
-        _ => quote!(#private::Own),
-    }
+/// A field, with its marker.
+pub struct Marked<'a> {
+    pub field: &'a Field<'a>,
+    pub how: TokenStream,
+    /// The field's type, as the `Field` that it is.
+    pub as_field: TokenStream,
+    /// The same, as an `Item`.
+    pub as_item: TokenStream,
 }
 
-/// Whether a type mentions one of the struct's parameters.
-pub fn is_generic(ty: &Type, generics: &Generics) -> bool {
-    fn mentions(tokens: TokenStream, generics: &Generics) -> bool {
-        tokens.into_iter().any(|token| match token {
-            TokenTree::Group(group) => mentions(group.stream(), generics),
-            TokenTree::Ident(name) => {
-                generics.type_params().any(|param| param.ident == name)
-                    || generics.const_params().any(|param| param.ident == name)
-            }
-            TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+/// Marks the fields of one input, and gathers what their markers need.
+pub struct Markers<'a> {
+    input: &'a Input<'a>,
+    private: TokenStream,
+    /// Each alias, after the text of what it stands for.
+    known: Vec<(String, Ident)>,
+    /// Their declarations, which must lie beside the input.
+    pub aliases: TokenStream,
+    /// The one place that reports each concrete field which cannot be mirrored.
+    pub checks: TokenStream,
+    /// The input's generics, with what the generic fields need in order to be mirrored.
+    pub generics: Generics,
+}
+
+impl<'a> Markers<'a> {
+    pub fn new(input: &'a Input<'a>) -> Self {
+        let mut generics = input.syntax.generics.clone();
+        let parameters = input
+            .syntax
+            .generics
+            .type_params()
+            .map(|parameter| &parameter.ident);
+        for parameter in parameters {
+            let predicates = &mut generics.make_where_clause().predicates;
+            predicates.push(parse_quote!(#parameter: 'static));
+        }
+        Self {
+            input,
+            private: input.private(),
+            known: Vec::new(),
+            aliases: TokenStream::new(),
+            checks: TokenStream::new(),
+            generics,
+        }
+    }
+
+    /// Marks a field of a struct.
+    pub fn field(&mut self, field: &'a Field<'a>) -> Marked<'a> {
+        let (ty, private) = (&field.ty, self.private.clone());
+        let (role, soa) = (field.attributes.role, field.attributes.soa);
+        let base = match role {
+            Role::DeviceOnly => quote!(#private::Scratch),
+            _ if soa => quote!(#private::Soa),
+            _ => self.marker(ty, quote!(Refused)),
+        };
+        let (wanted, assertion) = match role {
+            Role::Input => (quote!(#private::Input<#base>), "assert_role"),
+            Role::Output => (quote!(#private::Output<#base>), "assert_role"),
+            Role::Resident => (quote!(#private::Resident<#base>), "assert_role"),
+            Role::DeviceOnly => (base, "assert_device_only"),
+            _ if soa => (base, "assert_columns"),
+            _ => return self.mark(field, base, "Field", "assert_ordinary"),
+        };
+        let how = self.or_refused(ty, quote!(FIELD), wanted);
+        self.mark(field, how, "Field", assertion)
+    }
+
+    /// Marks a field of a variant.
+    pub fn payload(&mut self, field: &'a Field<'a>) -> Marked<'a> {
+        let mut how = self.marker(&field.ty, quote!(Refused));
+        if !spelling::is_numeric(&field.ty) {
+            how = self.or_refused(&field.ty, quote!(ITEM), how);
+        }
+        self.mark(field, how, "Item", "assert_payload")
+    }
+
+    fn mark(
+        &mut self,
+        field: &'a Field<'a>,
+        how: TokenStream,
+        bound: &str,
+        assertion: &str,
+    ) -> Marked<'a> {
+        let (ty, private) = (&field.ty, &self.private);
+        if self.is_generic(ty) {
+            let (bound, clause) = (format_ident!("{bound}"), self.generics.make_where_clause());
+            clause
+                .predicates
+                .push(parse_quote!(#ty: #private::#bound<#how>));
+        } else if !spelling::is_numeric(ty) {
+            let assertion = match assertion {
+                _ if spelling::find(ty, &spelling::is_map).is_some() => "assert_no_map",
+                _ if spelling::find(ty, &spelling::is_reference).is_some() => "assert_owned",
+                other => other,
+            };
+            let assertion = format_ident!("{assertion}");
+            // The marker is what fails the bound, so it must carry the span of the field's type.
+            let alias = quote_spanned!(field.syntax.ty.span()=> __How);
+            self.checks
+                .extend(quote!({ type #alias = #how; #private::#assertion::<#ty, #alias>(); }));
+        }
+        Marked {
+            field,
+            as_field: quote!(<#ty as #private::Field<#how>>),
+            as_item: quote!(<#ty as #private::Item<#how>>),
+            how,
+        }
+    }
+
+    fn is_generic(&self, ty: &Type) -> bool {
+        spelling::is_generic(ty, &self.input.syntax.generics)
+    }
+
+    /// Names a type that holds a probe, so that the compiler runs the probe once.
+    fn alias(&mut self, ty: TokenStream) -> Ident {
+        let text = ty.to_string();
+        if let Some((_, name)) = self.known.iter().find(|(known, _)| *known == text) {
+            return name.clone();
+        }
+        let name = self.input.hidden_name(self.known.len());
+        self.aliases
+            .extend(quote!(#[allow(non_camel_case_types, clippy::all)] type #name = #ty;));
+        self.known.push((text, name.clone()));
+        name
+    }
+
+    /// `how`, unless the probe says no to a question about it.
+    fn or_refused(&mut self, ty: &Type, question: TokenStream, how: TokenStream) -> TokenStream {
+        if self.is_generic(ty) {
+            return how;
+        }
+        let (krate, private) = (&self.input.krate, &self.private);
+        self.alias(quote!(#krate::__either!(#ty, #question, #how, #private::Refused)))
+            .into_token_stream()
+    }
+
+    /// The marker of a type. A concrete one that cannot be mirrored has the marker `otherwise`.
+    fn marker(&mut self, ty: &Type, otherwise: TokenStream) -> TokenStream {
+        let private = self.private.clone();
+        if spelling::is_numeric(ty) {
+            quote!(#private::AsPod)
+        } else if self.is_generic(ty) {
+            self.generic(ty)
+        } else {
+            let choice = self.probe(ty, otherwise);
+            quote!(#choice::How)
+        }
+    }
+
+    /// The probe's choice for a concrete type, as the `Select` that it is.
+    fn probe(&mut self, ty: &Type, otherwise: TokenStream) -> TokenStream {
+        let (krate, private) = (&self.input.krate, self.private.clone());
+        // The probe needs no help with numbers, nor with a buffer of anything but a further layer.
+        let is_other_leaf =
+            |ty: &Type| matches!(Layer::of(ty), Layer::Leaf) && !spelling::is_numeric(ty);
+        let spelt = match Layer::of(ty) {
+            Layer::Buffer(element) if is_other_leaf(element) => None,
+            layer => spelling::find(ty, &is_other_leaf).and_then(|_| self.spelt(&layer)),
+        };
+        let spelt = spelt.unwrap_or_else(|| quote!(#private::Unfit));
+        let answer = self.alias(quote!(#krate::__choose!(#ty, #spelt)));
+        quote!(<#answer as #private::Select<#ty, #spelt, #private::#otherwise>>)
+    }
+
+    /// The marker that a layer has if it is the standard library's.
+    fn spelt(&mut self, layer: &Layer) -> Option<TokenStream> {
+        let private = self.private.clone();
+        let inside = layer.inside().iter();
+        let inside: Vec<_> = inside.map(|ty| self.marker(ty, quote!(Unfit))).collect();
+        Some(match layer {
+            Layer::Array(_) => quote!(#private::Each<#(#inside)*>),
+            Layer::Buffer(_) => quote!(#private::Sequence<#(#inside)*>),
+            Layer::Option(_) => quote!(#private::Maybe<#(#inside)*>),
+            Layer::Box(_) => quote!(#private::Boxed<#(#inside)*>),
+            Layer::Tuple(_) => quote!(#private::Members<(#(#inside,)*)>),
+            Layer::Leaf => return None,
         })
     }
-    mentions(ty.to_token_stream(), generics)
-}
 
-fn ends_in(path: &Path, name: &str) -> bool {
-    path.segments.last().is_some_and(|last| last.ident == name)
-}
+    fn generic(&mut self, ty: &Type) -> TokenStream {
+        let private = self.private.clone();
+        let (mut leaf, layer) = (ty, Layer::of(ty));
+        if let Layer::Buffer(element) = layer {
+            leaf = element;
+        }
+        while let Layer::Array(element) = Layer::of(leaf) {
+            leaf = element;
+        }
+        let generics = &self.input.syntax.generics;
+        let is_pod = |ty| spelling::is_bounded_by_pod(ty, generics) || spelling::is_phantom(ty);
+        match layer {
+            Layer::Buffer(element) if is_pod(element) || is_pod(leaf) => quote!(#private::Own),
+            // Whether the elements are `Pod` or derived is left to the library's `Element`.
+            Layer::Buffer(_) if matches!(Layer::of(leaf), Layer::Leaf) => {
+                quote!(#private::ByElement)
+            }
+            Layer::Array(_) if !self.is_generic(leaf) => {
+                let choice = self.probe(leaf, quote!(Unfit));
+                self.arrays(ty, &choice)
+            }
+            Layer::Array(_) if is_pod(leaf) => quote!(#private::AsPod),
+            Layer::Leaf | Layer::Option(_) if is_pod(ty) => quote!(#private::AsPod),
+            _ => self.spelt(&layer).unwrap_or_else(|| quote!(#private::Own)),
+        }
+    }
 
-fn is_phantom(ty: &Type) -> bool {
-    matches!(ty, Type::Path(ty) if ends_in(&ty.path, "PhantomData"))
-}
-
-fn is_bounded_by_pod(ty: &Type, generics: &Generics) -> bool {
-    let spelling = ty.to_token_stream().to_string();
-    let says_pod = |subject: &dyn ToTokens, bounds: &Punctuated<TypeParamBound, Token![+]>| {
-        subject.to_token_stream().to_string() == spelling
-            && bounds.iter().any(|bound| matches!(bound, TypeParamBound::Trait(bound) if ends_in(&bound.path, "Pod")))
-    };
-    let mut predicates = generics
-        .where_clause
-        .iter()
-        .flat_map(|clause| &clause.predicates);
-    generics.type_params().any(|param| says_pod(&param.ident, &param.bounds))
-        || predicates.any(|predicate| matches!(predicate, WherePredicate::Type(it) if says_pod(&it.bounded_ty, &it.bounds)))
+    /// The marker of arrays of generic lengths, given the probe's choice for their innermost element.
+    fn arrays(&self, ty: &Type, choice: &TokenStream) -> TokenStream {
+        match Layer::of(ty) {
+            Layer::Array(element) => {
+                let inner = self.arrays(element, choice);
+                quote!(#choice::InArray<#inner>)
+            }
+            _ => quote!(#choice::How),
+        }
+    }
 }

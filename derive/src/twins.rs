@@ -1,43 +1,96 @@
-//! The four structs that accompany a mirrored one.
+//! The structs that accompany a mirrored type.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
-use syn::{Generics, Ident, Member, parse_quote};
+use quote::{ToTokens, quote};
+use syn::{GenericParam, Generics, Ident, Member, parse_quote};
 
-use crate::ast::{Field, Struct};
-use crate::attr::Role;
-use crate::how;
+use crate::ast::{Fields, Input};
+use crate::how::Marked;
+
+/// The lints that generated types are no subject for.
+pub fn quiet() -> TokenStream {
+    quote! {
+        #[allow(dead_code, missing_docs, missing_debug_implementations, non_camel_case_types, non_snake_case)]
+        #[allow(private_bounds, private_interfaces, clippy::all, clippy::pedantic)]
+    }
+}
+
+/// Implementations, out of sight of the input's neighbours and of lints.
+pub fn scope(items: TokenStream) -> TokenStream {
+    quote! {
+        #[allow(unused, private_bounds, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
+        const _: () = { #items };
+    }
+}
+
+/// Generics with one more parameter, in front.
+pub fn with_parameter(generics: &Generics, parameter: GenericParam) -> Generics {
+    let mut generics = generics.clone();
+    generics.params.insert(0, parameter);
+    generics
+}
+
+/// The parameters of an impl without their brackets, and its predicates without the `where`.
+pub fn for_macro(generics: &Generics) -> (TokenStream, TokenStream) {
+    let (parameters, _, clause) = generics.split_for_impl();
+    let tokens: Vec<_> = parameters.to_token_stream().into_iter().collect();
+    let inside = tokens.get(1..tokens.len().saturating_sub(1));
+    (
+        inside.unwrap_or_default().iter().cloned().collect(),
+        clause.map(|clause| &clause.predicates).to_token_stream(),
+    )
+}
+
+/// `Clone` and `Copy`, under bounds that no derive would find.
+pub fn copyable(ty: &TokenStream, generics: &Generics) -> TokenStream {
+    let (parameters, _, clause) = generics.split_for_impl();
+    quote! {
+        impl #parameters ::core::clone::Clone for #ty #clause {
+            #[inline]
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl #parameters ::core::marker::Copy for #ty #clause {}
+    }
+}
+
+/// What a device twin implements.
+pub fn device_traits(input: &Input, ty: &TokenStream, generics: &Generics) -> TokenStream {
+    let (krate, copyable) = (&input.krate, copyable(ty, generics));
+    let (parameters, predicates) = for_macro(generics);
+    quote! {
+        #copyable
+        #krate::__device_copy!(unsafe impl[#parameters] #ty where #predicates);
+    }
+}
+
+/// Lets a type that is not `Pod` be found through an alias, and be the element of any buffer.
+pub fn not_pod(input: &Input, generics: &Generics) -> TokenStream {
+    let (name, private) = (&input.syntax.ident, input.private());
+    let (parameters, arguments, clause) = generics.split_for_impl();
+    quote! {
+        impl #parameters #private::Known for #name #arguments #clause {
+            type How = #private::Own;
+        }
+
+        impl #parameters #private::Element for #name #arguments #clause {
+            type How = #private::Own;
+        }
+    }
+}
 
 /// A struct with one field for each mirrored field of the input.
 pub struct Twin<'a> {
-    item: &'a Struct<'a>,
     pub name: Ident,
-    generics: Generics,
-    /// The associated type that each field has.
-    projection: TokenStream,
-    is_view: bool,
+    pub generics: Generics,
+    pub fields: &'a Fields<'a>,
+    pub marked: &'a [Marked<'a>],
 }
 
-impl<'a> Twin<'a> {
-    /// `kind` is both the suffix of the name and the associated type.
-    pub fn new(item: &'a Struct<'a>, generics: &Generics, kind: &str) -> Self {
-        let (mut generics, is_view) = (generics.clone(), kind.starts_with("View"));
-        let associated = format_ident!("{kind}");
-        let mut projection = quote!(#associated);
-        if is_view {
-            generics.params.insert(0, parse_quote!('view));
-            projection.extend(quote!(<'view>));
-        }
-        Self {
-            item,
-            name: format_ident!("{}{kind}", item.input.ident),
-            generics,
-            projection,
-            is_view,
-        }
-    }
-
-    /// The type, with the generic arguments of the input and the lifetime `'view`.
+impl Twin<'_> {
+    /// The type, with its own parameters as arguments.
     pub fn ty(&self) -> TokenStream {
         let (name, arguments) = (&self.name, self.generics.split_for_impl().1);
         quote!(#name #arguments)
@@ -45,101 +98,73 @@ impl<'a> Twin<'a> {
 
     /// The member that holds parameters which no mirrored field may use.
     fn marker(&self) -> Option<Member> {
-        let fields = &self.item.fields;
-        let has_skipped = fields.iter().any(|field| field.role == Role::Skipped);
-        let lacks_parameter = has_skipped && self.generics.type_params().next().is_some();
-        let lacks_lifetime = self.is_view && self.item.mirrored().next().is_none();
-        let member = if self.item.is_tuple {
-            Member::from(fields.len())
-        } else {
-            parse_quote!(__marker)
-        };
-        (lacks_parameter || lacks_lifetime).then_some(member)
+        let has_skipped = self.marked.len() < self.fields.all.len();
+        let has_types = self.generics.type_params().next().is_some();
+        let has_lifetime = self.generics.lifetimes().next().is_some();
+        let is_needed =
+            (has_skipped && has_types) || (self.marked.is_empty() && (has_types || has_lifetime));
+        is_needed.then(|| {
+            if self.fields.is_tuple {
+                Member::from(self.fields.all.len())
+            } else {
+                parse_quote!(__marker)
+            }
+        })
     }
 
-    pub fn declare(&self, attributes: TokenStream, role: &str) -> TokenStream {
-        let Self {
-            item,
-            name,
-            generics,
-            projection,
-            ..
-        } = self;
-        let label = |member: &Member| (!item.is_tuple).then(|| quote!(#member:));
-        let fields = item.fields.iter().map(|field| {
-            let (vis, label, as_field) = (
-                &field.syntax.vis,
-                label(&field.member),
-                item.as_field(field),
-            );
-            let docs = field
-                .syntax
-                .attrs
-                .iter()
-                .filter(|attr| attr.path().is_ident("doc"));
-            match field.role {
-                // A placeholder keeps the later fields' numbers.
-                Role::Skipped => item.is_tuple.then(|| quote!((),)),
-                _ => Some(quote!(#(#docs)* #vis #label #as_field::#projection,)),
+    /// Something for each field, in order. In a tuple struct, `placeholder` stands in for a skipped
+    /// one, to keep the later fields' numbers.
+    fn each(
+        &self,
+        mirrored: impl Fn(&Marked) -> TokenStream,
+        placeholder: impl Fn(&Member) -> TokenStream,
+    ) -> TokenStream {
+        let mut marked = self.marked.iter();
+        let fields = self.fields.all.iter().filter_map(|field| {
+            if field.is_skipped() {
+                self.fields.is_tuple.then(|| placeholder(&field.member))
+            } else {
+                marked.next().map(&mirrored)
             }
         });
-        let marker = self.marker().map(|member| {
-            let (label, parameters) = (
-                label(&member),
-                generics.type_params().map(|param| &param.ident),
-            );
-            let lifetime = self.is_view.then(|| quote!(&'view (),));
-            quote!(#label ::core::marker::PhantomData<fn() -> (#lifetime #(#parameters,)*)>,)
-        });
-        let (vis, clause) = (&item.input.vis, &generics.where_clause);
-        let body = if item.is_tuple {
-            quote!((#(#fields)* #marker) #clause;)
-        } else {
-            quote!(#clause { #(#fields)* #marker })
+        quote!(#(#fields,)*)
+    }
+
+    /// The declaration, after `head`, which holds its attributes and visibility.
+    pub fn declare(
+        &self,
+        head: TokenStream,
+        type_of: impl Fn(&Marked) -> TokenStream,
+    ) -> TokenStream {
+        let Self { name, generics, .. } = self;
+        let label = |member: &Member| (!self.fields.is_tuple).then(|| quote!(#member:));
+        let declare = |marked: &Marked| {
+            let (field, ty) = (marked.field, type_of(marked));
+            let (docs, vis, label) = (field.docs(), &field.syntax.vis, label(&field.member));
+            quote!(#(#docs)* #vis #label #ty)
         };
-        let doc = format!("{role} `{}`.", item.input.ident);
-        quote! {
-            #[doc = #doc]
-            #[allow(dead_code, missing_docs, missing_debug_implementations, non_camel_case_types, non_snake_case)]
-            #[allow(private_bounds, private_interfaces, clippy::all, clippy::pedantic)]
-            #attributes
-            #vis struct #name #generics #body
+        let fields = self.each(declare, |_| quote!(()));
+        let marker = self.marker().map(|member| {
+            let (label, parameters) = (label(&member), generics.type_params().map(|param| &param.ident));
+            let lifetimes = generics.lifetimes();
+            quote!(#label ::core::marker::PhantomData<fn() -> (#(&#lifetimes (),)* #(#parameters,)*)>,)
+        });
+        let (quiet, clause) = (quiet(), &generics.where_clause);
+        if self.fields.is_tuple {
+            quote!(#quiet #head struct #name #generics (#fields #marker) #clause;)
+        } else {
+            quote!(#quiet #head struct #name #generics #clause { #fields #marker })
         }
     }
 
     /// An expression that builds the struct, evaluating its fields in order.
-    pub fn construct(&self, value: impl Fn(&Field) -> TokenStream) -> TokenStream {
-        let fields = self.item.fields.iter().map(|field| {
-            let (member, value) = (&field.member, value(field));
-            match field.role {
-                Role::Skipped => self.item.is_tuple.then(|| quote!(#member: (),)),
-                _ => Some(quote!(#member: #value,)),
-            }
-        });
+    pub fn construct(&self, value: impl Fn(&Marked) -> TokenStream) -> TokenStream {
+        let set = |marked: &Marked| {
+            let (member, value) = (&marked.field.member, value(marked));
+            quote!(#member: #value)
+        };
+        let fields = self.each(set, |member| quote!(#member: ()));
         let (name, marker) = (&self.name, self.marker().into_iter());
-        quote!(#name { #(#fields)* #(#marker: ::core::marker::PhantomData,)* })
-    }
-}
-
-impl Struct<'_> {
-    pub fn mirrored(&self) -> impl Iterator<Item = &Field<'_>> {
-        self.fields
-            .iter()
-            .filter(|field| field.role != Role::Skipped)
-    }
-
-    pub fn marker(&self, field: &Field) -> TokenStream {
-        how::marker(
-            &field.syntax.ty,
-            field.role,
-            &self.input.generics,
-            &self.krate,
-        )
-    }
-
-    /// The field's type, as the implementor of `Field` that it is.
-    pub fn as_field(&self, field: &Field) -> TokenStream {
-        let (ty, krate, how) = (&field.syntax.ty, &self.krate, self.marker(field));
-        quote!(<#ty as #krate::__private::Field<#how>>)
+        quote!(#name { #fields #(#marker: ::core::marker::PhantomData,)* })
     }
 }

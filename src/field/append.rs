@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::buffer::elements;
 use super::optional::Optional;
-use super::{DeviceAppend, Edit, Field, Own};
+use super::{DeviceAppend, Edit, Field, Own, Single};
 use crate::header::{CType, Fragment};
 use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Part, Result};
@@ -192,6 +192,7 @@ unsafe impl<T: Pod> Field<Own> for Append<T> {
     type ViewMut<'a> = AppendMut<'a>;
     type Parts = Part;
     type Element = T;
+    type Class = Single;
 
     fn plan(plan: &mut Plan, offset: usize) {
         plan.buffer::<T>(offset, Kind::Append);
@@ -202,7 +203,7 @@ unsafe impl<T: Pod> Field<Own> for Append<T> {
         sink.buffer(self.source());
     }
 
-    fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<Self::View<'a>> {
+    fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<Self::View<'a>> {
         let (buffer, bytes) = reader.buffer();
         let (capacity, (wanted, bytes)) = (buffer.extent.width, buffer.layout.split_count(bytes));
         Ok(AppendView {

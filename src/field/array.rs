@@ -1,9 +1,10 @@
 //! Arrays whose elements are not `Pod`, and so are mirrored one by one.
 
-use super::{Each, Field, Plain};
+use super::marker::Each;
+use super::{Census, Class, Field, Item};
 use crate::Result;
 use crate::header::CType;
-use crate::twin::{Editor, PartCursor, Plan, Reader, Sink};
+use crate::twin::{Editor, PartCursor, Plan, Reader, Sink, Spot};
 
 fn try_array<T, const N: usize>(make: impl FnMut(usize) -> Result<T>) -> Result<[T; N]> {
     let results: [Result<T>; N] = std::array::from_fn(make);
@@ -20,12 +21,11 @@ unsafe impl<T: Field<How>, How, const N: usize> Field<Each<How>> for [T; N] {
     type ViewMut<'a> = [T::ViewMut<'a>; N];
     type Parts = [T::Parts; N];
     type Element = T::Element;
+    type Class = <T::Class as Class>::Wrapped;
 
     fn plan(plan: &mut Plan, offset: usize) {
         for index in 0..N {
-            plan.field(index, |plan| {
-                T::plan(plan, offset + index * size_of::<T::Device>())
-            });
+            plan.field::<T, How>(&index.to_string(), offset + index * size_of::<T::Device>());
         }
     }
 
@@ -35,8 +35,8 @@ unsafe impl<T: Field<How>, How, const N: usize> Field<Each<How>> for [T; N] {
         }
     }
 
-    fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<Self::View<'a>> {
-        try_array(|_| T::view(reader))
+    fn view<'a>(reader: &mut Reader<'_, 'a>, offset: usize) -> Result<Self::View<'a>> {
+        try_array(|index| T::view(reader, offset + index * size_of::<T::Device>()))
     }
 
     fn edit<'a>(editor: &mut Editor<'a>) -> Result<Self::ViewMut<'a>> {
@@ -58,8 +58,17 @@ unsafe impl<T: Field<How>, How, const N: usize> Field<Each<How>> for [T; N] {
     }
 }
 
-impl<T: Plain<How>, How, const N: usize> Plain<Each<How>> for [T; N] {
-    fn decode(bytes: &[u8]) -> Result<Self> {
-        try_array(|index| T::decode(&bytes[index * size_of::<T::Device>()..]))
+// SAFETY: its elements are items, which it counts and meets in order.
+unsafe impl<T: Item<How>, How, const N: usize> Item<Each<How>> for [T; N] {
+    type Mut<'a> = [T::Mut<'a>; N];
+
+    const CENSUS: Census = T::CENSUS.times(N);
+
+    fn blank() -> Self {
+        std::array::from_fn(|_| T::blank())
+    }
+
+    fn lend<'a>(spot: &mut Spot<'a>, offset: usize) -> Self::Mut<'a> {
+        std::array::from_fn(|index| T::lend(spot, offset + index * size_of::<T::Device>()))
     }
 }

@@ -6,10 +6,12 @@ use std::ops::{Deref, DerefMut, RangeBounds};
 
 use bytemuck::Pod;
 
+use super::container::{Container, source};
+use super::marker::Slice;
 use super::optional::Optional;
-use super::{DeviceSlice, Edit, Field, Own};
+use super::{Census, DeviceSlice, Edit, Field, Item, RowMut, Single};
 use crate::header::CType;
-use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
+use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Spot};
 use crate::{Part, Result};
 
 /// A buffer of the pinned twin: a mutable slice that can also change its length.
@@ -124,113 +126,67 @@ pub(super) fn elements_mut<T: Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
     unsafe { std::slice::from_raw_parts_mut(start, len) }
 }
 
-/// An ordinary Rust buffer.
-pub trait Container: Default + 'static {
-    type Item;
+// SAFETY: it is one linear buffer, whose descriptor is a `DeviceSlice`.
+unsafe impl<C: Container<Item = T>, T: Pod> Field<Slice> for C {
+    type Device = DeviceSlice<T>;
+    type View<'a> = &'a [T];
+    type ViewMut<'a> = BufferMut<'a, T>;
+    type Parts = Part;
+    type Element = T;
+    type Class = Single;
 
-    fn items(&self) -> &[Self::Item];
-    fn room(&self) -> usize;
-    /// Lets `change` work on the elements as a `Vec`.
-    fn as_vec(&mut self, change: impl FnOnce(&mut Vec<Self::Item>));
-}
-
-impl<T: 'static> Container for Vec<T> {
-    type Item = T;
-
-    fn items(&self) -> &[T] {
-        self
+    fn plan(plan: &mut Plan, offset: usize) {
+        plan.buffer::<T>(offset, Kind::Linear);
+        plan.swappable::<Self>();
     }
 
-    fn room(&self) -> usize {
-        if size_of::<T>() == 0 {
-            self.len()
-        } else {
-            self.capacity()
-        }
+    #[inline]
+    fn visit(&self, _offset: usize, sink: &mut impl Sink) {
+        sink.buffer(source(self, Contents::Rows(bytes_of(self.items()), 0)));
     }
 
-    fn as_vec(&mut self, change: impl FnOnce(&mut Vec<T>)) {
-        change(self);
-    }
-}
-
-impl<T: 'static> Container for Box<[T]> {
-    type Item = T;
-
-    fn items(&self) -> &[T] {
-        self
+    #[inline]
+    fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<&'a [T]> {
+        reader.row(|row, _| Ok(elements(row.bytes(), row.len())))
     }
 
-    fn room(&self) -> usize {
-        self.len()
+    fn edit<'a>(editor: &mut Editor<'a>) -> Result<BufferMut<'a, T>> {
+        Ok(BufferMut(editor.buffer(), PhantomData))
     }
 
-    fn as_vec(&mut self, change: impl FnOnce(&mut Vec<T>)) {
-        let mut items = std::mem::take(self).into_vec();
-        change(&mut items);
-        *self = items.into();
+    fn load(&mut self, view: &[T]) {
+        self.copy_from(view);
+    }
+
+    fn parts(cursor: &mut PartCursor) -> Part {
+        cursor.buffer()
+    }
+
+    fn describe(element: CType) -> CType {
+        CType::Buffer(Box::new(element))
     }
 }
 
-pub(super) fn source<'a>(container: &impl Container, contents: Contents<'a>) -> Option<Source<'a>> {
-    Some(Source {
-        size: Size::row(container.items().len()),
-        capacity: container.room(),
-        contents,
-    })
+// SAFETY: it is one linear buffer, which holds no others.
+unsafe impl<C: Container<Item = T>, T: Pod> Item<Slice> for C {
+    type Mut<'a> = RowMut<'a, T>;
+
+    const CENSUS: Census = Census::value(false).in_buffer();
+
+    fn blank() -> Self {
+        Self::default()
+    }
+
+    fn lend<'a>(spot: &mut Spot<'a>, _offset: usize) -> RowMut<'a, T> {
+        RowMut::new(spot.row())
+    }
 }
 
-macro_rules! pod_buffer {
-    ($container:ty) => {
-        // SAFETY: it is one linear buffer, whose descriptor is a `DeviceSlice`.
-        unsafe impl<T: Pod> Field<Own> for $container {
-            type Device = DeviceSlice<T>;
-            type View<'a> = &'a [T];
-            type ViewMut<'a> = BufferMut<'a, T>;
-            type Parts = Part;
-            type Element = T;
-
-            fn plan(plan: &mut Plan, offset: usize) {
-                plan.buffer::<T>(offset, Kind::Linear);
-                plan.swappable::<Self>();
-            }
-
-            fn visit(&self, _offset: usize, sink: &mut impl Sink) {
-                sink.buffer(source(self, Contents::Rows(bytes_of(self), 0)));
-            }
-
-            fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<&'a [T]> {
-                let (buffer, bytes) = reader.buffer();
-                Ok(elements(bytes, buffer.extent.width))
-            }
-
-            fn edit<'a>(editor: &mut Editor<'a>) -> Result<BufferMut<'a, T>> {
-                Ok(BufferMut(editor.buffer(), PhantomData))
-            }
-
-            fn load(&mut self, view: &[T]) {
-                self.as_vec(|items| view.clone_into(items));
-            }
-
-            fn parts(cursor: &mut PartCursor) -> Part {
-                cursor.buffer()
-            }
-
-            fn describe(element: CType) -> CType {
-                CType::Buffer(Box::new(element))
-            }
-        }
-
-        impl<T: Pod> Optional<Own> for $container {
-            fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a> {
-                &mut view.0
-            }
-        }
-    };
+impl<C: Container<Item = T>, T: Pod> Optional<Slice> for C {
+    fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a> {
+        &mut view.0
+    }
 }
-
-pod_buffer!(Vec<T>);
-pod_buffer!(Box<[T]>);
 
 pub(super) fn bytes_of<T: Pod>(elements: &[T]) -> &[u8] {
     if size_of::<T>() == 0 {

@@ -256,7 +256,7 @@ macro_rules! handles {
             }
         }
 
-        __device_copy!(impl[T] $type<T> where);
+        __device_copy!(unsafe impl[T] $type<T> where);
     )*};
 }
 

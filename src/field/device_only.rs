@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::buffer::source;
+use super::container::source;
 use super::optional::Optional;
-use super::{DeviceSlice, Edit, Field, Own, Scratch};
+use super::{DeviceSlice, Edit, Field, Own, Scratch, Single};
 use crate::header::CType;
 use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Part, Result};
@@ -117,6 +117,7 @@ macro_rules! device_only {
             type ViewMut<'a> = DeviceOnlyMut<'a>;
             type Parts = Part;
             type Element = T;
+            type Class = Single;
 
             fn plan(plan: &mut Plan, offset: usize) {
                 plan.buffer::<T>(offset, Kind::DeviceOnly);
@@ -127,7 +128,7 @@ macro_rules! device_only {
                 sink.buffer($source);
             }
 
-            fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<Self::View<'a>> {
+            fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<Self::View<'a>> {
                 Ok(DeviceOnly::new(reader.buffer().0.extent.width))
             }
 

@@ -6,24 +6,23 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::buffer::{Container, source};
+use super::container::{Container, source};
+use super::marker::Encoded;
 use super::optional::Optional;
-use super::{DeviceSlice, Edit, Encoded, Field, Own, Plain};
+use super::{Census, DeviceSlice, Edit, Field, Item, ItemsMut, Own, Plain, Single};
 use crate::header::CType;
-use crate::twin::{
-    Buffer, Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Source, invalid_value,
-};
+use crate::twin::{Blame, Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Source, Spot};
 use crate::{Part, Result};
 
 /// A buffer of the pinned twin whose elements are not `Pod`. They are read by value.
-pub struct Elements<'a, T> {
+pub struct Elements<'a, T, How = Own> {
     /// Holds `len` valid elements.
     bytes: &'a [u8],
     len: usize,
-    element: PhantomData<fn() -> T>,
+    element: PhantomData<fn() -> (T, How)>,
 }
 
-impl<'a, T: Plain<Own>> Elements<'a, T> {
+impl<'a, T: Plain<How>, How> Elements<'a, T, How> {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
@@ -36,38 +35,39 @@ impl<'a, T: Plain<Own>> Elements<'a, T> {
 
     /// The element at `index`, if there is one.
     pub fn get(&self, index: usize) -> Option<T> {
-        (index < self.len).then(|| decode(self.bytes, index).ok())?
+        (index < self.len).then(|| decode::<T, How>(self.bytes, index).ok())?
     }
 
     /// All the elements.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = T> + use<'a, T> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = T> + use<'a, T, How> {
         let bytes = self.bytes;
         (0..self.len).map(move |index| {
-            decode(bytes, index).expect("the elements were checked when the view was made")
+            decode::<T, How>(bytes, index)
+                .expect("the elements were checked when the view was made")
         })
     }
 }
 
-impl<T> Clone for Elements<'_, T> {
+impl<T, How> Clone for Elements<'_, T, How> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Elements<'_, T> {}
+impl<T, How> Copy for Elements<'_, T, How> {}
 
-impl<T: Plain<Own> + fmt::Debug> fmt::Debug for Elements<'_, T> {
+impl<T: Plain<How> + fmt::Debug, How> fmt::Debug for Elements<'_, T, How> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
     }
 }
 
 /// An editable buffer of the pinned twin whose elements are not `Pod`. They are written by value.
-pub struct ElementsMut<'a, T>(Edit<'a>, PhantomData<fn(T) -> T>);
+pub struct ElementsMut<'a, T, How = Own>(Edit<'a>, PhantomData<fn(T) -> (T, How)>);
 
-impl<T: Plain<Own>> ElementsMut<'_, T> {
+impl<T: Plain<How>, How> ElementsMut<'_, T, How> {
     /// The elements as they are now.
-    pub fn elements(&self) -> Elements<'_, T> {
+    pub fn elements(&self) -> Elements<'_, T, How> {
         Elements {
             bytes: self.0.bytes(),
             len: self.0.len(),
@@ -113,12 +113,13 @@ impl<T: Plain<Own>> ElementsMut<'_, T> {
     }
 }
 
-impl<T: Plain<Own> + fmt::Debug> fmt::Debug for ElementsMut<'_, T> {
+impl<T: Plain<How> + fmt::Debug, How> fmt::Debug for ElementsMut<'_, T, How> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.elements().fmt(f)
     }
 }
 
+/// Writes the values of a type without buffers.
 struct Encoder<'a>(&'a mut [u8]);
 
 impl Sink for Encoder<'_> {
@@ -127,94 +128,113 @@ impl Sink for Encoder<'_> {
         self.0[offset..offset + bytes.len()].copy_from_slice(bytes);
     }
 
+    #[inline]
+    fn zero(&mut self, offset: usize, bytes: usize) {
+        self.0[offset..offset + bytes].fill(0);
+    }
+
     fn buffer(&mut self, _source: Option<Source<'_>>) {
         unreachable!("a plain type has no buffers");
     }
 }
 
-fn encode<T: Plain<Own>>(values: &[T], bytes: &mut [u8]) {
+/// Writes the device twins of some values, end to end.
+pub(crate) fn encode<T: Plain<How>, How>(values: &[T], bytes: &mut [u8]) {
     for (index, value) in values.iter().enumerate() {
         value.visit(index * size_of::<T::Device>(), &mut Encoder(bytes));
     }
 }
 
-fn decode<T: Plain<Own>>(bytes: &[u8], index: usize) -> Result<T> {
+fn decode<T: Plain<How>, How>(bytes: &[u8], index: usize) -> Result<T> {
     T::decode(&bytes[index * size_of::<T::Device>()..])
 }
 
-fn check<T: Plain<Own>>(buffer: &Buffer, bytes: &[u8]) -> Result<()> {
-    (0..if buffer.validated {
-        0
-    } else {
-        buffer.extent.width
-    })
-        .try_for_each(|index| {
-            let blame =
-                |cause| invalid_value(&format!("element {index} of {}", buffer.layout.name), cause);
-            decode::<T>(bytes, index).map(drop).map_err(blame)
+impl<T: Plain<How>, How> Elements<'_, T, How> {
+    /// Makes sure that the elements are valid.
+    fn check(self, blame: Blame<'_>) -> Result<Self> {
+        for index in 0..if T::CENSUS.checked { self.len } else { 0 } {
+            decode::<T, How>(self.bytes, index).map_err(|cause| blame.element(index, cause))?;
+        }
+        Ok(self)
+    }
+}
+
+// SAFETY: it is one linear buffer, whose descriptor is a `DeviceSlice`.
+unsafe impl<C: Container<Item = T>, T: Plain<How>, How> Field<Encoded<How>> for C {
+    type Device = DeviceSlice<T::Device>;
+    type View<'a> = Elements<'a, T, How>;
+    type ViewMut<'a> = ElementsMut<'a, T, How>;
+    type Parts = Part;
+    type Element = T::Element;
+    type Class = Single;
+
+    fn plan(plan: &mut Plan, offset: usize) {
+        plan.buffer::<T::Device>(offset, Kind::Linear);
+        plan.swappable::<Self>();
+    }
+
+    #[inline]
+    fn visit(&self, _offset: usize, sink: &mut impl Sink) {
+        let encode = |bytes: &mut [u8]| encode(self.items(), bytes);
+        sink.buffer(source(self, Contents::Encode(&encode)));
+    }
+
+    fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<Elements<'a, T, How>> {
+        reader.row(|row, blame| {
+            let elements = Elements {
+                bytes: row.bytes(),
+                len: row.len(),
+                element: PhantomData,
+            };
+            if row.is_checked() {
+                Ok(elements)
+            } else {
+                elements.check(blame)
+            }
         })
+    }
+
+    fn edit<'a>(editor: &mut Editor<'a>) -> Result<ElementsMut<'a, T, How>> {
+        let view = ElementsMut(editor.buffer(), PhantomData);
+        if !view.0.buffer.validated {
+            view.elements().check(Blame::of(view.0.buffer))?;
+            view.0.buffer.validated = true;
+        }
+        Ok(view)
+    }
+
+    fn load(&mut self, view: Elements<'_, T, How>) {
+        for (item, value) in self.resized(view.len, T::blank).iter_mut().zip(view.iter()) {
+            *item = value;
+        }
+    }
+
+    fn parts(cursor: &mut PartCursor) -> Part {
+        cursor.buffer()
+    }
+
+    fn describe(element: CType) -> CType {
+        CType::Buffer(Box::new(T::describe(element)))
+    }
 }
 
-macro_rules! encoded_buffer {
-    ($container:ty) => {
-        // SAFETY: it is one linear buffer, whose descriptor is a `DeviceSlice`.
-        unsafe impl<T: Plain<Own>> Field<Encoded> for $container {
-            type Device = DeviceSlice<T::Device>;
-            type View<'a> = Elements<'a, T>;
-            type ViewMut<'a> = ElementsMut<'a, T>;
-            type Parts = Part;
-            type Element = T::Element;
+// SAFETY: it is one linear buffer, which holds no others.
+unsafe impl<C: Container<Item = T>, T: Plain<How>, How> Item<Encoded<How>> for C {
+    type Mut<'a> = ItemsMut<'a, T, How>;
 
-            fn plan(plan: &mut Plan, offset: usize) {
-                plan.buffer::<T::Device>(offset, Kind::Linear);
-                plan.swappable::<Self>();
-            }
+    const CENSUS: Census = T::CENSUS.in_buffer();
 
-            fn visit(&self, _offset: usize, sink: &mut impl Sink) {
-                sink.buffer(source(self, Contents::Encode(&|bytes| encode(self, bytes))));
-            }
+    fn blank() -> Self {
+        Self::default()
+    }
 
-            fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<Elements<'a, T>> {
-                let (buffer, bytes) = reader.buffer();
-                check::<T>(buffer, bytes)?;
-                buffer.validated = true;
-                Ok(Elements {
-                    bytes,
-                    len: buffer.extent.width,
-                    element: PhantomData,
-                })
-            }
-
-            fn edit<'a>(editor: &mut Editor<'a>) -> Result<ElementsMut<'a, T>> {
-                let edit = editor.buffer();
-                check::<T>(edit.buffer, edit.bytes())?;
-                edit.buffer.validated = true;
-                Ok(ElementsMut(edit, PhantomData))
-            }
-
-            fn load(&mut self, view: Elements<'_, T>) {
-                self.as_vec(|items| {
-                    items.clear();
-                    items.extend(view.iter());
-                });
-            }
-
-            fn parts(cursor: &mut PartCursor) -> Part {
-                cursor.buffer()
-            }
-
-            fn describe(element: CType) -> CType {
-                CType::Buffer(Box::new(T::describe(element)))
-            }
-        }
-
-        impl<T: Plain<Own>> Optional<Encoded> for $container {
-            fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a> {
-                &mut view.0
-            }
-        }
-    };
+    fn lend<'a>(spot: &mut Spot<'a>, _offset: usize) -> ItemsMut<'a, T, How> {
+        ItemsMut::new(spot.row())
+    }
 }
 
-encoded_buffer!(Vec<T>);
-encoded_buffer!(Box<[T]>);
+impl<C: Container<Item = T>, T: Plain<How>, How> Optional<Encoded<How>> for C {
+    fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a> {
+        &mut view.0
+    }
+}

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::buffer::{bytes_of, elements, elements_mut};
 use super::optional::Optional;
-use super::{DeviceImage, Edit, Field, Own};
+use super::{DeviceImage, Edit, Field, Own, Single};
 use crate::header::CType;
 use crate::twin::{Contents, Editor, Extent, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Error, ImagePart, Result};
@@ -263,6 +263,7 @@ unsafe impl<T: Pod> Field<Own> for Image<T> {
     type ViewMut<'a> = ImageViewMut<'a, T>;
     type Parts = ImagePart<T>;
     type Element = T;
+    type Class = Single;
 
     fn plan(plan: &mut Plan, offset: usize) {
         plan.buffer::<T>(offset, Kind::Pitched);
@@ -281,7 +282,7 @@ unsafe impl<T: Pod> Field<Own> for Image<T> {
         }));
     }
 
-    fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<ImageView<'a, T>> {
+    fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<ImageView<'a, T>> {
         let (buffer, bytes) = reader.buffer();
         Ok(ImageView::new(bytes, buffer.extent))
     }

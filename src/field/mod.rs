@@ -1,47 +1,54 @@
 //! What each type of field looks like on each side.
 //!
 //! Rust will not let one trait cover both "every `Pod` type" and `Vec<T>`, so [`Field`] takes a
-//! marker that says *how* a type is mirrored. The derive finds each field's marker in [`probe`].
+//! [`marker`] that says *how* a type is mirrored. The derive finds each field's marker in [`probe`].
 
 mod append;
 mod array;
+mod boxed;
 mod buffer;
+pub mod class;
+mod container;
 mod device;
 mod device_only;
 mod edit;
 mod encoded;
 mod image;
+mod item;
+mod lent;
+pub mod marker;
 mod optional;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub mod probe;
+mod rows;
+mod tagged;
+mod text;
+mod tuple;
 mod value;
 mod volume;
 
 pub use append::{Append, AppendMut, AppendView};
 pub use buffer::BufferMut;
+pub(crate) use class::{Class, Composite, Single};
 pub use device::{DeviceAppend, DeviceImage, DevicePointer, DeviceSlice, DeviceVolume};
 pub use device_only::{DeviceOnly, DeviceOnlyMut};
 pub(crate) use edit::{Edit, resolve};
+pub(crate) use encoded::encode;
 pub use encoded::{Elements, ElementsMut};
 pub use image::{Image, ImageView, ImageViewMut};
+pub use item::{Census, Family, Item, Maker, Member, Plain, Record};
+pub use lent::{FieldMut, ItemsMut, RowMut};
+pub(crate) use marker::{AsPod, Own, Scratch};
 pub use optional::OptionMut;
+pub use rows::{Rows, RowsMut};
+pub use tagged::{DeviceOption, TaggedMut, WholeMut};
+pub use text::StringMut;
 pub use value::{ValueMut, edit_checked, invalid_variant};
 pub use volume::{Volume, VolumeView, VolumeViewMut};
 
 use crate::Result;
 use crate::header::CType;
 use crate::twin::{Editor, PartCursor, Plan, Reader, Sink};
-
-/// By the type's own implementation: a derived type, a number, or a buffer of `Pod` elements.
-pub enum Own {}
-/// As one plain value, byte for byte.
-pub enum AsPod {}
-/// As a buffer whose elements are converted one by one, because they have padding or invalid values.
-pub enum Encoded {}
-/// As a device-only buffer with the length of this one.
-pub enum Scratch {}
-/// As an array whose elements are each mirrored in this way.
-pub struct Each<How>(How);
 
 /// A type that can be a field of a mirrored struct.
 ///
@@ -51,6 +58,7 @@ pub struct Each<How>(How);
 /// - `plan` places values and descriptors where `Device` has them, without overlap.
 /// - `plan`, `visit`, `view`, `edit` and `parts` meet the same values and buffers in the same order.
 /// - `visit` reports the same lengths each time.
+/// - `Class` is `Bytes` or `Flat` only if there are no buffers.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be mirrored",
     note = "derive `cumirror::Mirror` for it; a generic type may instead be bounded by `bytemuck::Pod`"
@@ -66,13 +74,15 @@ pub unsafe trait Field<How>: Sized + 'static {
     type Parts;
     /// The innermost type, whose C++ name only the derive can look up.
     type Element: 'static;
+    /// What it is made of.
+    type Class: Class;
 
-    /// Declares its values and buffers, given its offset in the header.
+    /// Declares its values and buffers, given its offset in the header or in an element.
     fn plan(plan: &mut Plan, offset: usize);
     /// Reports their contents.
     fn visit(&self, offset: usize, sink: &mut impl Sink);
     /// Takes them from a reader.
-    fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<Self::View<'a>>;
+    fn view<'a>(reader: &mut Reader<'_, 'a>, offset: usize) -> Result<Self::View<'a>>;
     /// Takes them from an editor.
     fn edit<'a>(editor: &mut Editor<'a>) -> Result<Self::ViewMut<'a>>;
     /// Becomes what the view shows.
@@ -81,10 +91,4 @@ pub unsafe trait Field<How>: Sized + 'static {
     fn parts(cursor: &mut PartCursor) -> Self::Parts;
     /// The C++ type of `Device`, given that of `Element`.
     fn describe(element: CType) -> CType;
-}
-
-/// A field without buffers, which can therefore be the element of one.
-pub trait Plain<How>: Field<How> {
-    /// Makes a value from bytes that begin with a `Device`, or says what they hold instead.
-    fn decode(bytes: &[u8]) -> Result<Self>;
 }

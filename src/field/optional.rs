@@ -2,21 +2,28 @@
 
 use std::fmt;
 
-use super::{Edit, Encoded, Field, Own, Scratch};
-use crate::Result;
+use super::marker::{ClassOf, Known, Maybe, Nullable};
+use super::{Census, Class, Composite, Edit, Field, Item, Own, Scratch};
 use crate::header::CType;
-use crate::twin::{Editor, Extent, PartCursor, Plan, Reader, Sink};
+use crate::twin::{Editor, Extent, PartCursor, Plan, Reader, Sink, Spot};
+use crate::{__forward, Result};
 
 /// A field that is exactly one buffer.
 pub trait Optional<How>: Field<How> + Default {
     /// The buffer behind its editable view.
     fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a>;
+
+    /// Makes it absent.
+    fn remove(view: &mut Self::ViewMut<'_>) {
+        Self::buffer(view).buffer.replace(Extent::default());
+    }
 }
 
 /// An optional buffer of the pinned twin. `V` is the view of the buffer itself.
 pub struct OptionMut<'a, V> {
     view: V,
     buffer: for<'v> fn(&'v mut V) -> &'v mut Edit<'a>,
+    remove: fn(&mut V),
 }
 
 impl<V> OptionMut<'_, V> {
@@ -43,9 +50,7 @@ impl<V> OptionMut<'_, V> {
 
     /// Makes the buffer absent, discarding both sides' changes to it. Its capacity stays.
     pub fn set_none(&mut self) {
-        (self.buffer)(&mut self.view)
-            .buffer
-            .replace(Extent::default());
+        (self.remove)(&mut self.view);
     }
 }
 
@@ -56,14 +61,15 @@ impl<V: fmt::Debug> fmt::Debug for OptionMut<'_, V> {
 }
 
 macro_rules! optional {
-    ($how:ty, loads: $loads:literal) => {
+    ([$($generics:tt)*] $marker:ty, $how:ty, loads: $loads:literal) => {
         // SAFETY: each walk meets the one buffer of `B`, present or not.
-        unsafe impl<B: Optional<$how>> Field<$how> for Option<B> {
+        unsafe impl<B: Optional<$how>, $($generics)*> Field<$marker> for Option<B> {
             type Device = B::Device;
             type View<'a> = Option<B::View<'a>>;
             type ViewMut<'a> = OptionMut<'a, B::ViewMut<'a>>;
             type Parts = B::Parts;
             type Element = B::Element;
+            type Class = Composite;
 
             fn plan(plan: &mut Plan, offset: usize) {
                 B::plan(plan, offset);
@@ -77,11 +83,11 @@ macro_rules! optional {
                 }
             }
 
-            fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<Self::View<'a>> {
+            fn view<'a>(reader: &mut Reader<'_, 'a>, offset: usize) -> Result<Self::View<'a>> {
                 if reader.skip_absent() {
                     Ok(None)
                 } else {
-                    B::view(reader).map(Some)
+                    B::view(reader, offset).map(Some)
                 }
             }
 
@@ -89,6 +95,7 @@ macro_rules! optional {
                 Ok(OptionMut {
                     view: B::edit(editor)?,
                     buffer: |view| B::buffer(view),
+                    remove: |view| B::remove(view),
                 })
             }
 
@@ -111,6 +118,30 @@ macro_rules! optional {
     };
 }
 
-optional!(Own, loads: true);
-optional!(Encoded, loads: true);
-optional!(Scratch, loads: false);
+optional!([How] Nullable<How>, How, loads: true);
+optional!([] Scratch, Scratch, loads: false);
+
+// SAFETY: it is the one buffer of `B`, present or not.
+unsafe impl<B: Optional<How> + Item<How>, How> Item<Nullable<How>> for Option<B> {
+    type Mut<'a> = Option<B::Mut<'a>>;
+
+    const CENSUS: Census = B::CENSUS;
+
+    fn blank() -> Self {
+        None
+    }
+
+    fn lend<'a>(spot: &mut Spot<'a>, offset: usize) -> Self::Mut<'a> {
+        let present = spot.is_present();
+        Some(B::lend(spot, offset)).filter(|_| present)
+    }
+}
+
+type InOption<T, How> = <ClassOf<T, How> as Class>::InOption<How>;
+
+__forward!(unsafe impl[T, How] Option<T>: Maybe<How> => InOption<T, How> where T: Field<How>);
+__forward!(unsafe impl[T] Option<T>: Own => InOption<T, Own> where T: Field<Own>);
+
+impl<T: Known> Known for Option<T> {
+    type How = Maybe<T::How>;
+}

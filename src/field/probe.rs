@@ -2,67 +2,100 @@
 //!
 //! An inherent constant hides a trait's constant of the same name, but only if its bounds hold.
 //! That turns "does `T` implement this?" into a `bool`, and the answers select a marker type.
+//! Each use costs the compiler a constant to check and run, so the derive names each result once.
 
 use std::marker::PhantomData;
 
-use bytemuck::Pod;
+use super::marker::{Accepted, AsPod, Each, Known, Maybe, Own, Refused, Sequence};
+use super::{Field, Item};
+use crate::header::{CField, CType, Describe};
 
-use super::{AsPod, Each, Encoded, Field, Own, Scratch};
-use crate::header::{CType, Describe};
+/// The choice of a marker for a concrete type: the first way that works. `$spelt` is the marker
+/// that its spelling suggests.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __choose {
+    ($type:ty, $spelt:ty) => {
+        $crate::__private::Answer<
+            {
+                #[allow(unused_imports)]
+                use $crate::__private::No as _;
+                $crate::__private::first(&[
+                    <$crate::__private::Probe<$type, $crate::__private::AsPod>>::FIELD,
+                    <$crate::__private::Probe<$type, $spelt>>::FIELD,
+                    <$crate::__private::Probe<$type>>::KNOWN,
+                    <$crate::__private::Probe<$type>>::FIELD,
+                    <$crate::__private::Probe<$type, $crate::__private::Array>>::FIELD,
+                    <$crate::__private::Probe<$type, $crate::__private::Rows>>::FIELD,
+                    <$crate::__private::Probe<$type, $crate::__private::MaybePod>>::FIELD,
+                ])
+            },
+        >
+    };
+}
 
-/// The marker of a concrete type, as chosen by `ordinary` or by `device_only`.
+/// The marker of a concrete type, whatever its spelling.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __how {
-    ($question:ident, $type:ty) => {
+    ($type:ty) => {
+        <$crate::__choose!($type, $crate::__private::Unfit) as $crate::__private::Select<
+            $type,
+            (),
+        >>::How
+    };
+}
+
+/// The marker `$yes` if a concrete type is a `FIELD` or an `ITEM` by it, or else `$no`.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __either {
+    ($type:ty, $question:ident, $yes:ty, $no:ty) => {
         <$crate::__private::Answer<
             {
                 #[allow(unused_imports)]
                 use $crate::__private::No as _;
-                $crate::__private::$question([
-                    <$crate::__private::Probe<$type>>::POD,
-                    <$crate::__private::Probe<$type>>::OWN,
-                    <$crate::__private::Probe<$type>>::ENCODED,
-                    <$crate::__private::Probe<$type>>::ARRAY,
-                    <$crate::__private::Probe<$type>>::SCRATCH,
-                ])
+                if <$crate::__private::Probe<$type, $yes>>::$question {
+                    1
+                } else {
+                    7
+                }
             },
-        > as $crate::__private::Select>::How
+        > as $crate::__private::Select<$type, $yes, $no>>::How
     };
 }
 
+// What an alias may hide, beside `Known` types: one more layer around another crate's `Pod` type.
+pub type Array = Each<Own>;
+pub type Rows = Sequence<Own>;
+pub type MaybePod = Maybe<AsPod>;
+
 /// Has an inherent item for each thing that `T` can do.
-pub struct Probe<T>(PhantomData<T>);
+pub struct Probe<T, How = Own>(PhantomData<(T, How)>);
 
 /// The answers for a type that cannot.
 pub trait No<T> {
-    const POD: bool = false;
-    const OWN: bool = false;
-    const ENCODED: bool = false;
-    const ARRAY: bool = false;
-    const SCRATCH: bool = false;
+    const FIELD: bool = false;
+    const ITEM: bool = false;
+    const KNOWN: bool = false;
 
     fn describe() -> CType {
         CType::foreign::<T>()
     }
 }
 
-impl<T> No<T> for Probe<T> {}
+impl<T, How> No<T> for Probe<T, How> {}
 
-macro_rules! yes {
-    ($($name:ident: $bound:path;)*) => {$(
-        impl<T: $bound> Probe<T> {
-            pub const $name: bool = true;
-        }
-    )*};
+impl<T: Field<How>, How> Probe<T, How> {
+    pub const FIELD: bool = true;
 }
 
-yes! {
-    POD: Pod;
-    OWN: Field<Own>;
-    ENCODED: Field<Encoded>;
-    ARRAY: Field<Each<Own>>;
-    SCRATCH: Field<Scratch>;
+impl<T: Item<How>, How> Probe<T, How> {
+    pub const ITEM: bool = true;
+}
+
+impl<T: Known + Field<T::How>> Probe<T> {
+    pub const KNOWN: bool = true;
 }
 
 impl<T: Describe> Probe<T> {
@@ -71,145 +104,117 @@ impl<T: Describe> Probe<T> {
     }
 }
 
-/// Chooses for an ordinary field: the first way that works.
-pub const fn ordinary(answers: [bool; 5]) -> u8 {
+/// Adds a field to the description of a struct. `element` describes its `Element`.
+pub fn describe_field<T: Field<How>, How>(
+    fields: &mut Vec<CField>,
+    name: &'static str,
+    offset: usize,
+    element: fn() -> CType,
+) {
+    fields.push(CField {
+        name,
+        offset,
+        c_type: T::describe(element()),
+    });
+}
+
+/// The position of the first `true`, or 7.
+pub const fn first(answers: &[bool; 7]) -> u8 {
     match answers {
         [true, ..] => 0,
         [_, true, ..] => 1,
         [_, _, true, ..] => 2,
-        [_, _, _, true, _] => 3,
-        _ => 5,
+        [_, _, _, true, ..] => 3,
+        [.., true, _, _] => 4,
+        [.., true, _] => 5,
+        [.., true] => 6,
+        _ => 7,
     }
-}
-
-/// Chooses for a field marked `device_only`.
-pub const fn device_only(answers: [bool; 5]) -> u8 {
-    if answers[4] { 4 } else { 5 }
 }
 
 pub struct Answer<const CHOICE: u8>;
 
-pub trait Select {
+/// Turns a choice for `T` into a marker, which is `Otherwise` if no way works.
+pub trait Select<T, Spelt, Otherwise = Refused> {
     type How;
+    /// The marker of an array that holds only `T`, at any depth, given the marker of its element.
+    type InArray<Element>;
 }
 
-/// The marker of an array, given that of its element.
-pub trait InArray {
-    type How;
-}
-
-/// Fails, once and with advice, for the marker of a field that cannot be mirrored.
-#[diagnostic::on_unimplemented(
-    message = "`{T}` cannot be mirrored",
-    label = "a kernel cannot read this",
-    note = "a field may be a `bytemuck::Pod` type, a `bool`, a type that derives `Mirror`, an array of those, \
-            or a `Vec`, `Box<[_]>` or `Option<Vec<_>>` whose elements hold no buffers",
-    note = "to keep this field on the host, mark it `#[mirror(skip)]`"
-)]
-pub trait Mirrorable<T> {}
-
-/// Fails, once and with advice, for a `device_only` field that is no buffer.
-#[diagnostic::on_unimplemented(
-    message = "`{T}` cannot be device-only",
-    label = "not a buffer of `Pod` elements",
-    note = "`#[mirror(device_only)]` suits a `Vec`, `Box<[_]>` or `Option<Vec<_>>` of a `bytemuck::Pod` type"
-)]
-pub trait Sizable<T> {}
-
-pub const fn assert_ordinary<T, How: Mirrorable<T>>() {}
-pub const fn assert_device_only<T, How: Sizable<T>>() {}
-
-/// The marker of a type that cannot be mirrored. It stands in as an empty field, so that the
-/// assertion's error is the only one.
-pub enum Refused {}
-
-macro_rules! markers {
-    ($($choice:literal => $how:ty;)*) => {$(
-        impl Select for Answer<$choice> {
+macro_rules! choices {
+    ($($choice:literal $(if T: $bound:path)? => $how:ty, $array:ty;)*) => {$(
+        impl<T $(: $bound)?, Spelt, Otherwise> Select<T, Spelt, Otherwise> for Answer<$choice> {
             type How = $how;
+            type InArray<Element> = $array;
         }
     )*};
 }
 
-markers! {
-    0 => AsPod;
-    1 => Own;
-    2 => Encoded;
-    3 => Each<Own>;
-    4 => Scratch;
-    5 => Refused;
+choices! {
+    0 => AsPod, AsPod;
+    1 => Spelt, Each<Element>;
+    2 if T: Known => T::How, Each<Element>;
+    3 => Own, Each<Element>;
+    4 => Array, Each<Element>;
+    5 => Rows, Each<Element>;
+    6 => MaybePod, Each<Element>;
+    7 => Otherwise, Otherwise;
 }
 
-macro_rules! in_array {
-    ($($element:ty => $array:ty;)*) => {$(
-        impl InArray for $element {
-            type How = $array;
-        }
+/// Declares functions that fail to compile, once and with advice, for the marker `Refused`.
+macro_rules! assertions {
+    ($($function:ident: $name:ident($($advice:tt)*);)*) => {$(
+        #[diagnostic::on_unimplemented($($advice)*)]
+        pub trait $name<T> {}
+
+        #[diagnostic::do_not_recommend]
+        impl<T, How: Accepted> $name<T> for How {}
+
+        pub const fn $function<T, How: $name<T>>() {}
     )*};
 }
 
-in_array! {
-    AsPod => AsPod;
-    Own => Each<Own>;
-    Encoded => Each<Encoded>;
-    Refused => Refused;
-}
-
-impl<How> InArray for Each<How> {
-    type How = Each<Each<How>>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T, How: Accepted> Mirrorable<T> for How {}
-#[diagnostic::do_not_recommend]
-impl<T, How: Accepted> Sizable<T> for How {}
-
-pub trait Accepted {}
-
-impl Accepted for AsPod {}
-impl Accepted for Own {}
-impl Accepted for Encoded {}
-impl Accepted for Scratch {}
-impl<How> Accepted for Each<How> {}
-
-/// The items of a `Field` that stands in for a refused type, so that compilation ends with one error.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! __no_fields {
-    () => {
-        type Device = ();
-        type View<'__view> = ();
-        type ViewMut<'__view> = ();
-        type Parts = ();
-        type Element = ();
-
-        fn plan(_plan: &mut $crate::__private::Plan, _offset: usize) {}
-
-        fn visit(&self, _offset: usize, _sink: &mut impl $crate::__private::Sink) {}
-
-        fn view<'__view>(
-            _reader: &mut $crate::__private::Reader<'_, '__view>,
-        ) -> $crate::Result<Self::View<'__view>> {
-            ::core::result::Result::Ok(())
-        }
-
-        fn edit<'__view>(
-            _editor: &mut $crate::__private::Editor<'__view>,
-        ) -> $crate::Result<Self::ViewMut<'__view>> {
-            ::core::result::Result::Ok(())
-        }
-
-        fn load(&mut self, (): Self::View<'_>) {}
-
-        fn parts(_cursor: &mut $crate::__private::PartCursor) {}
-
-        fn describe(element: $crate::__private::CType) -> $crate::__private::CType {
-            element
-        }
-    };
-}
-
-// SAFETY: it has no values and no buffers.
-unsafe impl<T: 'static> Field<Refused> for T {
-    __no_fields!();
+assertions! {
+    assert_ordinary: Mirrorable(
+        message = "`{T}` cannot be mirrored",
+        label = "a kernel cannot read this",
+        note = "a field may be a `bytemuck::Pod` type, a `bool`, a `String`, a type that derives `Mirror`, \
+                or an array, tuple, `Option`, `Box`, `Vec`, `Box<[_]>` or `Arc<[_]>` of those",
+        note = "a buffer's elements cannot hold images, `Append`s or fields with a role",
+        note = "to keep this field on the host, mark it `#[mirror(skip)]`"
+    );
+    assert_no_map: NoMap(
+        message = "`{T}` cannot be mirrored",
+        label = "a kernel cannot search a map or a set",
+        note = "keep the entries in a sorted `Vec<(Key, Value)>`, which a kernel can bisect",
+        note = "to keep this field on the host, mark it `#[mirror(skip)]`"
+    );
+    assert_owned: Owned(
+        message = "`{T}` cannot be mirrored",
+        label = "a kernel cannot follow a reference or a pointer to the host's memory",
+        note = "let the struct own the data, in a `Vec`, a `Box` or an `Arc<[_]>`, or hold an index",
+        note = "to keep this field on the host, mark it `#[mirror(skip)]`"
+    );
+    assert_payload: Payload(
+        message = "`{T}` cannot be mirrored in a variant of an enum",
+        label = "a kernel cannot read this here",
+        note = "a variant may hold a `bytemuck::Pod` type, a `bool`, a `String`, a type that derives `Mirror`, \
+                or an array, tuple, `Option`, `Box`, `Vec`, `Box<[_]>` or `Arc<[_]>` of those",
+        note = "put an image, an `Append` or a field with a role beside the enum"
+    );
+    assert_device_only: Sizable(
+        message = "`{T}` cannot be device-only",
+        label = "not a buffer of `Pod` elements",
+        note = "`#[mirror(device_only)]` suits a `Vec`, `Box<[_]>` or `Option<Vec<_>>` of a `bytemuck::Pod` type"
+    );
+    assert_columns: Columnar(
+        message = "`{T}` cannot be mirrored as columns",
+        label = "not a buffer of structs without buffers",
+        note = "`#[mirror(soa)]` suits a `Vec` of a struct that derives `Mirror`, and holds no buffers or skipped fields"
+    );
+    assert_role: Suited(
+        message = "`{T}` cannot have this role",
+        label = "not a buffer that suits it",
+        note = "`input`, `output` and `resident` suit a buffer that can be mirrored; only an `input` may hold further buffers"
+    );
 }

@@ -5,8 +5,10 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
+use super::class::{Bytes, Flat};
+use super::marker::Known;
 use super::{AsPod, Own, Plain};
-use crate::header::CType;
+use crate::header::{CType, Describe};
 use crate::twin::{Editor, invalid_value};
 use crate::{Error, ErrorKind, Result};
 
@@ -37,24 +39,27 @@ impl<T: fmt::Debug> fmt::Debug for ValueMut<'_, T> {
     }
 }
 
-/// Implements `Field` for a type that is one value in the header.
+/// Implements `Field` and `Item` for a type that is one value. The caller's `unsafe` says that the
+/// type has no padding, needs no drop, and is the bytes that `$encode` gives.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __value {
     (
-        impl[$($generics:tt)*] $how:ty => $type:ty as $device:ty;
+        $unsafe:ident impl[$($generics:tt)*] $how:ty => $type:ty as $device:ty;
+        class: $class:ty, checked: $checked:literal, blank: $blank:expr;
         |$value:ident| $encode:expr; |$bytes:ident| $decode:expr; |$element:pat_param| $describe:expr
     ) => {
-        // SAFETY: it is one value, whose device type is `Pod` and has its size and alignment.
-        unsafe impl<$($generics)*> $crate::__private::Field<$how> for $type {
+        // SAFETY: it is one value, whose device type is `Pod`.
+        $unsafe impl<$($generics)*> $crate::__private::Field<$how> for $type {
             type Device = $device;
             type View<'a> = Self;
             type ViewMut<'a> = $crate::ValueMut<'a, Self>;
             type Parts = $crate::Part;
             type Element = Self;
+            type Class = $class;
 
             fn plan(plan: &mut $crate::__private::Plan, offset: usize) {
-                plan.value(offset, ::core::mem::size_of::<Self>());
+                plan.value(offset, ::core::mem::size_of::<$device>());
             }
 
             #[inline]
@@ -63,15 +68,19 @@ macro_rules! __value {
                 sink.value(offset, $crate::__private::bytemuck::bytes_of::<$device>($encode));
             }
 
-            fn view<'a>(reader: &mut $crate::__private::Reader<'_, 'a>) -> $crate::Result<Self::View<'a>> {
-                reader.value(<Self as $crate::__private::Plain<$how>>::decode)
+            #[inline]
+            fn view<'a>(reader: &mut $crate::__private::Reader<'_, 'a>, offset: usize) -> $crate::Result<Self::View<'a>> {
+                let $bytes: $device = reader.value(offset);
+                let decoded: $crate::Result<Self> = $decode;
+                decoded.map_err(|cause| reader.invalid(offset, cause))
             }
 
             fn edit<'a>(editor: &mut $crate::__private::Editor<'a>) -> $crate::Result<Self::ViewMut<'a>> {
-                // SAFETY: the type is `Pod`, `bool` or a fieldless enum, so it has no padding.
+                // SAFETY: whoever called the macro said that the type has no padding and needs no drop.
                 unsafe { $crate::__private::edit_checked::<Self, $how>(editor) }
             }
 
+            #[inline]
             fn load(&mut self, view: Self::View<'_>) {
                 *self = view;
             }
@@ -85,12 +94,19 @@ macro_rules! __value {
             }
         }
 
-        impl<$($generics)*> $crate::__private::Plain<$how> for $type {
+        // SAFETY: it is one value.
+        $unsafe impl<$($generics)*> $crate::__private::Item<$how> for $type {
+            type Mut<'a> = $crate::FieldMut<'a, Self, $how>;
+
+            const CENSUS: $crate::__private::Census = $crate::__private::Census::value($checked);
+
             #[inline]
-            fn decode(bytes: &[u8]) -> $crate::Result<Self> {
-                let $bytes: $device =
-                    $crate::__private::bytemuck::pod_read_unaligned(&bytes[..::core::mem::size_of::<Self>()]);
-                $decode
+            fn blank() -> Self {
+                $blank
+            }
+
+            fn lend<'a>(spot: &mut $crate::__private::Spot<'a>, offset: usize) -> Self::Mut<'a> {
+                spot.field(offset)
             }
         }
     };
@@ -129,14 +145,46 @@ pub fn invalid_variant<T>(number: impl fmt::Display) -> Error {
     )
 }
 
-__value!(impl[T: Pod] AsPod => T as T; |value| value; |raw| Ok(raw); |element| element);
-__value!(impl[T: Pod, const N: usize] Own => [T; N] as [T; N]; |value| value; |raw| Ok(raw); |element| element);
-__value!(impl[] Own => bool as u8; |value| &u8::from(*value); |raw| Ok(raw != 0); |_| CType::foreign::<bool>());
+macro_rules! pod {
+    ([$($generics:tt)*] $how:ty => $type:ty, $class:ty, $describe:expr) => {
+        __value! {
+            unsafe impl[$($generics)*] $how => $type as $type;
+            class: $class, checked: false, blank: bytemuck::Zeroable::zeroed();
+            |value| value; |raw| Ok(raw); |element| $describe(element)
+        }
+    };
+}
+
+pod!([T: Pod] AsPod => T, Bytes, std::convert::identity);
+pod!([T: Pod, const N: usize] Own => [T; N], Flat, std::convert::identity);
+
+__value! {
+    unsafe impl[] Own => bool as u8;
+    class: Flat, checked: false, blank: false;
+    |value| &u8::from(*value); |raw| Ok(raw != 0); |_| Self::c_type()
+}
+
+macro_rules! primitives {
+    ($how:ty: $($type:ty)*) => {$(
+        impl Known for $type {
+            type How = $how;
+        }
+
+        impl Describe for $type {
+            fn c_type() -> CType {
+                CType::foreign::<Self>()
+            }
+        }
+    )*};
+}
 
 macro_rules! numbers {
     ($($type:ty)*) => {$(
-        __value!(impl[] Own => $type as $type; |value| value; |raw| Ok(raw); |_| CType::foreign::<$type>());
+        pod!([] Own => $type, Flat, |_| Self::c_type());
+        primitives!(AsPod: $type);
     )*};
 }
 
 numbers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+primitives!(AsPod: ());
+primitives!(Own: bool);

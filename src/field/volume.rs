@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::buffer::{bytes_of, elements, elements_mut};
 use super::optional::Optional;
-use super::{DeviceVolume, Edit, Field, ImageView, Own};
+use super::{DeviceVolume, Edit, Field, ImageView, Own, Single};
 use crate::header::{CType, Fragment};
 use crate::twin::{Contents, Editor, Extent, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Error, ImagePart, Result};
@@ -254,6 +254,7 @@ unsafe impl<T: Pod> Field<Own> for Volume<T> {
     type ViewMut<'a> = VolumeViewMut<'a, T>;
     type Parts = ImagePart<T>;
     type Element = T;
+    type Class = Single;
 
     fn plan(plan: &mut Plan, offset: usize) {
         plan.buffer::<T>(offset, Kind::Layered);
@@ -269,7 +270,7 @@ unsafe impl<T: Pod> Field<Own> for Volume<T> {
         }));
     }
 
-    fn view<'a>(reader: &mut Reader<'_, 'a>) -> Result<VolumeView<'a, T>> {
+    fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<VolumeView<'a, T>> {
         let (buffer, bytes) = reader.buffer();
         Ok(VolumeView {
             bytes,

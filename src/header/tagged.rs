@@ -23,6 +23,34 @@ pub struct CVariant {
     pub fields: Vec<CField>,
 }
 
+impl CVariant {
+    /// A variant whose fields make a `D`.
+    pub fn new<D>(name: &'static str, number: i128, offset: usize, fields: Vec<CField>) -> Self {
+        Self {
+            name,
+            number,
+            offset,
+            size: size_of::<D>(),
+            align: align_of::<D>(),
+            fields,
+        }
+    }
+}
+
+impl CType {
+    /// The enum `T`, whose device twin is `D` and whose tag is an `R`.
+    pub fn of_tagged<T, D, R>(overlaid: bool, variants: impl Into<Vec<CVariant>>) -> Self {
+        Self::Tagged {
+            rust_name: std::any::type_name::<T>(),
+            size: size_of::<D>(),
+            align: align_of::<D>(),
+            repr: Box::new(Self::foreign::<R>()),
+            overlaid,
+            variants: variants.into(),
+        }
+    }
+}
+
 impl Writer<'_, '_, '_> {
     /// With `overlaid`, the variants share a union.
     pub(super) fn tagged_lines(

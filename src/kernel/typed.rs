@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 use super::arguments::sealed::Pass;
 use super::arguments::{Packed, Queued};
 use super::{Argument, ByPointer, Writing};
-use crate::field::Plain;
-use crate::twin::{Sink, Source};
+use crate::field::{Plain, encode};
 use crate::{Mirror, Mirrored, Result, Stream};
 
 /// Declares kernels by their signatures, so that a wrong argument compiles on neither side.
@@ -104,9 +103,9 @@ macro_rules! __kernel {
     };
     ($head:tt [$($done:tt)*] $name:ident: $type:ty $(, $($rest:tt)*)?) => {
         $crate::__kernel!($head [$($done)* {
-            $name, $type, $crate::__private::ByValue::<$type, $crate::__how!(ordinary, $type)>::new($name),
-            <$type as $crate::__private::Field<$crate::__how!(ordinary, $type)>>::Device,
-            Value($crate::__kernel!(@describe $type, $crate::__how!(ordinary, $type)))
+            $name, $type, $crate::__private::ByValue::<$type, $crate::__how!($type)>::new($name),
+            <$type as $crate::__private::Field<$crate::__how!($type)>>::Device,
+            Value($crate::__kernel!(@describe $type, $crate::__how!($type)))
         }] $($($rest)*)?);
     };
     (@describe $type:ty, $how:ty) => {
@@ -231,21 +230,9 @@ impl<T: Plain<How>, How> Pass for ByValue<T, How> {
 
     fn begin(&mut self, _stream: &Stream, packed: &mut Packed) -> Result<()> {
         let bytes = packed.push_zeros(size_of::<T::Device>());
-        self.0.visit(0, &mut Encoder(bytes));
+        encode(std::slice::from_ref(&self.0), bytes);
         Ok(())
     }
 
     fn end(&mut self, _queued: Queued<'_>) {}
-}
-
-struct Encoder<'a>(&'a mut [u8]);
-
-impl Sink for Encoder<'_> {
-    fn value(&mut self, offset: usize, bytes: &[u8]) {
-        self.0[offset..offset + bytes.len()].copy_from_slice(bytes);
-    }
-
-    fn buffer(&mut self, _source: Option<Source<'_>>) {
-        unreachable!("a plain type has no buffers");
-    }
 }

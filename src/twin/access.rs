@@ -66,13 +66,19 @@ impl Twin {
                 "{} is passed by value, so a kernel cannot change it: use `by_pointer_mut`",
                 self.name(HEADER, |value| *value == bytes),
             ))),
-            (index, _) => self.buffers[index].check_writable(),
+            (index, bytes) => (self.pieces(index, bytes).iter())
+                .try_for_each(|&(index, _)| self.buffers[index].check_writable()),
         }
     }
 
     pub fn note_part_written(&mut self, part: Part) {
-        if let Ok((index, bytes)) = self.locate(part) {
-            self.note_device_write(index, bytes);
+        let Ok((top, bytes)) = self.locate(part) else {
+            return;
+        };
+        // The host does not know where the rows lay that it has moved.
+        let unknown = self.buffers[top].nest.is_reshaped();
+        for (index, bytes) in self.pieces(top, bytes) {
+            self.note_device_write(index, if unknown { 0..usize::MAX } else { bytes });
         }
     }
 

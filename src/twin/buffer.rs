@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::textures::Textures;
-use super::{Extent, Kind, Layout, Ranges, Role, Size};
+use super::{Extent, Holds, Kind, Layout, Nest, Ranges, Role, Size};
 use crate::backend::{Direction, Space, Transfer};
 use crate::memory::Region;
 use crate::{Context, Result};
@@ -41,6 +41,8 @@ pub(crate) struct Buffer {
     /// Its elements are known to be valid values of their type.
     pub validated: bool,
     pub textures: Textures,
+    pub holds: Holds,
+    pub nest: Nest,
 }
 
 impl Buffer {
@@ -63,6 +65,8 @@ impl Buffer {
             touched: false,
             validated: true,
             textures: Textures::default(),
+            holds: Holds::Values,
+            nest: Nest::default(),
         }
     }
 
@@ -75,6 +79,12 @@ impl Buffer {
     #[inline]
     pub fn extent_of(&self, width: usize, rows: usize) -> Result<Extent> {
         self.layout.extent_of(Size::plane(width, rows))
+    }
+
+    /// Whether the host has changed a length since the last upload.
+    #[inline]
+    pub fn is_reshaped(&self) -> bool {
+        self.extent != self.device_extent || self.nest.is_reshaped()
     }
 
     /// Whether a byte means the same on both sides.
@@ -188,6 +198,13 @@ impl Buffer {
         } else if self.takes_contents() {
             self.unsent.add(0..extent.bytes());
         }
+    }
+
+    /// As [`replace`](Self::replace), for the value that was measured last.
+    #[inline]
+    pub fn take_incoming(&mut self) {
+        self.replace(self.incoming);
+        self.nest.adopt();
     }
 
     #[inline]

@@ -4,7 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
-use super::{Access, Buffer, HEADER, Kind, Tear, Twin};
+use super::nest::Pieces;
+use super::{Access, Buffer, HEADER, Holds, Kind, Tear, Twin};
 use crate::backend::{Direction, Op};
 use crate::{Error, ErrorKind, Result, Stream};
 
@@ -213,18 +214,22 @@ impl Twin {
         Err(Error::invalid_argument(message))
     }
 
+    /// The part's buffer, and the pieces that a copy of it moves.
     fn locate_to_copy(
         &mut self,
         part: Part,
         direction: Direction,
         stream: &Stream,
-    ) -> Result<(usize, Range<usize>)> {
+    ) -> Result<(usize, Pieces)> {
         self.context.admit(stream, "mirror")?;
         self.check_whole(Tear::Host)?;
         self.settle();
-        let (index, bytes) = self.locate(part)?;
-        self.buffers[index].check_travels(direction)?;
-        Ok((index, bytes))
+        let (top, bytes) = self.locate(part)?;
+        let pieces = self.pieces(top, bytes);
+        for &(index, _) in &pieces {
+            self.buffers[index].check_travels(direction)?;
+        }
+        Ok((top, pieces))
     }
 
     fn would_lose(&self, index: usize, bytes: &Range<usize>, side: &str) -> Error {
@@ -239,34 +244,41 @@ impl Twin {
     ///
     /// No view of the pinned twin exists.
     pub unsafe fn copy_part_to_device(&mut self, part: Part, stream: &Stream) -> Result<()> {
-        let (index, bytes) = self.locate_to_copy(part, Direction::Upload, stream)?;
+        let (top, pieces) = self.locate_to_copy(part, Direction::Upload, stream)?;
         self.hazards.check_loans(Access::Write)?;
-        if !part.overwrite && self.buffers[index].unfetched.overlaps(&bytes) {
-            return Err(self.would_lose(index, &bytes, "device"));
+        for (index, bytes) in &pieces {
+            if !part.overwrite && self.buffers[*index].unfetched.overlaps(bytes) {
+                return Err(self.would_lose(*index, bytes, "device"));
+            }
         }
-        if index == HEADER {
+        if top == HEADER {
             // The value is read on the host, for the shadow.
             self.hazards
                 .download()
                 .into_iter()
                 .try_for_each(|download| download.wait())?;
         }
-        self.buffers[index].unfetched.remove(bytes.clone());
-        self.buffers[index].unsent.add(bytes.clone());
+        for (index, bytes) in &pieces {
+            self.buffers[*index].unfetched.remove(bytes.clone());
+            self.buffers[*index].unsent.add(bytes.clone());
+        }
         if self.incomplete || self.is_reshaped() {
             // SAFETY: the caller's promise.
             return unsafe { self.copy_to_device(stream, false) };
         }
         let _range = self.trace("upload");
         self.write_device(stream, |twin, reads_pinned| {
-            let buffer = &mut twin.buffers[index];
             *reads_pinned = true;
-            // SAFETY: `write_device` orders and records, and both sides have the same extent.
-            unsafe { buffer.carry(stream, Direction::Upload, bytes.clone()) }?;
-            buffer.textures.outdate();
-            buffer.unsent.remove(bytes.clone());
-            if index == HEADER {
-                twin.shadow.take_values(buffer, &twin.value_bytes, bytes);
+            for (index, bytes) in &pieces {
+                let buffer = &mut twin.buffers[*index];
+                // SAFETY: `write_device` orders and records, and both sides have the same extent.
+                unsafe { buffer.carry(stream, Direction::Upload, bytes.clone()) }?;
+                buffer.textures.outdate();
+                buffer.unsent.remove(bytes.clone());
+                if top == HEADER {
+                    twin.shadow
+                        .take_values(buffer, &twin.value_bytes, bytes.clone());
+                }
             }
             Ok(())
         })
@@ -276,21 +288,26 @@ impl Twin {
     ///
     /// No view of the pinned twin exists.
     pub unsafe fn copy_part_to_host(&mut self, part: Part, stream: &Stream) -> Result<()> {
-        let (index, bytes) = self.locate_to_copy(part, Direction::Download, stream)?;
+        let (top, pieces) = self.locate_to_copy(part, Direction::Download, stream)?;
         self.complete(stream)?;
-        if !part.overwrite && self.buffers[index].unsent.overlaps(&bytes) {
-            return Err(self.would_lose(index, &bytes, "host"));
+        self.check_rows_on_device(top)?;
+        for (index, bytes) in &pieces {
+            if !part.overwrite && self.buffers[*index].unsent.overlaps(bytes) {
+                return Err(self.would_lose(*index, bytes, "host"));
+            }
+            self.check_on_device(*index, bytes)?;
         }
-        self.check_on_device(index, &bytes)?;
         self.write_host(stream, |twin| {
-            let buffer = &mut twin.buffers[index];
-            // SAFETY: `write_host` orders and records, there is no view, and both sides hold the bytes.
-            unsafe { buffer.carry(stream, Direction::Download, bytes.clone()) }?;
-            buffer.unsent.remove(bytes.clone());
-            buffer.note_fetched(bytes.clone());
-            if index == HEADER {
-                twin.shadow.unknown.remove(bytes.clone());
-                twin.shadow.arriving.add(bytes);
+            for (index, bytes) in &pieces {
+                let buffer = &mut twin.buffers[*index];
+                // SAFETY: `write_host` orders and records, there is no view, and both sides hold the bytes.
+                unsafe { buffer.carry(stream, Direction::Download, bytes.clone()) }?;
+                buffer.unsent.remove(bytes.clone());
+                buffer.note_fetched(bytes.clone());
+                if top == HEADER {
+                    twin.shadow.unknown.remove(bytes.clone());
+                    twin.shadow.arriving.add(bytes.clone());
+                }
             }
             Ok(())
         })
@@ -304,11 +321,16 @@ impl Twin {
         {
             return Ok(());
         }
-        let message = format!(
-            "{} was resized on the host: call `copy_to_device` first",
-            buffer.layout.name
-        );
-        Err(Error::new(ErrorKind::Conflict, message))
+        Err(resized(buffer))
+    }
+
+    /// Refuses a nest whose rows lie elsewhere on the device.
+    pub(super) fn check_rows_on_device(&self, index: usize) -> Result<()> {
+        let buffer = &self.buffers[index];
+        if buffer.nest.is_reshaped() {
+            return Err(resized(buffer));
+        }
+        Ok(())
     }
 
     /// Locates a part, and sees to it that the device twin has it.
@@ -320,6 +342,11 @@ impl Twin {
         self.context.admit(stream, "mirror")?;
         self.check_whole(Tear::Both)?;
         let (index, bytes) = self.locate(part)?;
+        if self.buffers[index].holds != Holds::Values {
+            let name = &self.buffers[index].layout.name;
+            let message = format!("{name} holds buffers, so it is not one run of elements");
+            return Err(Error::invalid_argument(message));
+        }
         self.complete(stream)?;
         self.check_on_device(index, &bytes)?;
         Ok((index, bytes))
@@ -335,6 +362,18 @@ impl Twin {
         work: impl FnOnce(usize, usize) -> Result<()>,
     ) -> Result<()> {
         let (index, bytes) = self.ready_part(part, stream)?;
+        self.with_bytes(index, bytes, access, stream, work)
+    }
+
+    /// As [`with_part`](Self::with_part), for bytes that the device twin has.
+    fn with_bytes(
+        &mut self,
+        index: usize,
+        bytes: Range<usize>,
+        access: Access,
+        stream: &Stream,
+        work: impl FnOnce(usize, usize) -> Result<()>,
+    ) -> Result<()> {
         match access {
             Access::Read => self.check_sent(Some((index, &bytes)))?,
             Access::Write => self.buffers[index].check_writable()?,
@@ -362,14 +401,37 @@ impl Twin {
     }
 
     pub fn zero(&mut self, part: Part, stream: &Stream) -> Result<()> {
-        // SAFETY: `with_part` orders and records, and gives bytes of the device twin.
+        self.context.admit(stream, "mirror")?;
+        self.check_whole(Tear::Both)?;
+        let (top, bytes) = self.locate(part)?;
+        let pieces = self.pieces(top, bytes.clone());
+        self.complete(stream)?;
+        self.check_rows_on_device(top)?;
+        for (index, bytes) in &pieces {
+            if self.buffers[*index].holds == Holds::Both {
+                let name = &self.buffers[*index].layout.name;
+                return Err(Error::invalid_argument(format!(
+                    "the elements of {name} hold pointers beside their values, so only a kernel can zero them"
+                )));
+            }
+            self.check_on_device(*index, bytes)?;
+        }
+        // SAFETY: `with_bytes` orders and records, and gives bytes of the device twin.
         let submit =
             |address, bytes| unsafe { stream.timeline().submit(Op::Zero { address, bytes }, &[]) };
-        self.with_part(part, Access::Write, stream, submit)?;
-        if let (HEADER, bytes) = self.locate(part)? {
+        for (index, bytes) in pieces {
+            self.with_bytes(index, bytes, Access::Write, stream, submit)?;
+        }
+        if top == HEADER {
             self.shadow.bytes[bytes.clone()].fill(0);
             self.shadow.unknown.remove(bytes);
         }
         Ok(())
     }
+}
+
+fn resized(buffer: &Buffer) -> Error {
+    let name = &buffer.layout.name;
+    let message = format!("{name} was resized on the host: call `copy_to_device` first");
+    Error::new(ErrorKind::Conflict, message)
 }

@@ -1,7 +1,7 @@
 //! From one device twin to another.
 
 use super::placement::{Fit, submit_transfer};
-use super::{Access, HEADER, Tear, Twin};
+use super::{Access, HEADER, Holds, Tear, Twin};
 use crate::backend::{Direction, Transfer};
 use crate::{Error, ErrorKind, Result, Stream};
 
@@ -30,6 +30,7 @@ impl Twin {
             }
         }
         source.check_sent(None)?;
+        (1..source.buffers.len()).try_for_each(|index| source.check_rows_on_device(index))?;
         self.settle();
         // SAFETY: the caller's promise.
         unsafe {
@@ -45,7 +46,7 @@ impl Twin {
                 .record(stream, stream.timeline().mark(), Access::Read);
         });
         let source = &**source;
-        self.write_device(stream, |twin, _| {
+        self.write_device(stream, |twin, reads_pinned| {
             twin.incomplete = true;
             // SAFETY: `write_device` orders and records for the target, and the source is ordered too.
             unsafe {
@@ -53,6 +54,7 @@ impl Twin {
                 twin.torn = Some(Tear::Both);
                 twin.take_buffers(source, stream)?;
                 twin.take_header(source, stream)?;
+                twin.link_nests(stream, reads_pinned)?;
             }
             twin.unstage_residents();
             (twin.incomplete, twin.torn) = (false, None);
@@ -68,7 +70,13 @@ impl Twin {
         for (to, from) in self.buffers.iter_mut().zip(&source.buffers).skip(1) {
             let bytes = from.device_extent.bytes();
             to.replace(from.device_extent);
+            to.nest.copy_shapes(&from.nest);
             to.validated = false;
+            if to.holds == Holds::Descriptors {
+                // They point into the source, so `link_nests` writes them anew.
+                to.unsent.clear();
+                continue;
+            }
             // What `replace` marked as the host's to send is the device's to give.
             std::mem::swap(&mut to.unsent, &mut to.unfetched);
             if !to.is_hosted() {

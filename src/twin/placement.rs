@@ -261,9 +261,7 @@ impl Twin {
 
     /// Whether the host has changed a length since the last upload.
     pub(super) fn is_reshaped(&self) -> bool {
-        self.buffers
-            .iter()
-            .any(|buffer| buffer.extent != buffer.device_extent)
+        self.buffers.iter().any(Buffer::is_reshaped)
     }
 }
 

@@ -1,15 +1,20 @@
 //! Learning the fields of a type.
 
 use std::any::{TypeId, type_name};
-use std::fmt::{Display, Write};
+use std::ops::Range;
 
-use super::{Buffer, Extent, Hazards, Kind, Layout, MIN_ALIGN, Ranges, Role, Shadow, Twin, Value};
+use super::{
+    Buffer, Extent, Hazards, Holds, Kind, Layout, MIN_ALIGN, Ranges, Role, Shadow, Twin, Value,
+};
+use crate::field::{Field, Item};
 use crate::{Context, Error, Result};
 
 /// Collects the values and buffers of a type, in the order in which every other walk meets them.
 pub struct Plan {
     twin: Twin,
     path: String,
+    /// While the elements of a nest are planned: its top, and the buffer that holds them.
+    within: Option<(usize, usize)>,
     outcome: Result<()>,
 }
 
@@ -39,6 +44,7 @@ impl Plan {
         let mut plan = Self {
             twin,
             path: String::new(),
+            within: None,
             outcome: Ok(()),
         };
         let mut header = Buffer::new(plan.layout::<D>(Kind::Linear));
@@ -63,16 +69,25 @@ impl Plan {
         Ok(twin)
     }
 
-    /// Runs `plan` for a field of this name.
-    pub fn field(&mut self, name: impl Display, plan: impl FnOnce(&mut Self)) {
+    /// Plans a field of this name.
+    pub fn field<T: Field<How>, How>(&mut self, name: &str, offset: usize) {
+        self.named(name, offset, T::plan);
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn named(&mut self, name: &str, offset: usize, plan: fn(&mut Self, usize)) {
         let outer = self.path.len();
-        let _ = write!(self.path, "{}{name}", if outer == 0 { "" } else { "." });
-        plan(self);
+        self.path.extend([if outer == 0 { "" } else { "." }, name]);
+        plan(self, offset);
         self.path.truncate(outer);
     }
 
-    /// Adds a plain value at this offset in the header.
+    /// Adds a plain value at this offset in the header. One in an element needs no record.
     pub fn value(&mut self, offset: usize, bytes: usize) {
+        if self.within.is_some() {
+            return;
+        }
+        self.assert_free(offset..offset + bytes);
         self.twin.value_bytes.add(offset..offset + bytes);
         self.twin.values.push(Value {
             name: self.name(),
@@ -84,6 +99,32 @@ impl Plan {
     /// Adds a buffer of `E`, whose descriptor lies at this offset in the header.
     pub(crate) fn buffer<E>(&mut self, offset: usize, kind: Kind) {
         self.described(offset, self.layout::<E>(kind));
+    }
+
+    /// Adds a buffer of `T`, and a level for each buffer that a `T` holds.
+    pub(crate) fn nest<T: Item<How>, How>(&mut self, offset: usize) {
+        let holds = match (T::CENSUS.values, T::CENSUS.buffers) {
+            (_, 0) => Holds::Values,
+            (0, _) => Holds::Descriptors,
+            _ => Holds::Both,
+        };
+        self.buffer::<T::Device>(offset, Kind::Linear);
+        self.elements(holds, T::plan);
+    }
+
+    /// Plans the elements of the last buffer.
+    fn elements(&mut self, holds: Holds, plan: fn(&mut Self, usize)) {
+        let (holder, outer, length) = (self.twin.buffers.len() - 1, self.within, self.path.len());
+        let buffer = &mut self.twin.buffers[holder];
+        buffer.holds = holds;
+        if holds == Holds::Descriptors {
+            buffer.layout.role = Role::Input;
+        }
+        self.within = Some((outer.map_or(holder, |(top, _)| top), holder));
+        self.path.push_str("[..]");
+        plan(self, 0);
+        self.path.truncate(length);
+        self.within = outer;
     }
 
     /// Adds a buffer of structs `E`, with a column for each field, of which these are the sizes.
@@ -113,29 +154,54 @@ impl Plan {
     pub(crate) fn with_role(&mut self, role: Role, plan: impl FnOnce(&mut Self)) {
         let first = self.twin.buffers.len();
         plan(self);
-        let mut any = false;
-        for Buffer { layout, .. } in &mut self.twin.buffers[first..] {
+        let (mut any, mut problem) = (false, None);
+        for Buffer { layout, holds, .. } in &mut self.twin.buffers[first..] {
             if layout.role == Role::Ordinary && layout.kind != Kind::DeviceOnly {
                 layout.role = role;
             }
             any |= layout.role == role;
+            // The host writes a nest's descriptors, from pinned memory.
+            if let (Role::Resident, Holds::Descriptors | Holds::Both)
+            | (Role::Output, Holds::Both) = (role, *holds)
+            {
+                problem = Some("holds buffers in its elements, so it cannot be");
+            }
         }
-        if !any {
-            let message = format!(
-                "{} has no buffer that could be {}: remove the attribute",
-                self.name(),
-                role.noun()
-            );
+        if let Some(problem) = problem.or((!any).then_some("has no buffer that could be")) {
+            let (name, role) = (self.name(), role.noun());
+            let message = format!("{name} {problem} {role}: remove the attribute");
             self.outcome = Err(Error::invalid_argument(message));
         }
     }
 
     fn described(&mut self, offset: usize, mut layout: Layout) {
-        let mut end = offset;
-        layout.describe(Extent::default(), 0, |words| end += 8 * words.len());
-        layout.descriptor = offset..end;
-        self.twin.descriptor_bytes.add(offset..end);
+        if let Some((top, holder)) = self.within {
+            let nest = &mut self.twin.buffers[top].nest;
+            nest.add_level(holder - top, offset, layout.element_bytes);
+        } else {
+            let mut end = offset;
+            layout.describe(Extent::default(), 0, |words| end += 8 * words.len());
+            layout.descriptor = offset..end;
+            self.assert_free(offset..end);
+            self.twin.descriptor_bytes.add(offset..end);
+        }
         self.twin.buffers.push(Buffer::new(layout));
+    }
+
+    /// Views rely on every field having bytes of the header to itself.
+    fn assert_free(&self, bytes: Range<usize>) {
+        let Twin {
+            shadow,
+            value_bytes,
+            descriptor_bytes,
+            ..
+        } = &self.twin;
+        let taken = value_bytes.overlaps(&bytes) || descriptor_bytes.overlaps(&bytes);
+        assert!(
+            bytes.end <= shadow.bytes.len() && !taken,
+            "{} does not lie where its twin has it",
+            self.name()
+        );
     }
 
     /// The layout of a buffer of `E` without a descriptor.

@@ -17,7 +17,7 @@ impl Twin {
             Some((index, bytes)) => (self.buffers[index].unsent.overlaps(bytes))
                 .then(|| self.name(index, |value| value == bytes)),
             None => self.first_changed(|buffer| &buffer.unsent).or_else(|| {
-                let resized = |buffer: &&Buffer| buffer.extent != buffer.device_extent;
+                let resized = |buffer: &&Buffer| buffer.is_reshaped();
                 Some(&self.buffers.iter().find(resized)?.layout.name)
             }),
         };

@@ -5,20 +5,29 @@ use std::slice::IterMut;
 use std::sync::Mutex;
 
 use super::columns::Transpose;
+use super::nest::{self, Nested, next_field};
 use super::placement::{Fit, submit_transfer};
-use super::{Access, Buffer, Extent, HEADER, Kind, Size, Tear, Twin, next};
+use super::{Access, Buffer, Extent, HEADER, Kind, Size, Tear, Twin};
 use crate::backend::Direction;
-use crate::field::{Field, Own};
+use crate::field::{Census, Field, Own};
 use crate::staging::{self, PARALLEL_BYTES};
 use crate::sync::{exclusive, lock};
 use crate::{Result, Stream};
 
 /// Receives the values and buffers of an ordinary Rust value.
 pub trait Sink {
-    /// A plain value, at this offset in the header.
+    /// A plain value, at this offset in the header or in an element.
     fn value(&mut self, offset: usize, bytes: &[u8]);
+    /// Bytes that are zero, apart from the values and buffers that will be reported for them.
+    fn zero(&mut self, offset: usize, bytes: usize);
     /// The next buffer, or `None` for an absent one.
     fn buffer(&mut self, source: Option<Source<'_>>);
+
+    /// The buffers of an item that is not there.
+    #[inline]
+    fn absent(&mut self, census: Census) {
+        (0..census.buffers).for_each(|_| self.buffer(None));
+    }
 }
 
 /// A buffer of an ordinary Rust value.
@@ -39,29 +48,40 @@ pub enum Contents<'a> {
     Encode(&'a dyn Fn(&mut [u8])),
     /// They are structs, which this turns into columns.
     Columns(Transpose<'a>),
+    /// They hold buffers.
+    Nest(&'a dyn Nested),
 }
 
 /// Finds each buffer's new extent, and the room that it needs.
-struct Measure<'a> {
+pub(super) struct Measure<'a> {
     buffers: IterMut<'a, Buffer>,
     with_capacity: bool,
     outgrown: bool,
     outcome: Result<()>,
 }
 
-impl Sink for Measure<'_> {
-    fn value(&mut self, _offset: usize, _bytes: &[u8]) {}
+impl<'a> Measure<'a> {
+    pub fn new(buffers: &'a mut [Buffer], with_capacity: bool) -> Self {
+        Self {
+            buffers: buffers.iter_mut(),
+            with_capacity,
+            outgrown: false,
+            outcome: Ok(()),
+        }
+    }
+
+    /// Whether some buffer lacks room.
+    pub fn finish(self) -> Result<bool> {
+        self.outcome.map(|()| self.outgrown)
+    }
 
     #[inline]
-    fn buffer(&mut self, source: Option<Source<'_>>) {
-        let buffer = next(&mut self.buffers);
-        (buffer.incoming, buffer.incoming_bytes) = Default::default();
-        let Some(source) = source else { return };
-        let measured = buffer.layout.extent_of(source.size).and_then(|extent| {
+    fn expect(&mut self, buffer: &mut Buffer, size: Size, capacity: usize) {
+        let measured = buffer.layout.extent_of(size).and_then(|extent| {
             let room = if self.with_capacity {
                 buffer.layout.extent_of(Size {
-                    width: source.capacity,
-                    ..source.size
+                    width: capacity,
+                    ..size
                 })?
             } else {
                 extent
@@ -74,15 +94,71 @@ impl Sink for Measure<'_> {
         }
         self.outgrown |= buffer.incoming_bytes > buffer.reserved;
     }
+
+    fn expect_levels(
+        &mut self,
+        top: &mut Buffer,
+        below: &mut [Buffer],
+        source: Option<Source<'_>>,
+    ) {
+        let items = source.and_then(|source| match source.contents {
+            Contents::Nest(items) => Some(items),
+            _ => None,
+        });
+        let each = |buffer: &mut Buffer, size, capacity| self.expect(buffer, size, capacity);
+        if let Err(error) = nest::measure(top, below, items, each) {
+            self.outcome = Err(error);
+        }
+    }
+}
+
+impl Sink for Measure<'_> {
+    fn value(&mut self, _offset: usize, _bytes: &[u8]) {}
+
+    fn zero(&mut self, _offset: usize, _bytes: usize) {}
+
+    fn buffer(&mut self, source: Option<Source<'_>>) {
+        let (buffer, below) = next_field(&mut self.buffers);
+        (buffer.incoming, buffer.incoming_bytes) = Default::default();
+        if let Some(source) = &source {
+            self.expect(buffer, source.size, source.capacity);
+        }
+        if !below.is_empty() {
+            self.expect_levels(buffer, below, source);
+        }
+    }
 }
 
 /// Copies the contents into pinned memory, on which no view and no transfer exists.
-struct Store<'a> {
+pub(super) struct Store<'a> {
     header: &'a Buffer,
     buffers: IterMut<'a, Buffer>,
     /// Where large buffers are uploaded, chunk by chunk. It is ordered to write the device twin.
     stream: Option<&'a Stream>,
     outcome: Mutex<Result<()>>,
+}
+
+impl<'a> Store<'a> {
+    /// # Safety
+    ///
+    /// The buffers have the extents and shapes of the value that will be visited. Nothing else uses
+    /// their pinned bytes, or its values' in the header. A stream is ordered to write the device twin.
+    pub unsafe fn new(
+        header: &'a Buffer,
+        buffers: &'a mut [Buffer],
+        stream: Option<&'a Stream>,
+    ) -> Self {
+        Self {
+            header,
+            buffers: buffers.iter_mut(),
+            stream,
+            outcome: Mutex::new(Ok(())),
+        }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        exclusive(&mut self.outcome).clone()
+    }
 }
 
 impl Sink for Store<'_> {
@@ -92,8 +168,26 @@ impl Sink for Store<'_> {
         unsafe { (*self.header.host_bytes(offset..offset + bytes.len())).copy_from_slice(bytes) };
     }
 
+    /// Spares the descriptors there, which are those of the next buffers, and follow the shadow.
+    fn zero(&mut self, offset: usize, bytes: usize) {
+        let (mut start, end) = (offset, offset + bytes);
+        let descriptors = self
+            .buffers
+            .as_slice()
+            .iter()
+            .map(|buffer| buffer.layout.descriptor.clone());
+        let within = descriptors
+            .filter(|place| !place.is_empty())
+            .take_while(|place| place.start < end);
+        for place in within.chain(std::iter::once(end..end)) {
+            // SAFETY: nothing else uses the pinned twin.
+            unsafe { (*self.header.host_bytes(start..place.start)).fill(0) };
+            start = place.end;
+        }
+    }
+
     fn buffer(&mut self, source: Option<Source<'_>>) {
-        let buffer = next(&mut self.buffers);
+        let (buffer, below) = next_field(&mut self.buffers);
         let bytes = buffer.extent.bytes();
         let large = bytes >= PARALLEL_BYTES;
         let stream = self.stream.filter(|_| large);
@@ -105,6 +199,13 @@ impl Sink for Store<'_> {
                     Ok(()) if stream.is_some() => buffer.note_all_sent(),
                     Ok(()) => {}
                     Err(error) => *exclusive(&mut self.outcome) = Err(error),
+                }
+                return;
+            }
+            Some(Contents::Nest(items)) => {
+                // SAFETY: the promise made to `new`.
+                if let Err(error) = unsafe { nest::fill(buffer, below, items, self.stream) } {
+                    *exclusive(&mut self.outcome) = Err(error);
                 }
                 return;
             }
@@ -178,15 +279,9 @@ impl Twin {
         self.hazards.check_loans(Access::Write)?;
         self.hazards.wait_for_transfers()?;
         self.settle();
-        let mut measure = Measure {
-            buffers: self.buffers[1..].iter_mut(),
-            with_capacity,
-            outgrown: self.host_arena.is_none(),
-            outcome: Ok(()),
-        };
+        let mut measure = Measure::new(&mut self.buffers[1..], with_capacity);
         value.visit(0, &mut measure);
-        measure.outcome?;
-        if measure.outgrown {
+        if measure.finish()? || self.host_arena.is_none() {
             // SAFETY: the caller's promise.
             unsafe {
                 self.arrange_host(Fit::Roomy, |_, buffer| {
@@ -200,7 +295,7 @@ impl Twin {
 
         let mut any_large = false;
         for buffer in &mut self.buffers[1..] {
-            buffer.replace(buffer.incoming);
+            buffer.take_incoming();
             if buffer.layout.kind != Kind::DeviceOnly {
                 // Spares the copying of the old contents, should the buffer move.
                 buffer.device_extent = Extent::default();
@@ -239,15 +334,11 @@ impl Twin {
             .buffers
             .split_first_mut()
             .expect("a mirror has a header");
-        let mut store = Store {
-            header,
-            buffers: buffers.iter_mut(),
-            stream,
-            outcome: Mutex::new(Ok(())),
-        };
+        // SAFETY: `store` has given the buffers the value's extents, waited, and ordered the stream.
+        let mut store = unsafe { Store::new(header, buffers, stream) };
         value.visit(0, &mut store);
         self.torn = None;
-        exclusive(&mut store.outcome).clone()
+        store.finish()
     }
 
     /// Has the descriptors sent again, if a kernel could have written over them.

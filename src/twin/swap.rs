@@ -17,18 +17,11 @@ impl Twin {
             .map_err(|error| error.during("cannot swap"))?;
         self.check_whole(Tear::Both)?;
         self.hazards.check_loans(Access::Write)?;
-        let [first, second] = self
-            .buffers
-            .get_disjoint_mut([a, b])
-            .expect("the two were checked");
-        std::mem::swap(first, second);
-        std::mem::swap(&mut first.layout, &mut second.layout);
-        for index in &mut self.arena_order {
-            if *index == a || *index == b {
-                *index = a + b - *index;
-            }
+        for level in 0..=self.buffers[a].nest.span() {
+            self.trade(a + level, b + level);
         }
 
+        let (first, second) = (&self.buffers[a], &self.buffers[b]);
         let words = |buffer: &super::Buffer| buffer.layout.descriptor.clone().step_by(WORD_BYTES);
         for places in words(first).zip(words(second)) {
             let places = [places.0, places.1].map(|start| start..start + WORD_BYTES);
@@ -48,10 +41,29 @@ impl Twin {
         Ok(())
     }
 
+    /// Lets two buffers trade all but their layouts.
+    fn trade(&mut self, a: usize, b: usize) {
+        let [first, second] = self
+            .buffers
+            .get_disjoint_mut([a, b])
+            .expect("the two were checked");
+        std::mem::swap(first, second);
+        std::mem::swap(&mut first.layout, &mut second.layout);
+        for index in &mut self.arena_order {
+            if *index == a || *index == b {
+                *index = a + b - *index;
+            }
+        }
+    }
+
     /// The two buffers, if they can be swapped.
     fn check_swap(&self, [a, b]: [Part; 2]) -> Result<[usize; 2]> {
         let indices = [self.whole_buffer(a)?, self.whole_buffer(b)?];
         let [a, b] = indices.map(|index| &self.buffers[index].layout);
+        let attributes = |top: usize| {
+            let run = self.buffers[top..=top + self.buffers[top].nest.span()].iter();
+            run.map(|buffer| (buffer.layout.kind, buffer.layout.role))
+        };
         let problem = match (a.rust_type, b.rust_type) {
             _ if indices[0] == indices[1] => format!("{} is named twice", a.name),
             (Some(one), Some(other)) if one.0 != other.0 => {
@@ -60,7 +72,9 @@ impl Twin {
                     a.name, one.1, b.name, other.1
                 )
             }
-            (Some(_), Some(_)) if (a.kind, a.role) == (b.kind, b.role) => return Ok(indices),
+            (Some(_), Some(_)) if attributes(indices[0]).eq(attributes(indices[1])) => {
+                return Ok(indices);
+            }
             (Some(_), Some(_)) => format!(
                 "{} and {} have different `mirror` attributes",
                 a.name, b.name

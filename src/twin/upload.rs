@@ -52,6 +52,8 @@ impl Twin {
             // SAFETY: `write_device` orders and records.
             unsafe { twin.arrange_device(stream, Fit::Roomy, None) }?;
             twin.describe_buffers();
+            // SAFETY: `write_device` orders and records, and nothing has been sent yet.
+            unsafe { twin.link_nests(stream, reads_pinned) }?;
             let header = &twin.buffers[HEADER];
             for range in header.unsent.iter() {
                 twin.shadow.take_values(header, &twin.value_bytes, range);
@@ -78,7 +80,7 @@ impl Twin {
             if twin.buffers.iter().any(|buffer| !buffer.unsent.is_empty()) {
                 let uploads =
                     |buffer: &super::Buffer| buffer.takes_contents() && !buffer.unsent.is_empty();
-                *reads_pinned = twin.buffers.iter().any(uploads);
+                *reads_pinned |= twin.buffers.iter().any(uploads);
                 // SAFETY: `write_device` orders and records.
                 unsafe { twin.transfer_changes(stream, Direction::Upload) }?;
                 twin.buffers

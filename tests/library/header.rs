@@ -14,6 +14,10 @@ fn the_checked_in_headers_are_current() {
             "tests/library/kernels.h",
             new().with::<Batch>().with::<Frame>().with::<Zoo>(),
         ),
+        (
+            "tests/library/shapes/kernels.h",
+            crate::shapes::types::header(),
+        ),
         ("tests/library/typed.h", crate::typed::header()),
         ("examples/contexts/types.h", new()),
         ("examples/images/types.h", new()),

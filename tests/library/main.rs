@@ -28,6 +28,7 @@ mod random;
 mod read_back;
 mod recycling;
 mod serving;
+mod shapes;
 #[cfg(feature = "driver")]
 mod sharing;
 #[cfg(feature = "driver")]

@@ -17,6 +17,7 @@ unsafe impl cumirror::__private::Field<Own> for Bomb {
     type View<'a> = ();
     type ViewMut<'a> = ();
     type Parts = ();
+    type Class = cumirror::__private::Composite;
     type Element = ();
 
     fn plan(_: &mut Plan, _: usize) {}
@@ -27,7 +28,7 @@ unsafe impl cumirror::__private::Field<Own> for Bomb {
         }
     }
 
-    fn view<'a>(_: &mut Reader<'_, 'a>) -> Result<Self::View<'a>> {
+    fn view<'a>(_: &mut Reader<'_, 'a>, _: usize) -> Result<Self::View<'a>> {
         Ok(())
     }
 

@@ -2,7 +2,7 @@ use cumirror::{Mirror, Mirrored};
 
 #[derive(Mirror)]
 enum Bad {
-    Fast,
+    Fast = 1,
     Exact,
 }
 

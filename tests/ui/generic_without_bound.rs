@@ -6,7 +6,7 @@ struct Wrapper<T> {
 }
 
 fn _used(context: &Context) {
-    let _ = Mirrored::new(context, &Wrapper { inner: String::new() });
+    let _ = Mirrored::new(context, &Wrapper { inner: std::cell::Cell::new(1u8) });
 }
 
 fn main() {}

@@ -1,0 +1,184 @@
+//! What the spelling of a type tells.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::{
+    DeriveInput, GenericArgument, Generics, Ident, Path, PathArguments, Result, Token, Type,
+    TypeParamBound, WherePredicate,
+};
+
+/// The outermost layer of a type, if it is spelt as one of the standard library's.
+pub enum Layer<'a> {
+    Array(&'a Type),
+    /// `Vec<T>`, `Box<[T]>` or `Arc<[T]>`.
+    Buffer(&'a Type),
+    Option(&'a Type),
+    Box(&'a Type),
+    Tuple(Vec<&'a Type>),
+    Leaf,
+}
+
+impl<'a> Layer<'a> {
+    pub fn of(ty: &'a Type) -> Self {
+        match bare(ty) {
+            Type::Array(array) => Self::Array(&array.elem),
+            Type::Tuple(tuple) if !tuple.elems.is_empty() => {
+                Self::Tuple(tuple.elems.iter().collect())
+            }
+            _ => match wrapper(ty) {
+                Some((name, Type::Slice(slice))) if name == "Box" || name == "Arc" => {
+                    Self::Buffer(&slice.elem)
+                }
+                Some((name, inner)) if name == "Vec" => Self::Buffer(inner),
+                Some((name, inner)) if name == "Option" => Self::Option(inner),
+                Some((name, inner)) if name == "Box" => Self::Box(inner),
+                _ => Self::Leaf,
+            },
+        }
+    }
+
+    pub fn inside(&self) -> &[&'a Type] {
+        match self {
+            Self::Array(inner) | Self::Buffer(inner) | Self::Option(inner) | Self::Box(inner) => {
+                std::slice::from_ref(inner)
+            }
+            Self::Tuple(members) => members,
+            Self::Leaf => &[],
+        }
+    }
+}
+
+/// A type without the parentheses around it, visible or not.
+fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
+}
+
+fn path_of(ty: &Type) -> Option<&Path> {
+    match bare(ty) {
+        Type::Path(ty) if ty.qself.is_none() => Some(&ty.path),
+        _ => None,
+    }
+}
+
+/// The name and the argument of a type with one argument.
+fn wrapper(ty: &Type) -> Option<(&Ident, &Type)> {
+    let last = path_of(ty)?.segments.last()?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
+        return None;
+    };
+    match arguments.args.first() {
+        Some(GenericArgument::Type(inner)) if arguments.args.len() == 1 => {
+            Some((&last.ident, bare(inner)))
+        }
+        _ => None,
+    }
+}
+
+fn ends_in(path: &Path, names: &[&str]) -> bool {
+    let last = path.segments.last();
+    last.is_some_and(|last| names.iter().any(|name| last.ident == name))
+}
+
+/// The first type that passes a test, of this one and those in its layers.
+pub fn find<'a>(ty: &'a Type, test: &impl Fn(&Type) -> bool) -> Option<&'a Type> {
+    if test(ty) {
+        return Some(ty);
+    }
+    Layer::of(ty)
+        .inside()
+        .iter()
+        .find_map(|inner| find(inner, test))
+}
+
+/// Whether a type is `Self`, or has this name and no module.
+pub fn is_named(ty: &Type, name: &Ident) -> bool {
+    path_of(ty).is_some_and(|path| {
+        let first = &path.segments[0].ident;
+        path.leading_colon.is_none()
+            && path.segments.len() == 1
+            && (first == name || first == "Self")
+    })
+}
+
+/// Whether a type is a number, or an array of them.
+pub fn is_numeric(ty: &Type) -> bool {
+    const NUMBERS: [&str; 12] = [
+        "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f32", "f64",
+    ];
+    match Layer::of(ty) {
+        Layer::Array(element) => is_numeric(element),
+        _ => path_of(ty).is_some_and(|path| NUMBERS.iter().any(|number| path.is_ident(number))),
+    }
+}
+
+pub fn is_phantom(ty: &Type) -> bool {
+    path_of(ty).is_some_and(|path| ends_in(path, &["PhantomData"]))
+}
+
+pub fn is_map(ty: &Type) -> bool {
+    path_of(ty).is_some_and(|path| ends_in(path, &["HashMap", "BTreeMap", "HashSet", "BTreeSet"]))
+}
+
+pub fn is_reference(ty: &Type) -> bool {
+    matches!(bare(ty), Type::Reference(_) | Type::Ptr(_))
+}
+
+/// Whether a type mentions one of the input's parameters.
+pub fn is_generic(ty: &Type, generics: &Generics) -> bool {
+    fn mentions(tokens: TokenStream, generics: &Generics) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Group(group) => mentions(group.stream(), generics),
+            TokenTree::Ident(name) => {
+                generics.type_params().any(|param| param.ident == name)
+                    || generics.const_params().any(|param| param.ident == name)
+            }
+            TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+        })
+    }
+    !generics.params.is_empty() && mentions(ty.to_token_stream(), generics)
+}
+
+pub fn is_bounded_by_pod(ty: &Type, generics: &Generics) -> bool {
+    let spelling = bare(ty).to_token_stream().to_string();
+    let says_pod = |subject: &dyn ToTokens, bounds: &Punctuated<TypeParamBound, Token![+]>| {
+        subject.to_token_stream().to_string() == spelling
+            && bounds.iter().any(|bound| matches!(bound, TypeParamBound::Trait(bound) if ends_in(&bound.path, &["Pod"])))
+    };
+    let mut predicates = generics
+        .where_clause
+        .iter()
+        .flat_map(|clause| &clause.predicates);
+    generics.type_params().any(|param| says_pod(&param.ident, &param.bounds))
+        || predicates.any(|predicate| matches!(predicate, WherePredicate::Type(it) if says_pod(&it.bounded_ty, &it.bounds)))
+}
+
+/// A type with the input's name in place of each `Self`.
+pub fn without_self(ty: &Type, input: &DeriveInput) -> Result<Type> {
+    fn replace(tokens: TokenStream, name: &TokenStream, found: &mut bool) -> TokenStream {
+        let replaced = tokens.into_iter().map(|token| match token {
+            TokenTree::Ident(word) if word == "Self" => {
+                *found = true;
+                name.clone()
+            }
+            TokenTree::Group(group) => {
+                Group::new(group.delimiter(), replace(group.stream(), name, found))
+                    .into_token_stream()
+            }
+            other => other.into(),
+        });
+        replaced.collect()
+    }
+    let (name, arguments) = (&input.ident, input.generics.split_for_impl().1);
+    let (arguments, mut found) = (arguments.as_turbofish(), false);
+    let replaced = replace(ty.to_token_stream(), &quote!(#name #arguments), &mut found);
+    if found {
+        syn::parse2(replaced)
+    } else {
+        Ok(ty.clone())
+    }
+}

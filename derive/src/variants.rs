@@ -1,0 +1,450 @@
+//! The expansion for an enum with data, which the device sees as a tag and its variants' fields.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Generics, Ident, Member, parse_quote};
+
+use crate::ast::{Input, Variant};
+use crate::class::Class;
+use crate::how::{Marked, Markers};
+use crate::twins;
+
+/// A variant, with what its code is made of.
+struct Arm<'a> {
+    name: &'a Ident,
+    is_tuple: bool,
+    fields: Vec<Marked<'a>>,
+    tag: TokenStream,
+    /// A struct with the variant's field names, and a parameter for the type of each.
+    holder: Ident,
+}
+
+impl Arm<'_> {
+    fn members(&self) -> Vec<&Member> {
+        self.fields
+            .iter()
+            .map(|marked| &marked.field.member)
+            .collect()
+    }
+
+    fn as_fields(&self) -> Vec<&TokenStream> {
+        self.fields.iter().map(|marked| &marked.as_field).collect()
+    }
+
+    /// A name for each field.
+    fn numbered(&self, prefix: &str) -> Vec<Ident> {
+        numbered(prefix, self.fields.len())
+    }
+
+    /// The holder, with this associated type of each field.
+    fn holding(&self, associated: TokenStream) -> TokenStream {
+        let (holder, as_fields) = (&self.holder, self.as_fields());
+        quote!(#holder<#(#as_fields::#associated),*>)
+    }
+
+    /// The fields as a declaration has them, each after `vis`.
+    fn body(&self, vis: TokenStream, types: &[impl quote::ToTokens]) -> TokenStream {
+        let members = self.members();
+        match members.len() {
+            0 => quote!(),
+            _ if self.is_tuple => quote!((#(#vis #types),*)),
+            _ => quote!({ #(#vis #members: #types),* }),
+        }
+    }
+
+    fn census(&self, private: &TokenStream) -> TokenStream {
+        let as_items = self.fields.iter().map(|marked| &marked.as_item);
+        quote!(#private::Census::sum(&[#(#as_items::CENSUS),*]))
+    }
+
+    /// The variant, with blank fields.
+    fn blank(&self) -> TokenStream {
+        let (name, members) = (self.name, self.members());
+        let as_items = self.fields.iter().map(|marked| &marked.as_item);
+        quote!(Self::#name { #(#members: #as_items::blank()),* })
+    }
+}
+
+fn numbered(prefix: &str, count: usize) -> Vec<Ident> {
+    (0..count)
+        .map(|index| format_ident!("{prefix}{index}"))
+        .collect()
+}
+
+struct Enum<'a> {
+    input: &'a Input<'a>,
+    private: TokenStream,
+    generics: Generics,
+    repr: Ident,
+    arms: Vec<Arm<'a>>,
+    class: TokenStream,
+    /// As [`Class::public`] and [`Class::generics`].
+    public_class: TokenStream,
+    classed: Generics,
+    /// The names of the generated types.
+    device: Ident,
+    view: Ident,
+    parts: Ident,
+    /// The variants that have fields, in one place and side by side.
+    overlaid: Ident,
+    spread: Ident,
+}
+
+pub fn expand(input: &Input, variants: &[Variant]) -> TokenStream {
+    let (private, mut markers) = (input.private(), Markers::new(input));
+    let repr = input
+        .repr
+        .integer
+        .clone()
+        .unwrap_or_else(|| parse_quote!(u32));
+    let (mut base, mut arms) = ((quote!(0), 0), Vec::new());
+    for (index, variant) in variants.iter().enumerate() {
+        if let Some(number) = variant.discriminant {
+            base = (quote!(#number), index);
+        }
+        let (number, step) = (&base.0, index - base.1);
+        arms.push(Arm {
+            name: variant.name,
+            is_tuple: variant.fields.is_tuple,
+            fields: variant
+                .fields
+                .all
+                .iter()
+                .map(|field| markers.payload(field))
+                .collect(),
+            tag: quote!(<#repr>::wrapping_add(#number, #step as #repr)),
+            holder: input.hidden_name(format!("Variant{index}")),
+        });
+    }
+    let fields = arms.iter().flat_map(|arm| &arm.fields);
+    let class = Class::of(input, &markers.generics, fields, false);
+    markers.aliases.extend(class.alias);
+    let item = Enum {
+        class: class.ty,
+        public_class: class.public,
+        classed: class.generics,
+        generics: markers.generics,
+        device: input.name_of("device", "Device"),
+        view: input.name_of("view", "View"),
+        parts: input.name_of("parts", "Parts"),
+        overlaid: input.hidden_name("Overlaid"),
+        spread: input.hidden_name("Spread"),
+        input,
+        private,
+        repr,
+        arms,
+    };
+    let (aliases, checks, declarations) = (markers.aliases, markers.checks, item.declarations());
+    let (walks, description) = (item.walks(), item.description());
+    let implementations = twins::scope(quote!(#checks #walks #description));
+    quote!(#aliases #declarations #implementations)
+}
+
+impl Enum<'_> {
+    fn filled(&self) -> Vec<&Arm<'_>> {
+        self.arms
+            .iter()
+            .filter(|arm| !arm.fields.is_empty())
+            .collect()
+    }
+
+    /// One of the generated types that have the input's parameters.
+    fn ty(&self, name: &Ident) -> TokenStream {
+        let arguments = self.generics.split_for_impl().1;
+        quote!(#name #arguments)
+    }
+
+    /// The view has a lifetime only if a field uses it.
+    fn view_generics(&self) -> Generics {
+        if self.filled().is_empty() {
+            return self.generics.clone();
+        }
+        twins::with_parameter(&self.generics, parse_quote!('view))
+    }
+
+    /// `overlaid` or `spread`, holding the variants' device twins.
+    fn data(&self, layout: &Ident) -> TokenStream {
+        let twins = self
+            .filled()
+            .into_iter()
+            .map(|arm| arm.holding(quote!(Device)));
+        quote!(#layout<#(#twins),*>)
+    }
+
+    /// Where a variant's fields start in the device twin.
+    fn start(&self, arm: &Arm) -> TokenStream {
+        let Self { class, private, .. } = self;
+        let (name, device, spread) = (arm.name, self.ty(&self.device), self.data(&self.spread));
+        quote! {
+            (::core::mem::offset_of!(#device, data)
+                + if <#class as #private::Class>::IS_FLAT { 0 } else { ::core::mem::offset_of!(#spread, #name) })
+        }
+    }
+
+    /// Where each field lies within its variant.
+    fn offsets(arm: &Arm) -> Vec<TokenStream> {
+        let (twin, members) = (arm.holding(quote!(Device)), arm.members().into_iter());
+        members
+            .map(|member| quote!(::core::mem::offset_of!(#twin, #member)))
+            .collect()
+    }
+
+    fn declarations(&self) -> TokenStream {
+        let Self {
+            private,
+            generics,
+            repr,
+            class,
+            device,
+            view,
+            parts,
+            overlaid,
+            spread,
+            ..
+        } = self;
+        let (name, vis, quiet) = (
+            &self.input.syntax.ident,
+            &self.input.syntax.vis,
+            twins::quiet(),
+        );
+        let (filled, clause) = (self.filled(), &generics.where_clause);
+        let hidden = quote!(#quiet #[doc(hidden)] #[derive(::core::clone::Clone, ::core::marker::Copy)] #[repr(C)] #vis);
+        let holders = filled.iter().map(|arm| {
+            let (holder, types) = (&arm.holder, arm.numbered("T"));
+            let (body, end) = (
+                arm.body(quote!(pub), &types),
+                arm.is_tuple.then(|| quote!(;)),
+            );
+            quote!(#hidden struct #holder<#(#types),*> #body #end)
+        });
+        let (names, types): (Vec<_>, _) = (
+            filled.iter().map(|arm| arm.name).collect(),
+            numbered("T", filled.len()),
+        );
+        let (overlaid_ty, spread_ty) = (self.data(overlaid), self.data(spread));
+        let part_types = filled.iter().map(|arm| arm.holding(quote!(Parts)));
+        let view_generics = self.view_generics();
+        let view_variants = self.arms.iter().map(|arm| {
+            let types: Vec<_> = arm
+                .as_fields()
+                .iter()
+                .map(|as_field| quote!(#as_field::View<'view>))
+                .collect();
+            let (name, body) = (arm.name, arm.body(quote!(), &types));
+            quote!(#name #body)
+        });
+        let [device_doc, view_doc, parts_doc] = [
+            format!("What a kernel receives for a mirrored `{name}`."),
+            format!("The pinned twin of a `{name}`, if that holds buffers."),
+            format!("Names, for a partial copy, each field of a `{name}` that holds buffers."),
+        ];
+        quote! {
+            #(#holders)*
+            #hidden union #overlaid<#(#types: ::core::marker::Copy),*> { #(pub #names: #types,)* __empty: () }
+            #hidden struct #spread<#(#types),*> { #(pub #names: #types),* }
+
+            #[doc = #device_doc]
+            #quiet
+            #[repr(C)]
+            #vis struct #device #generics #clause {
+                /// The variant's number.
+                pub tag: #repr,
+                /// The fields of each variant, under its name: a union, unless some are buffers.
+                pub data: <#class as #private::Class>::TwinIfFlat<#overlaid_ty, #spread_ty>,
+            }
+
+            #[doc = #view_doc]
+            #quiet
+            #vis enum #view #view_generics #clause { #(#view_variants),* }
+
+            #[doc = #parts_doc]
+            #quiet
+            #vis struct #parts #generics #clause { #(pub #names: #part_types),* }
+        }
+    }
+
+    /// The enum as a `Field` and an `Item`, by the marker `Variants`, and by `Own`.
+    fn walks(&self) -> TokenStream {
+        let Self {
+            private,
+            generics,
+            repr,
+            view,
+            parts,
+            ..
+        } = self;
+        let (krate, name) = (&self.input.krate, self.ty(&self.input.syntax.ident));
+        let (device_ty, parts_ty, view_generics) =
+            (self.ty(&self.device), self.ty(parts), self.view_generics());
+        let view_arguments = view_generics.split_for_impl().1;
+        let [mut plans, mut visits, mut views, mut loads, mut numbers] =
+            std::array::from_fn(|_| TokenStream::new());
+        for arm in &self.arms {
+            let Arm {
+                name, tag, holder, ..
+            } = arm;
+            let (members, as_fields, census) =
+                (arm.members(), arm.as_fields(), arm.census(private));
+            let (own, seen, blank) = (arm.numbered("__own"), arm.numbered("__seen"), arm.blank());
+            let start = self.start(arm);
+            let offsets: Vec<_> = Self::offsets(arm)
+                .iter()
+                .map(|offset| quote!(__offset + #start + #offset))
+                .collect();
+            for (Marked { field, how, .. }, offset) in arm.fields.iter().zip(&offsets) {
+                let (ty, path) = (&field.ty, format!("{name}.{}", field.name()));
+                plans.extend(quote!(__plan.field::<#ty, #how>(#path, #offset);));
+            }
+            visits.extend(quote! {
+                if let Self::#name { #(#members: #own),* } = self {
+                    __sink.value(__offset, &#tag.to_ne_bytes());
+                    #(#as_fields::visit(#own, #offsets, __sink);)*
+                } else {
+                    __sink.absent(#census);
+                }
+            });
+            views.extend(quote! {
+                if __tag == #tag {
+                    __found = ::core::option::Option::Some(#view::#name { #(#members: #as_fields::view(__reader, #offsets)?),* });
+                } else {
+                    __reader.skip(#census);
+                }
+            });
+            loads.extend(quote! {
+                #view::#name { #(#members: #seen),* } => {
+                    if !::core::matches!(self, Self::#name { .. }) {
+                        *self = #blank;
+                    }
+                    if let Self::#name { #(#members: #own),* } = self {
+                        #(#as_fields::load(#own, #seen);)*
+                    }
+                }
+            });
+            if !members.is_empty() {
+                numbers
+                    .extend(quote!(#name: #holder { #(#members: #as_fields::parts(__cursor)),* },));
+            }
+        }
+        let (blank, censuses) = (
+            self.arms[0].blank(),
+            self.arms.iter().map(|arm| arm.census(private)),
+        );
+        let (classed, public_class) = (&self.classed, &self.public_class);
+        let (classed_parameters, _, classed_clause) = classed.split_for_impl();
+        let (parameters, _, clause) = generics.split_for_impl();
+        let (bare_parameters, predicates) = twins::for_macro(classed);
+        let device_traits = twins::device_traits(self.input, &device_ty, generics);
+        let element = twins::not_pod(self.input, generics);
+        quote! {
+            #device_traits
+            #element
+            #krate::__forward!(unsafe impl[#bare_parameters] #name: #private::Own => #private::OfEnum<#public_class> where #predicates);
+
+            #[automatically_derived]
+            unsafe impl #classed_parameters #private::Field<#private::Variants> for #name #classed_clause {
+                type Device = #device_ty;
+                type View<'view> = #view #view_arguments;
+                type ViewMut<'view> = #krate::WholeMut<'view, Self, #private::Variants>;
+                type Parts = #parts_ty;
+                type Element = ();
+                type Class = #public_class;
+
+                fn plan(__plan: &mut #private::Plan, __offset: usize) {
+                    __plan.value(__offset, ::core::mem::size_of::<#repr>());
+                    #plans
+                }
+
+                #[inline]
+                fn visit(&self, __offset: usize, __sink: &mut impl #private::Sink) {
+                    __sink.zero(__offset, ::core::mem::size_of::<#device_ty>());
+                    #visits
+                }
+
+                #[inline]
+                fn view<'view>(__reader: &mut #private::Reader<'_, 'view>, __offset: usize)
+                    -> #krate::Result<<Self as #private::Field<#private::Variants>>::View<'view>>
+                {
+                    let (__tag, mut __found) = (__reader.value::<#repr>(__offset), ::core::option::Option::None);
+                    #views
+                    __found.ok_or_else(|| __reader.invalid(__offset, #private::invalid_variant::<Self>(__tag)))
+                }
+
+                fn edit<'view>(__editor: &mut #private::Editor<'view>)
+                    -> #krate::Result<<Self as #private::Field<#private::Variants>>::ViewMut<'view>>
+                {
+                    unsafe { #krate::WholeMut::take(__editor) }
+                }
+
+                #[inline]
+                fn load(&mut self, __view: <Self as #private::Field<#private::Variants>>::View<'_>) {
+                    match __view { #loads }
+                }
+
+                fn parts(__cursor: &mut #private::PartCursor) -> #parts_ty {
+                    __cursor.value();
+                    #parts { #numbers }
+                }
+
+                fn describe(_: #private::CType) -> #private::CType {
+                    <Self as #private::Describe>::c_type()
+                }
+            }
+
+            #[automatically_derived]
+            unsafe impl #parameters #private::Item<#private::Variants> for #name #clause {
+                type Mut<'view> = ();
+
+                const CENSUS: #private::Census = #private::Census::sum(&[#private::Census::value(true), #(#censuses),*]);
+
+                #[inline]
+                fn blank() -> Self {
+                    #blank
+                }
+
+                #[inline]
+                fn lend(__spot: &mut #private::Spot<'_>, _: usize) {
+                    __spot.skip(<Self as #private::Item<#private::Variants>>::CENSUS);
+                }
+            }
+        }
+    }
+
+    fn description(&self) -> TokenStream {
+        let Self {
+            private,
+            repr,
+            class,
+            ..
+        } = self;
+        let (name, device_ty) = (self.ty(&self.input.syntax.ident), self.ty(&self.device));
+        let (parameters, _, clause) = self.generics.split_for_impl();
+        let variants = self.arms.iter().map(|arm| {
+            let fields = arm.fields.iter().zip(Self::offsets(arm)).map(|(marked, offset)| {
+                let Marked { field, how, as_field, .. } = marked;
+                let (ty, name) = (&field.ty, field.name());
+                quote!(#private::describe_field::<#ty, #how>(&mut __fields, #name, #offset, <#private::Probe<#as_field::Element>>::describe);)
+            });
+            let (name, tag) = (arm.name.to_string(), &arm.tag);
+            let (start, twin) = if arm.fields.is_empty() {
+                (quote!(0), quote!(()))
+            } else {
+                (self.start(arm), arm.holding(quote!(Device)))
+            };
+            quote!({
+                let mut __fields = #private::Vec::new();
+                #(#fields)*
+                #private::CVariant::new::<#twin>(#name, #tag as i128, #start, __fields)
+            })
+        });
+        quote! {
+            #[automatically_derived]
+            impl #parameters #private::Describe for #name #clause {
+                #[inline]
+                fn c_type() -> #private::CType {
+                    use #private::No as _;
+                    #private::CType::of_tagged::<Self, #device_ty, #repr>(<#class as #private::Class>::IS_FLAT, [#(#variants),*])
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a type is made of, which decides how a buffer or an `Option` of it is mirrored.
+
+use super::marker::{Encoded, Nested, Nullable, Slice, Tagged, Whole};
+
+/// `Pod`, and mirrored byte for byte.
+pub enum Bytes {}
+/// Values, and no buffers.
+pub type Flat = Group<true>;
+/// Exactly one buffer, whose absence a null pointer can stand for.
+pub enum Single {}
+/// Anything else. It has buffers, or fields that stay on the host.
+pub type Composite = Group<false>;
+/// One of the two classes that a struct or an enum can have.
+pub enum Group<const IS_FLAT: bool> {}
+
+/// One of the four classes, with the choices that follow from it.
+pub trait Class: 'static {
+    /// Whether it is [`WithoutBuffers`].
+    const IS_FLAT: bool;
+
+    /// `A` for [`Bytes`], or else `B`.
+    type IfPod<A, B>;
+    /// `A` for a class [`WithoutBuffers`], or else `B`.
+    type IfFlat<A, B>;
+    /// The same choice, between device twins.
+    type TwinIfFlat<A: Copy + 'static, B: Copy + 'static>: Copy + 'static;
+    /// The class of a struct that holds only this.
+    type Wrapped: Class;
+    /// The class of a struct that holds this and another.
+    type With<Other: Class>: Class;
+    /// The marker of a buffer, given that of its elements.
+    type InBuffer<How>;
+    /// The marker of an `Option`, given that of what it holds.
+    type InOption<How>;
+}
+
+/// [`Bytes`] and [`Flat`].
+pub trait WithoutBuffers: Class {}
+
+impl WithoutBuffers for Bytes {}
+impl WithoutBuffers for Flat {}
+
+macro_rules! classes {
+    ($($class:ty: $is_flat:literal, $pod:ident, $flat:ident, $wrapped:ty, $with:ty, $buffer:ty, $option:ty;)*) => {$(
+        impl Class for $class {
+            const IS_FLAT: bool = $is_flat;
+
+            type IfPod<A, B> = $pod;
+            type IfFlat<A, B> = $flat;
+            type TwinIfFlat<A: Copy + 'static, B: Copy + 'static> = $flat;
+            type Wrapped = $wrapped;
+            type With<Other: Class> = $with;
+            type InBuffer<How> = $buffer;
+            type InOption<How> = $option;
+        }
+    )*};
+}
+
+classes! {
+    Bytes: true, A, A, Flat, Other::Wrapped, Slice, Whole<Tagged<How>>;
+    Flat: true, B, A, Flat, Other::Wrapped, Encoded<How>, Whole<Tagged<How>>;
+    Single: false, B, B, Composite, Composite, Nested<How>, Nullable<How>;
+    Composite: false, B, B, Composite, Composite, Nested<How>, Tagged<How>;
+}
+
+/// The class of a struct whose two halves have these classes.
+pub type Joined<A, B> = <A as Class>::With<B>;
+
+/// Gives the class of a generic `Owner` another name. A public impl may not mention a private type
+/// in an associated type, but it may in a bound: `where Private: Of<Owner, Class = C>`.
+pub trait Of<Owner> {
+    /// The class itself.
+    type Class;
+}
+
+impl<C, Owner> Of<Owner> for C {
+    type Class = C;
+}
