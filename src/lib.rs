@@ -94,13 +94,13 @@ pub use field::{
     DeviceOption, FieldMut, ItemsMut, RowMut, Rows, RowsMut, StringMut, TaggedMut, WholeMut,
 };
 pub use foreign::ForeignMemory;
-pub use header::{CudaHeader, Signature, cuda_header};
-pub use kernel::Compiler;
+pub use header::{CudaHeader, Signature};
 #[cfg(feature = "cuda")]
 pub use kernel::DeviceValue;
 pub use kernel::{
     Argument, Arguments, ByPointer, Kernel, Module, Parameters, Texture, Writable, Writing,
 };
+pub use kernel::{Compiler, cuda_header};
 pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, View, ViewMut};
 pub use pool::{Pool, PoolSlot};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};

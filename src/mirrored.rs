@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 
-use crate::field::{Field, Own};
+use crate::field::{As, Field, Own};
 use crate::sync::{exclusive, lock};
 use crate::twin::{PartCursor, Plan, Twin};
 use crate::{Completion, Context, Part, Result, Stream};
@@ -66,7 +66,7 @@ impl<T: Mirror> Mirrored<T> {
         let mut twin = plan.finish()?;
         twin.type_name = std::any::type_name::<T>();
         // SAFETY: the twin was just planned for `T`.
-        unsafe { twin.store(value, None, with_capacity) }?;
+        unsafe { twin.store::<As<T, Own>>(value, None, with_capacity) }?;
         Ok(Self {
             twin: Mutex::new(twin),
             context: context.clone(),
@@ -84,7 +84,7 @@ impl<T: Mirror> Mirrored<T> {
     /// After an error the mirror holds all of the old value or all of the new one.
     pub fn copy_from(&mut self, value: &T, stream: &Stream) -> Result<()> {
         // SAFETY: the twin is planned for `T`, and `&mut self` rules out views.
-        unsafe { exclusive(&mut self.twin).store(value, Some(stream), false) }
+        unsafe { exclusive(&mut self.twin).store::<As<T, Own>>(value, Some(stream), false) }
     }
 
     /// Queues the upload of all that the host has changed, so that the device twin is complete in

@@ -122,7 +122,8 @@ pub(super) fn elements<T: Pod>(bytes: &[u8], len: usize) -> &[T] {
 pub(super) fn elements_mut<T: Pod>(bytes: &mut [u8], len: usize) -> &mut [T] {
     let start = bytes[..len * size_of::<T>()].as_mut_ptr().cast::<T>();
     assert!(start.is_aligned());
-    // SAFETY: as in `elements`, and a `Pod` has no padding to leave uninitialised.
+    // SAFETY: size and alignment were checked, any bytes make a `Pod`, and one has no padding to
+    // leave uninitialised.
     unsafe { std::slice::from_raw_parts_mut(start, len) }
 }
 

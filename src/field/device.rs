@@ -76,7 +76,8 @@ impl<T> DeviceSlice<T> {
         if self.is_empty() {
             &mut []
         } else {
-            // SAFETY: as in `as_slice`.
+            // SAFETY: the launch keeps the buffer allocated while the closure runs, and the closure
+            // holds no other reference to it.
             unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len()) }
         }
     }

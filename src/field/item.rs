@@ -5,65 +5,7 @@ use std::marker::PhantomData;
 use super::class::WithoutBuffers;
 use super::{Field, Own};
 use crate::Result;
-use crate::twin::{Reader, Spot};
-
-/// What the walks of a type meet.
-#[derive(Clone, Copy)]
-pub struct Census {
-    /// Values, not counting those in its buffers.
-    pub values: usize,
-    /// Buffers, not counting those in its buffers.
-    pub buffers: usize,
-    /// Buffers at all depths.
-    pub levels: usize,
-    /// Whether some bytes, at any depth, are no valid value.
-    pub checked: bool,
-}
-
-impl Census {
-    /// That of one value.
-    pub const fn value(checked: bool) -> Self {
-        Self {
-            values: 1,
-            buffers: 0,
-            levels: 0,
-            checked,
-        }
-    }
-
-    /// That of a buffer of such elements.
-    pub const fn in_buffer(self) -> Self {
-        Self {
-            values: 0,
-            buffers: 1,
-            levels: self.levels + 1,
-            checked: self.checked,
-        }
-    }
-
-    /// That of an array of such elements.
-    pub const fn times(self, count: usize) -> Self {
-        Self {
-            values: self.values * count,
-            buffers: self.buffers * count,
-            levels: self.levels * count,
-            checked: self.checked,
-        }
-    }
-
-    /// That of a struct with such fields.
-    pub const fn sum(mut fields: &[Self]) -> Self {
-        let mut sum = Self::value(false).times(0);
-        while let [field, rest @ ..] = fields {
-            sum.values += field.values;
-            sum.buffers += field.buffers;
-            sum.levels += field.levels;
-            sum.checked |= field.checked;
-            fields = rest;
-        }
-        sum
-    }
-}
+use crate::twin::{Census, Reader, Spot};
 
 /// A field that can be the element of a buffer.
 ///

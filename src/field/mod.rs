@@ -11,7 +11,6 @@ pub mod class;
 mod container;
 mod device;
 mod device_only;
-mod edit;
 mod encoded;
 mod image;
 mod item;
@@ -26,17 +25,17 @@ mod text;
 mod tuple;
 mod value;
 mod volume;
+mod walk;
 
 pub use append::{Append, AppendMut, AppendView};
 pub use buffer::BufferMut;
 pub(crate) use class::{Class, Composite, Single};
 pub use device::{DeviceAppend, DeviceImage, DevicePointer, DeviceSlice, DeviceVolume};
 pub use device_only::{DeviceOnly, DeviceOnlyMut};
-pub(crate) use edit::{Edit, resolve};
 pub(crate) use encoded::encode;
 pub use encoded::{Elements, ElementsMut};
 pub use image::{Image, ImageView, ImageViewMut};
-pub use item::{Census, Family, Item, Maker, Member, Plain, Record};
+pub use item::{Family, Item, Maker, Member, Plain, Record};
 pub use lent::{FieldMut, ItemsMut, RowMut};
 pub(crate) use marker::{AsPod, Own, Scratch};
 pub use optional::OptionMut;
@@ -45,9 +44,12 @@ pub use tagged::{DeviceOption, TaggedMut, WholeMut};
 pub use text::StringMut;
 pub use value::{ValueMut, edit_checked, invalid_variant};
 pub use volume::{Volume, VolumeView, VolumeViewMut};
+pub(crate) use walk::As;
 
 use crate::Result;
 use crate::header::CType;
+pub use crate::twin::Census;
+use crate::twin::{Edit, resolve};
 use crate::twin::{Editor, PartCursor, Plan, Reader, Sink};
 
 /// A type that can be a field of a mirrored struct.

@@ -7,7 +7,7 @@ use std::ops::{Index, Range};
 use super::container::{Container, source};
 use super::marker::Nested;
 use super::optional::Optional;
-use super::{Census, DeviceSlice, Edit, Field, Item, ItemsMut, Own, Single, resolve};
+use super::{As, Census, DeviceSlice, Edit, Field, Item, ItemsMut, Own, Single, resolve};
 use crate::header::CType;
 use crate::twin::{
     Blame, Contents, Editor, Extent, Items, NestEdit, PartCursor, Plan, Reader, Row, Sink, Spot,
@@ -169,7 +169,7 @@ impl<T: Item<How>, How> RowsMut<'_, T, How> {
 
     fn splice(&mut self, range: Range<usize>, values: &[T]) -> Result<()> {
         // SAFETY: the buffer was planned for elements of `T`.
-        unsafe { self.0.splice(range, &Items::<T, How>::new(values)) }
+        unsafe { self.0.splice(range, &Items::<As<T, How>>(values)) }
     }
 }
 
@@ -197,7 +197,7 @@ unsafe impl<C: Container<Item = T>, T: Item<How>, How> Field<Nested<How>> for C 
 
     #[inline]
     fn visit(&self, _offset: usize, sink: &mut impl Sink) {
-        let items = Items::<T, How>::new(self.items());
+        let items = Items::<As<T, How>>(self.items());
         sink.buffer(source(self, Contents::Nest(&items)));
     }
 

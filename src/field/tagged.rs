@@ -12,7 +12,7 @@ use super::class::Flat;
 use super::encoded::encode;
 use super::item::owned;
 use super::marker::{Tagged, Variants, Whole};
-use super::{Census, Class, Field, FieldMut, Item, Plain, invalid_variant};
+use super::{As, Census, Class, Field, FieldMut, Item, Plain, invalid_variant};
 use crate::header::CType;
 use crate::twin::{Editor, PartCursor, Plan, Reader, Section, Sink, Spot, invalid_value};
 use crate::{Part, Result};
@@ -127,21 +127,21 @@ impl<'a, T: Item<How>, How> WholeMut<'a, T, How> {
     #[doc(hidden)]
     pub unsafe fn take(editor: &mut Editor<'a>) -> Result<Self> {
         let mut section = editor.section(T::CENSUS);
-        section.view::<T, How>()?;
+        let (mut reader, offset) = section.reader();
+        T::view(&mut reader, offset)?;
         Ok(Self(section, PhantomData))
     }
 
     /// The value as it is now.
     pub fn view(&mut self) -> T::View<'_> {
-        self.0
-            .view::<T, How>()
-            .expect("the value was checked when the view was made")
+        let (mut reader, offset) = self.0.reader();
+        T::view(&mut reader, offset).expect("the value was checked when the view was made")
     }
 
     /// Replaces the value, discarding both sides' changes to its buffers. If it fails, it changes nothing.
     pub fn set(&mut self, value: &T) -> Result<()> {
         // SAFETY: the section holds a `T`, as `take` was promised.
-        unsafe { self.0.store(value) }
+        unsafe { self.0.store::<As<T, How>>(value) }
     }
 }
 

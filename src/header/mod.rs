@@ -17,12 +17,7 @@ pub use tagged::CVariant;
 pub(crate) use types::Fragment;
 pub use types::{CField, CType, Describe};
 
-use crate::{Error, Mirror, Result};
-
-/// The CUDA C++ header for `T`; [`CudaHeader`] makes one for several types.
-pub fn cuda_header<T: Mirror>() -> String {
-    CudaHeader::new().with::<T>().to_string()
-}
+use crate::{Error, Result};
 
 /// A CUDA C++ header that declares the device twins of some types and of all that they contain.
 ///
@@ -51,9 +46,8 @@ impl CudaHeader {
         Self::default()
     }
 
-    /// Adds a type.
-    pub fn with<T: Mirror>(mut self) -> Self {
-        self.roots.push(T::describe(CType::foreign::<T::Element>()));
+    pub(crate) fn with_root(mut self, root: CType) -> Self {
+        self.roots.push(root);
         self
     }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod cache;
 mod compiler;
+mod declaring;
 mod existing;
 mod module;
 mod typed;
@@ -15,6 +16,7 @@ use arguments::sealed::Unpack;
 pub use arguments::{Argument, Arguments, ByPointer, Parameters, Texture, Writing};
 use arguments::{Packed, Queued};
 pub use compiler::Compiler;
+pub use declaring::cuda_header;
 #[cfg(feature = "cuda")]
 pub use existing::DeviceValue;
 pub use module::Module;

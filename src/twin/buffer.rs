@@ -136,7 +136,8 @@ impl Buffer {
     /// Nothing else refers to the pinned bytes, and no transfer of them is in flight.
     pub unsafe fn reserve(&mut self, context: &Context, capacity: usize) -> Result<()> {
         if capacity > self.reserved && self.is_hosted() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller keeps views and transfers away from the old bytes, which this
+            // frees.
             unsafe {
                 self.move_host(Region::new(
                     context,
@@ -155,7 +156,7 @@ impl Buffer {
     /// As for [`reserve`](Self::reserve).
     pub unsafe fn move_host(&mut self, region: Region) {
         self.reserved = region.capacity;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps views and transfers away from the old bytes, which this frees.
         unsafe { self.take_host(region) };
     }
 

@@ -9,6 +9,7 @@ mod access;
 mod buffer;
 mod columns;
 mod download;
+mod edit;
 mod hazards;
 mod layout;
 mod lending;
@@ -33,11 +34,13 @@ mod textures;
 mod tracing;
 mod upload;
 mod views;
+mod walk;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use buffer::Buffer;
+pub(crate) use edit::{Edit, resolve};
 pub(crate) use hazards::Access;
 use hazards::Hazards;
 pub use layout::Kind;
@@ -56,6 +59,8 @@ pub(crate) use span::Span;
 pub use store::{Contents, Sink, Source};
 pub(crate) use views::{Blame, invalid_value};
 pub use views::{Editor, Reader};
+pub use walk::Census;
+pub(crate) use walk::{ElementWalk, Walk};
 
 use crate::memory::Block;
 use crate::stream::{Point, drop_after};

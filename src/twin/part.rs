@@ -179,8 +179,7 @@ impl Twin {
             (Kind::Pitched | Kind::Layered, _) => (0, extent.rows(), extent.pitch_bytes),
             (Kind::Linear | Kind::DeviceOnly, _) => (0, extent.width, layout.element_bytes),
         };
-        let range =
-            crate::field::resolve(part.range, len).map_err(|error| error.during(&layout.name))?;
+        let range = super::resolve(part.range, len).map_err(|error| error.during(&layout.name))?;
         Ok((index, start + range.start * step..start + range.end * step))
     }
 
@@ -263,7 +262,7 @@ impl Twin {
             self.buffers[*index].unsent.add(bytes.clone());
         }
         if self.incomplete || self.is_reshaped() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller rules out views with `&mut self`.
             return unsafe { self.copy_to_device(stream, false) };
         }
         let _range = self.trace("upload");

@@ -32,7 +32,7 @@ impl Twin {
         source.check_sent(None)?;
         (1..source.buffers.len()).try_for_each(|index| source.check_rows_on_device(index))?;
         self.settle();
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller rules out views of this mirror with `&mut self`.
         unsafe {
             self.arrange_host(Fit::Roomy, |index, own| {
                 own.capacity_for(source.buffers[index].device_extent.bytes())
@@ -84,7 +84,8 @@ impl Twin {
             }
             to.textures.outdate();
             let _range = crate::trace::range(|| to.layout.name.clone());
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller has ordered the stream to read the source and write the target, and
+            // has made room in that.
             unsafe {
                 submit_transfer(
                     stream,
@@ -126,7 +127,8 @@ impl Twin {
                     header.device_address() + start,
                     source.header_address() + start,
                 );
-                // SAFETY: the caller's promise; both headers hold these bytes.
+                // SAFETY: the caller has ordered the stream to read the source and write the target,
+                // and both headers hold these bytes.
                 unsafe {
                     submit_transfer(
                         stream,
@@ -136,7 +138,7 @@ impl Twin {
             }
             start = descriptor.end;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has placed the device twin, and ordered the stream to write it.
         unsafe { self.send_shadow(stream) }
     }
 }

@@ -127,7 +127,8 @@ impl Twin {
             let used = source.map_or(self.buffers[index].extent, |source| {
                 source.buffers[index].device_extent
             });
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller has ordered the stream to write the device twin, and will record
+            // that.
             let moved = unsafe { self.place(index, fit, used.bytes(), stream) }?;
             let textures = &mut self.buffers[index].textures;
             if textures.are_too_many() || (moved && !textures.is_empty()) {
@@ -272,7 +273,8 @@ pub(super) unsafe fn submit_transfer(stream: &Stream, transfer: Transfer) -> Res
     if transfer.bytes == 0 {
         return Ok(());
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller keeps both sides allocated and free of conflicts until the transfer has
+    // run.
     unsafe { stream.timeline().submit(Op::Transfer(transfer), &[]) }
 }
 
@@ -280,7 +282,7 @@ pub(super) unsafe fn submit_transfer(stream: &Stream, transfer: Transfer) -> Res
 ///
 /// As for [`crate::backend::Queue::submit`].
 unsafe fn zero(stream: &Stream, region: &Region) -> Result<()> {
-    // SAFETY: the caller's promise. A block has at least one byte.
+    // SAFETY: the caller keeps the region until this has run. A block has at least one byte.
     unsafe {
         stream.timeline().submit(
             Op::Zero {

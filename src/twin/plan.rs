@@ -3,10 +3,10 @@
 use std::any::{TypeId, type_name};
 use std::ops::Range;
 
+use super::walk::Census;
 use super::{
     Buffer, Extent, Hazards, Holds, Kind, Layout, MIN_ALIGN, Ranges, Role, Shadow, Twin, Value,
 };
-use crate::field::{Field, Item};
 use crate::{Context, Error, Result};
 
 /// Collects the values and buffers of a type, in the order in which every other walk meets them.
@@ -69,13 +69,8 @@ impl Plan {
         Ok(twin)
     }
 
-    /// Plans a field of this name.
-    pub fn field<T: Field<How>, How>(&mut self, name: &str, offset: usize) {
-        self.named(name, offset, T::plan);
-    }
-
-    /// Not generic, so that it is compiled once.
-    fn named(&mut self, name: &str, offset: usize, plan: fn(&mut Self, usize)) {
+    /// Runs `plan` for a field of this name.
+    pub(crate) fn named(&mut self, name: &str, offset: usize, plan: fn(&mut Self, usize)) {
         let outer = self.path.len();
         self.path.extend([if outer == 0 { "" } else { "." }, name]);
         plan(self, offset);
@@ -101,19 +96,13 @@ impl Plan {
         self.described(offset, self.layout::<E>(kind));
     }
 
-    /// Adds a buffer of `T`, and a level for each buffer that a `T` holds.
-    pub(crate) fn nest<T: Item<How>, How>(&mut self, offset: usize) {
-        let holds = match (T::CENSUS.values, T::CENSUS.buffers) {
+    /// Plans the elements of the last buffer.
+    pub(crate) fn elements(&mut self, census: Census, plan: fn(&mut Self, usize)) {
+        let holds = match (census.values, census.buffers) {
             (_, 0) => Holds::Values,
             (0, _) => Holds::Descriptors,
             _ => Holds::Both,
         };
-        self.buffer::<T::Device>(offset, Kind::Linear);
-        self.elements(holds, T::plan);
-    }
-
-    /// Plans the elements of the last buffer.
-    fn elements(&mut self, holds: Holds, plan: fn(&mut Self, usize)) {
         let (holder, outer, length) = (self.twin.buffers.len() - 1, self.within, self.path.len());
         let buffer = &mut self.twin.buffers[holder];
         buffer.holds = holds;

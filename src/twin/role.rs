@@ -111,10 +111,12 @@ impl Buffer {
                 element_bytes: self.layout.element_bytes,
                 capacity: self.extent.width,
             }),
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller has ordered the stream and will record this, and both sides hold
+            // the bytes.
             _ => return unsafe { submit_transfer(stream, self.transfer(direction, bytes)) },
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has ordered the stream and will record this. The operation stays within
+        // the buffer's regions.
         unsafe { stream.timeline().submit(op, &[]) }
     }
 
@@ -140,7 +142,8 @@ impl Twin {
                 && bytes > buffer.host.as_ref().map_or(0, |own| own.capacity)
             {
                 let region = Region::new(&self.context, Space::Pinned, bytes, align)?;
-                // SAFETY: the caller's promise, and no view shows a resident buffer's bytes.
+                // SAFETY: the caller has waited for the transfers, and no view shows a resident
+                // buffer's bytes.
                 unsafe { buffer.take_host(region) };
             }
         }
@@ -178,7 +181,7 @@ impl Twin {
             }
             buffer.blank.clear();
             if std::mem::take(&mut buffer.uncounted) {
-                // SAFETY: the caller's promise, and no view can write an `Append`.
+                // SAFETY: the caller has waited for the download, and no view can write an `Append`.
                 let bytes = unsafe { &*buffer.host_bytes(0..buffer.extent.bytes()) };
                 let len = buffer.layout.split_count(bytes).0.min(buffer.extent.width);
                 self.context

@@ -39,7 +39,8 @@ impl Twin {
         stream: &Stream,
         direction: Direction,
     ) -> Result<()> {
-        // SAFETY: the caller's promise; all ranges lie within regions that the mirror owns.
+        // SAFETY: the caller has ordered the stream and will record this. Every run lies within the
+        // two arenas.
         let submit = |transfer| unsafe { submit_transfer(stream, transfer) };
         let finish = |run: Option<Range<usize>>| {
             let (Some(run), Some(host), Some(device)) = (run, &self.host_arena, &self.device_arena)
@@ -67,7 +68,8 @@ impl Twin {
                 if self.touches_an_arena(buffer) {
                     finish(run.take())?;
                 }
-                // SAFETY: the caller's promise; changes lie within both extents.
+                // SAFETY: the caller has ordered the stream and will record this. Changes lie within
+                // both extents.
                 let carry = |range| unsafe { buffer.carry(stream, direction, range) };
                 wanted.iter().try_for_each(carry)?;
                 continue;

@@ -25,7 +25,7 @@ impl Twin {
                 self.hazards.retire(std::mem::take(&mut buffer.textures));
             }
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller rules out views with `&mut self`.
         unsafe { self.arrange_host(Fit::Tight, |_, buffer| buffer.extent.bytes()) }?;
         if self.buffers.iter().all(|buffer| buffer.device.is_none()) {
             return Ok(());

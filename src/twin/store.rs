@@ -7,9 +7,8 @@ use std::sync::Mutex;
 use super::columns::Transpose;
 use super::nest::{self, Nested, next_field};
 use super::placement::{Fit, submit_transfer};
-use super::{Access, Buffer, Extent, HEADER, Kind, Size, Tear, Twin};
+use super::{Access, Buffer, Census, Extent, HEADER, Kind, Size, Tear, Twin, Walk};
 use crate::backend::Direction;
-use crate::field::{Census, Field, Own};
 use crate::staging::{self, PARALLEL_BYTES};
 use crate::sync::{exclusive, lock};
 use crate::{Result, Stream};
@@ -203,7 +202,8 @@ impl Sink for Store<'_> {
                 return;
             }
             Some(Contents::Nest(items)) => {
-                // SAFETY: the promise made to `new`.
+                // SAFETY: the caller of `new` gave the nest the value's shapes, keeps others from
+                // its bytes, and has ordered the stream.
                 if let Err(error) = unsafe { nest::fill(buffer, below, items, self.stream) } {
                     *exclusive(&mut self.outcome) = Err(error);
                 }
@@ -265,10 +265,10 @@ impl Twin {
     ///
     /// # Safety
     ///
-    /// The mirror was planned for `T`, and no view of the pinned twin exists.
-    pub unsafe fn store<T: Field<Own>>(
+    /// The mirror was planned for the type that `W` walks, and no view of the pinned twin exists.
+    pub unsafe fn store<W: Walk>(
         &mut self,
-        value: &T,
+        value: &W::Value,
         stream: Option<&Stream>,
         with_capacity: bool,
     ) -> Result<()> {
@@ -280,9 +280,9 @@ impl Twin {
         self.hazards.wait_for_transfers()?;
         self.settle();
         let mut measure = Measure::new(&mut self.buffers[1..], with_capacity);
-        value.visit(0, &mut measure);
+        W::visit(value, 0, &mut measure);
         if measure.finish()? || self.host_arena.is_none() {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller rules out views with `&mut self`, or has just made the twin.
             unsafe {
                 self.arrange_host(Fit::Roomy, |_, buffer| {
                     buffer.capacity_for(buffer.incoming_bytes)
@@ -319,24 +319,24 @@ impl Twin {
                 // Now, because once the uploads are in flight this would have to wait for them.
                 twin.pin_descriptors()?;
                 (stored, *reads_pinned) = (true, true);
-                twin.fill(value, Some(stream))
+                twin.fill::<W>(value, Some(stream))
             }),
         };
         if stored {
             result
         } else {
-            self.fill(value, None).and(result)
+            self.fill::<W>(value, None).and(result)
         }
     }
 
-    fn fill<T: Field<Own>>(&mut self, value: &T, stream: Option<&Stream>) -> Result<()> {
+    fn fill<W: Walk>(&mut self, value: &W::Value, stream: Option<&Stream>) -> Result<()> {
         let (header, buffers) = self
             .buffers
             .split_first_mut()
             .expect("a mirror has a header");
         // SAFETY: `store` has given the buffers the value's extents, waited, and ordered the stream.
         let mut store = unsafe { Store::new(header, buffers, stream) };
-        value.visit(0, &mut store);
+        W::visit(value, 0, &mut store);
         self.torn = None;
         store.finish()
     }

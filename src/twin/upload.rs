@@ -22,7 +22,7 @@ impl Twin {
                 .iter_mut()
                 .for_each(|buffer| buffer.unfetched.remove_all(&buffer.unsent));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller, `Mirrored`, rules out views with `&mut self`.
         unsafe { self.arrange_host(Fit::Roomy, |_, buffer| buffer.reserved) }?;
         self.upload(stream)
     }
@@ -134,7 +134,8 @@ impl Twin {
             let pieces = shadow.bytes[range.clone()]
                 .chunks(outbox::MAX_BYTES)
                 .zip(range.step_by(outbox::MAX_BYTES));
-            // SAFETY: the caller's promise; the range lies within the header.
+            // SAFETY: the caller has ordered the stream to write the device twin and will record
+            // that. The range lies within the header.
             pieces.into_iter().try_for_each(|(bytes, offset)| unsafe {
                 outbox.send(stream, address + offset, bytes)
             })

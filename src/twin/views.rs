@@ -7,8 +7,7 @@ use std::slice::IterMut;
 use bytemuck::Pod;
 
 use super::nest::{Level, next_field};
-use super::{Buffer, NestEdit, Row, Section, Tear, Twin, Value, next};
-use crate::field::{Census, Edit};
+use super::{Buffer, Census, Edit, NestEdit, Row, Section, Tear, Twin, Value, next};
 use crate::stream::Point;
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -31,7 +30,8 @@ impl Twin {
             .buffers
             .split_first_mut()
             .expect("a mirror has a header");
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has waited for the download, and keeps the pinned twin unchanged during
+        // `'a`.
         Ok(unsafe { Reader::new(header, &self.values, buffers) })
     }
 
@@ -50,7 +50,8 @@ impl Twin {
             .buffers
             .split_first_mut()
             .expect("a mirror has a header");
-        // SAFETY: the caller's promise, and no transfer can start while the mirror is borrowed.
+        // SAFETY: the caller rules out other views, the transfers were waited for above, and none
+        // can start while the mirror is borrowed.
         Ok(unsafe { Editor::new(&self.context, header, &mut self.values, buffers) })
     }
 }
@@ -276,13 +277,15 @@ impl<'a> Editor<'a> {
     }
 
     pub(crate) fn buffer(&mut self) -> Edit<'a> {
-        // SAFETY: the promise made to `new`, and each buffer is handed out once.
+        // SAFETY: the editor has the pinned twin to itself with no transfer in flight, and hands
+        // each buffer out once.
         unsafe { Edit::new(self.context, next_field(&mut self.buffers).0) }
     }
 
     pub(crate) fn nest(&mut self) -> NestEdit<'a> {
         let (top, below) = next_field(&mut self.buffers);
-        // SAFETY: the promise made to `new`, and each buffer is handed out once.
+        // SAFETY: the editor has the pinned twin to itself with no transfer in flight, and hands
+        // each buffer out once.
         unsafe { NestEdit::new(self.context, top, below) }
     }
 

@@ -1,17 +1,15 @@
 //! Measuring the rows of an ordinary value, and writing them into a nest.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{DESCRIPTOR_BYTES, Level, Nest, Tally};
 use crate::backend::Direction;
-use crate::field::Item;
 use crate::staging::{self, PARALLEL_BYTES};
 use crate::sync::{exclusive, lock};
 use crate::twin::placement::submit_transfer;
-use crate::twin::{Buffer, Contents, Sink, Size, Source};
+use crate::twin::{Buffer, Contents, ElementWalk, Sink, Size, Source};
 use crate::{Error, Result, Stream};
 
 /// The elements of an ordinary buffer, which hold buffers.
@@ -38,26 +36,21 @@ pub struct Target<'t> {
     pub(super) levels: &'t [Level],
 }
 
-/// A slice, with the marker of its elements.
-pub(crate) struct Items<'a, T, How>(&'a [T], PhantomData<How>);
+/// A slice, with the walk of its elements.
+pub(crate) struct Items<'a, W: ElementWalk>(pub &'a [W::Value]);
 
-impl<'a, T, How> Items<'a, T, How> {
-    pub fn new(items: &'a [T]) -> Self {
-        Self(items, PhantomData)
-    }
-}
+// SAFETY: all that is done with the elements is `visit`, which `ElementWalk` allows on any thread.
+unsafe impl<W: ElementWalk> Sync for Items<'_, W> {}
 
-// SAFETY: all that is done with the elements is `visit`, which `Item` allows on any thread.
-unsafe impl<T: Item<How>, How> Sync for Items<'_, T, How> {}
-
-impl<T: Item<How>, How> Nested for Items<'_, T, How> {
+impl<W: ElementWalk> Nested for Items<'_, W> {
     fn len(&self) -> usize {
         self.0.len()
     }
 
     fn tally(&self, levels: &[Level], tallies: &mut [Tally]) {
         for item in self.0 {
-            item.visit(
+            W::visit(
+                item,
                 0,
                 &mut Counter {
                     levels,
@@ -69,8 +62,8 @@ impl<T: Item<How>, How> Nested for Items<'_, T, How> {
     }
 
     unsafe fn write(&self, some: Range<usize>, first: usize, target: Target<'_>) {
-        let (indices, step) = (first + some.start..first + some.end, size_of::<T::Device>());
-        // SAFETY: the caller's promise.
+        let (indices, step) = (first + some.start..first + some.end, W::DEVICE_BYTES);
+        // SAFETY: the caller keeps all others from these elements' bytes.
         let bytes = unsafe {
             &mut *target
                 .holder
@@ -78,7 +71,8 @@ impl<T: Item<How>, How> Nested for Items<'_, T, How> {
         };
         for (place, (index, item)) in indices.zip(&self.0[some]).enumerate() {
             let element = &mut bytes[place * step..][..step];
-            item.visit(
+            W::visit(
+                item,
                 0,
                 &mut Writer {
                     element,
@@ -190,7 +184,8 @@ impl Sink for Writer<'_> {
 /// Nothing else uses those pinned bytes.
 unsafe fn copy_long(to: &Buffer, start: usize, from: &[u8]) {
     let copy = |chunk: Range<usize>| {
-        // SAFETY: the caller's promise, and the chunks are disjoint.
+        // SAFETY: the caller keeps others from the row, and `in_chunks` gives each chunk to one
+        // thread.
         let to = unsafe { &mut *to.host_bytes(start + chunk.start..start + chunk.end) };
         staging::copy_uncached(to, &from[chunk]);
     };
@@ -278,7 +273,8 @@ pub(in crate::twin) unsafe fn fill(
     };
 
     let mut outcome = Mutex::new(Ok(()));
-    // SAFETY: the caller's promise, and each element is given to one call.
+    // SAFETY: the caller planned the nest for these items, gave it their shapes, and keeps others
+    // from its bytes. Each element is given to one call.
     let write = |elements| unsafe { items.write(elements, 0, target) };
     let send = |elements| {
         for (buffer, bytes) in pieces(elements) {

@@ -57,7 +57,8 @@ impl Twin {
             for (level, rows) in stale() {
                 if let Some(transfer) = upload(&run[level.parent], level, rows.clone()) {
                     *reads_pinned = true;
-                    // SAFETY: the caller's promise, and both sides hold the parent's elements.
+                    // SAFETY: the caller has ordered the stream to write the device twin and will
+                    // record that. Both sides hold the parent's elements.
                     unsafe { submit_transfer(stream, transfer) }?;
                 }
                 level.linked_rows.store(rows.end, Relaxed);

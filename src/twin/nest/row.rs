@@ -8,8 +8,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Level;
-use crate::field::Census;
-use crate::twin::{Buffer, Reader};
+use crate::twin::{Buffer, Census, Reader};
 
 /// Some elements in pinned memory, whose values nothing else changes during `'a`.
 #[derive(Clone, Copy)]
@@ -51,7 +50,8 @@ impl<'a> Row<'a> {
             len: top.extent.width,
             element_bytes: top.layout.element_bytes,
             first: 0,
-            // SAFETY: the caller's promise; the levels lie on the heap, apart from the buffer.
+            // SAFETY: the caller keeps the shapes in place during `'a`. The levels lie on the heap,
+            // apart from the buffer.
             levels: unsafe { &*ptr::from_ref(top.nest.levels.as_slice()) },
             checked: top.validated && below.iter().all(|buffer| buffer.validated),
         }
@@ -101,7 +101,8 @@ impl<'a> Row<'a> {
     /// The bytes of elements that hold no buffers.
     #[inline]
     pub fn bytes(&self) -> &'a [u8] {
-        // SAFETY: the promise made to `of`, which also checked each level's shape against its memory.
+        // SAFETY: the caller of `of` keeps the bytes in place and unchanged during `'a`, and `of`
+        // checked each level's shape against its memory.
         unsafe { &*self.all_bytes() }
     }
 
@@ -121,7 +122,8 @@ impl<'a> Row<'a> {
     /// A reader of the element at `index`.
     #[inline]
     pub fn element(&self, index: usize) -> Reader<'static, 'a> {
-        // SAFETY: the promise made to `of`.
+        // SAFETY: the caller of `of` keeps the element in place and unchanged during `'a`, and `of`
+        // told the levels where their bytes are.
         unsafe {
             Reader::of_element(
                 self.element_bytes(index),
@@ -160,19 +162,20 @@ impl LentBytes<'_> {
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the type's invariant.
+        // SAFETY: a `Spot` or a row lent these bytes to this value alone.
         unsafe { &*self.bytes }
     }
 
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         if !std::mem::replace(&mut self.marked, true) {
-            // SAFETY: the field's invariant.
+            // SAFETY: all who share `holder` are on this thread, and none keeps a reference to it
+            // past a call.
             let holder = unsafe { &mut *self.holder };
             let start = self.bytes.addr() - holder.host_address();
             holder.unsent.add(start..start + self.bytes.len());
         }
-        // SAFETY: the type's invariant, and `self` is borrowed mutably.
+        // SAFETY: a `Spot` or a row lent these bytes to this value alone, which is borrowed mutably.
         unsafe { &mut *self.bytes }
     }
 }
@@ -191,7 +194,8 @@ impl<'a> LentRow<'a> {
     /// The buffers are a nest, of which no transfer is in flight and no other view exists.
     pub(super) unsafe fn of(top: &'a mut Buffer, below: &'a mut [Buffer]) -> Self {
         Self {
-            // SAFETY: the caller's promise, and the buffers are borrowed for `'a`.
+            // SAFETY: the caller keeps views and transfers away, and the buffers are borrowed for
+            // `'a`.
             row: unsafe { Row::of(top, below) },
             holder: top,
             below: below.as_mut_ptr(),
@@ -225,7 +229,7 @@ impl<'a> LentRow<'a> {
     }
 }
 
-/// Hands out the values and rows of one element. [`Item`](crate::field::Item) takes each once.
+/// Hands out the values and rows of one element. An `Item` takes each once.
 pub struct Spot<'a> {
     element: *mut [u8],
     index: usize,

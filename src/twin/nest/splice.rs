@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::fill::Target;
 use super::{Holds, LentRow, Level, Nest, Nested, Row, Shape};
-use crate::field::Edit;
-use crate::twin::{Buffer, Extent, Size};
+use crate::twin::{Buffer, Edit, Extent, Size};
 use crate::{Context, Error, ErrorKind, Result};
 
 /// A nest whose pinned bytes nothing else uses.
@@ -24,7 +23,8 @@ impl<'a> NestEdit<'a> {
         top: &'a mut Buffer,
         below: &'a mut [Buffer],
     ) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps other views and transfers from the whole nest, and so from its
+        // top.
         let top = unsafe { Edit::new(context, top) };
         Self {
             context,
@@ -34,12 +34,14 @@ impl<'a> NestEdit<'a> {
     }
 
     pub fn row(&self) -> Row<'_> {
-        // SAFETY: the promise made to `new`, and whatever changes the nest needs `&mut self`.
+        // SAFETY: this value has the nest to itself, with no transfer in flight, and whatever
+        // changes it needs `&mut self`.
         unsafe { Row::of(self.top.buffer, self.below) }
     }
 
     pub fn lend(&mut self) -> LentRow<'_> {
-        // SAFETY: the promise made to `new`.
+        // SAFETY: this value has the nest to itself, with no transfer in flight, and the result
+        // borrows it mutably.
         unsafe { LentRow::of(self.top.buffer, self.below) }
     }
 
@@ -73,13 +75,14 @@ impl<'a> NestEdit<'a> {
         let (context, positions) = (self.context, 0..=self.below.len());
         for position in positions.clone() {
             let (buffer, old, new) = self.change(position, &range, items.len());
-            // SAFETY: the promise made to `new`.
+            // SAFETY: this value has the nest to itself, with no transfer in flight.
             unsafe { buffer.make_room(context, old, new) }?;
         }
         // From the last, because a level's range is found through the old shapes above it.
         for position in positions.rev() {
             let (buffer, old, new) = self.change(position, &range, items.len());
-            // SAFETY: the promise made to `new`, and the room was made above.
+            // SAFETY: this value has the nest to itself, with no transfer in flight, and the room
+            // was made above.
             unsafe { buffer.open_gap(old, new) };
             if position > 0 {
                 self.top
@@ -94,7 +97,8 @@ impl<'a> NestEdit<'a> {
             below: self.below,
             levels: &top.nest.levels,
         };
-        // SAFETY: the caller's promise, that made to `new`, and the shapes now hold the tallies.
+        // SAFETY: the caller passes items of the nest's type, this value has the nest to itself, and
+        // the shapes now hold the tallies.
         unsafe { items.write(0..items.len(), range.start, target) };
         Ok(())
     }
@@ -120,7 +124,7 @@ impl Buffer {
         let extent = self
             .layout
             .extent_of(Size::row(len.ok_or_else(Error::too_large)?))?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps views and transfers away from the bytes, which may move.
         unsafe { self.reserve(context, self.capacity_for(extent.bytes())) }
     }
 
@@ -141,7 +145,8 @@ impl Buffer {
             self.bytes_of(old.end..self.extent.width),
             self.bytes_of(old.start..len),
         );
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has made room for the longer of the two extents, and keeps others from
+        // the bytes.
         let bytes = unsafe { &mut *self.host_bytes(0..tail.end.max(changed.end)) };
         bytes.copy_within(tail.clone(), changed.end - tail.len());
         self.set_extent(Extent::row(len, changed.end));

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range, RangeBounds};
 
-use crate::twin::{Buffer, Extent, Size};
+use super::{Buffer, Extent, Size};
 use crate::{Context, Error, Result};
 
 /// A buffer whose pinned bytes nothing else uses.
@@ -44,14 +44,14 @@ impl<'a> Edit<'a> {
             .extent_of(self.len_plus(additional)?, 1)?
             .bytes();
         self.buffer.frugal = false;
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight.
         unsafe { self.buffer.reserve(self.context, bytes) }
     }
 
     /// Makes room for an extent, without using it yet.
     fn room_for(&mut self, size: Size) -> Result<Extent> {
         let extent = self.buffer.layout.extent_of(size)?;
-        // SAFETY: the promise made to `new`.
+        // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight.
         unsafe {
             self.buffer
                 .reserve(self.context, self.buffer.capacity_for(extent.bytes()))
@@ -84,7 +84,8 @@ impl<'a> Edit<'a> {
 
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        // SAFETY: the promise made to `new`; pinned bytes are always initialised.
+        // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight. Pinned
+        // bytes are always initialised.
         unsafe { &*self.buffer.host_bytes(0..self.buffer.extent.bytes()) }
     }
 
@@ -92,7 +93,8 @@ impl<'a> Edit<'a> {
     #[inline]
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
         self.buffer.touched = true;
-        // SAFETY: as in `bytes`, and `self` is borrowed mutably.
+        // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight, and it
+        // is borrowed mutably.
         unsafe { &mut *self.buffer.host_bytes(0..self.buffer.extent.bytes()) }
     }
 
@@ -107,7 +109,8 @@ impl<'a> Edit<'a> {
     /// Some of the used bytes, which alone now count as changed.
     pub(crate) fn some_bytes_mut(&mut self, bytes: Range<usize>) -> &mut [u8] {
         self.buffer.unsent.add(bytes.clone());
-        // SAFETY: as in `bytes_mut`.
+        // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight, and it
+        // is borrowed mutably.
         unsafe { &mut *self.buffer.host_bytes(bytes) }
     }
 }
