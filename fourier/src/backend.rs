@@ -1,12 +1,15 @@
 //! What accumulation asks of a GPU, or of the host's cores.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use cumirror::{Context, Mirrored};
-use cumirror_kernels::{Cell, Divisor, Finish, Grid, Operator, Tap};
+use cumirror_kernels::{Operator, Shell, Sum, Tap};
 
 use crate::Result;
 use crate::images::{DeviceImages, Encoding};
 use crate::memory::Needs;
-use crate::model::{Finishing, Geometry, Imaging, Shape};
+use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 
 /// The images of one chunk, as their bytes, in pinned memory.
 pub type Upload = Mirrored<Vec<f32>>;
@@ -17,36 +20,35 @@ pub type OnBad<'a> = &'a (dyn Fn(u32) + Sync);
 /// Small slots that are reused often feed the bus best.
 const UPLOAD_BYTES: usize = 4 << 20;
 /// Each batch sweeps the whole grid once, so larger ones are faster, up to about this many images.
-const LARGEST_BATCH: usize = 4096;
+/// The scatter kernels count them in 16 bits.
+const LARGEST_BATCH: u64 = 4096;
 
-/// How many images move together.
+/// How many images move together. Only `batch` changes how the sums are rounded.
 #[derive(Clone, Copy, Debug)]
 pub struct Batching {
     /// Float32 images that one upload can hold.
     pub upload: usize,
     /// Images inserted in one sweep over the grid.
     pub batch: usize,
+    /// The threads that work for one back end.
+    pub threads: usize,
 }
 
 impl Batching {
-    /// Uploads of at least `least_upload` images, and batches of about `batch`.
-    pub fn new(shape: &Shape, least_upload: usize, batch: u64) -> Self {
+    /// Uploads of at least `least_upload` images, within a batch.
+    pub fn new(shape: &Shape, least_upload: usize, batch: usize, threads: usize) -> Self {
         let upload = UPLOAD_BYTES / size_of::<f32>() / shape.image_side.pow(2);
-        let usual = Self {
-            upload: upload.max(least_upload),
-            batch: LARGEST_BATCH,
-        };
-        usual.at_most(batch as usize)
-    }
-
-    /// The same, with no batch larger than `images`.
-    pub fn at_most(self, images: usize) -> Self {
-        let batch = self.batch.min(images).max(1);
         Self {
-            upload: self.upload.min(batch),
+            upload: upload.max(least_upload).min(batch),
             batch,
+            threads,
         }
     }
+}
+
+/// The images in a batch of about `bytes`.
+pub fn batch_of(bytes: u64, bytes_per_image: u64) -> usize {
+    (bytes / bytes_per_image).clamp(1, LARGEST_BATCH) as usize
 }
 
 /// The reader threads that feed one back end, and the uploads that they fill in turn.
@@ -98,7 +100,7 @@ pub trait Inserter<Sums> {
 /// A GPU, or the host's cores. Only [`drive`](Self::drive), [`edit`](Self::edit),
 /// [`zeros`](Self::zeros) and [`inverter`](Self::inverter) may be called outside the engine's pool.
 pub trait Backend: Sync {
-    /// Data and weights over a [`Grid`].
+    /// Data and weights over a [`Part`].
     type Sums: Send + Sync;
     /// What [`invert`](Self::invert) keeps from one map to the next.
     type Inverter: Send + Sync;
@@ -106,33 +108,35 @@ pub trait Backend: Sync {
     /// Where uploads are pinned. They are sent to its device only if that is a GPU.
     fn context(&self) -> &Context;
 
-    /// For its share of the engine's threads.
-    fn feeding(&self, threads: usize) -> Feeding;
+    fn feeding(&self, batching: Batching) -> Feeding;
 
-    /// The fastest batching, where memory is no object.
-    fn batching(&self, shape: &Shape) -> Batching;
+    /// The fastest size of batch, where memory is no object. It follows from the shape alone.
+    fn usual_batch(&self, shape: &Shape) -> usize;
+
+    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching;
 
     /// What [`zeros`](Self::zeros) takes.
-    fn sums_needs(&self, grid: Grid) -> Needs;
+    fn sums_needs(&self, part: &Part) -> Needs;
 
     /// What an [`inserter`](Self::inserter) takes.
-    fn inserter_needs(&self, shape: &Shape, batching: Batching) -> Needs;
+    fn inserter_needs(&self, shape: &Shape, shell: Shell, batching: Batching) -> Needs;
 
     /// What an [`inverter`](Self::inverter) keeps.
     fn inverter_needs(&self, geometry: &Geometry) -> Needs;
 
-    /// What [`balance`](Self::balance) and [`invert`](Self::invert) take while they run, besides
-    /// the voxels that are returned.
-    fn inversion_needs(&self, finishing: &Finishing<'_>) -> Needs;
+    /// What [`invert`](Self::invert) takes while it runs.
+    fn inversion_needs(&self, pruning: &Pruning, part: &Part, gridding: bool) -> Needs;
 
     /// Runs `work`, which makes and feeds an inserter, on the thread that suits this back end.
     fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R;
 
-    fn zeros(&self, grid: Grid) -> Result<Self::Sums>;
+    fn zeros(&self, layout: &Arc<Layout>) -> Result<Self::Sums>;
 
+    /// For sums that hold `shell`.
     fn inserter<'a>(
         &'a self,
         imaging: &'a Imaging<'a>,
+        shell: Shell,
         batching: Batching,
         on_bad: OnBad<'a>,
     ) -> Result<impl Inserter<Self::Sums> + 'a>;
@@ -140,48 +144,38 @@ pub trait Backend: Sync {
     /// Adds `more`, which may belong to another back end of this kind, to `sums`.
     fn add(&self, sums: &mut Self::Sums, more: &Self::Sums) -> Result<()>;
 
-    /// Lets the host read and change the sums, in runs of [`EDIT_CELLS`] cells.
-    fn edit(&self, sums: &mut Self::Sums, edit: &mut dyn FnMut(&mut [Cell])) -> Result<()>;
+    /// Lets the host read and change each of these runs of the sums' cells in turn, by its number.
+    fn edit(
+        &self,
+        sums: &mut Self::Sums,
+        runs: &[Range<usize>],
+        edit: &mut dyn FnMut(usize, &mut [Sum]),
+    ) -> Result<()>;
 
     /// Adds each point of the plane x = 0 and the conjugate of its mate together.
     fn fold_plane(&self, sums: &mut Self::Sums) -> Result<()>;
 
-    fn convolve(&self, sums: &Self::Sums, taps: Vec<Tap>) -> Result<Self::Sums>;
+    fn convolve(&self, target: &mut Self::Sums, source: &Self::Sums, taps: Vec<Tap>) -> Result<()>;
 
-    fn symmetrise(&self, sums: &Self::Sums, terms: Vec<Operator>) -> Result<Self::Sums>;
-
-    /// The total weight at each squared radius of the grid's sphere.
-    fn total_weights(&self, sums: &Self::Sums) -> Result<Vec<f64>>;
-
-    /// Sets each cell's balanced weight by iterative gridding.
-    fn balance(
+    fn symmetrise(
         &self,
-        sums: &mut Self::Sums,
-        divisors: &[Divisor],
-        window: &[f64],
-        rounds: u32,
+        target: &mut Self::Sums,
+        source: &Self::Sums,
+        terms: Vec<Operator>,
     ) -> Result<()>;
+
+    /// The total weight that is held at each squared radius of the grid's sphere.
+    fn total_weights(&self, sums: &Self::Sums) -> Result<Vec<f64>>;
 
     /// Slow on a GPU, so it is made while images are inserted.
     fn inverter(&self, geometry: &Geometry) -> Result<Self::Inverter>;
 
-    /// Divides, transforms, crops and corrects: the voxels of the map.
+    /// Divides, transforms and crops the core of the sums, and deposits that in `voxels`.
     fn invert(
         &self,
         inverter: &mut Self::Inverter,
         sums: &Self::Sums,
         inversion: &Inversion<'_>,
-    ) -> Result<Vec<f32>>;
-}
-
-/// The same on every back end, so that ranks with different ones agree.
-pub const EDIT_CELLS: usize = 1 << 20;
-
-/// The tables of the last step.
-pub struct Inversion<'a> {
-    pub geometry: Geometry,
-    pub divisors: &'a [Divisor],
-    /// Whether to multiply by the balanced weights.
-    pub balanced: bool,
-    pub finishes: &'a [Finish],
+        voxels: &mut [f32],
+    ) -> Result<()>;
 }

@@ -83,8 +83,8 @@ pub enum Error {
     /// The [`Observer`](crate::Observer) asked to stop.
     #[error("cancelled")]
     Cancelled,
-    /// A device failed in the middle of an earlier call, and left the sums in an unknown state.
-    #[error("the sums were lost to an earlier failure of the device")]
+    /// An earlier call failed while the sums were half written.
+    #[error("the sums were lost to an earlier failure")]
     Lost,
     /// A GPU could not be opened.
     #[error("cannot use GPU {index}")]

@@ -27,6 +27,7 @@
 //! | supply pixels | [`Images`], [`DeviceImages`], or your own [`ImageSource`] |
 //! | say what to compute | [`Settings`], [`symmetry::PointGroup`] |
 //! | insert images and make maps | [`Accumulator`] |
+//! | make maps of any size from images that are all there | [`Engine::reconstruction`] |
 //! | turn a map into images, and apply the adjoint | [`Projector`] |
 //! | see the memory first, follow a run, or stop it | [`Plan`], [`Observer`] |
 //! | share a job among processes | [`Ranks`] |
@@ -63,7 +64,7 @@ mod threads;
 mod transform;
 mod values;
 
-pub use accumulator::{Accumulator, Inserted, Maps, Plan, Ranks};
+pub use accumulator::{Accumulator, GroupMaps, Inserted, Maps, Plan, Ranks, Reconstruction};
 pub use engine::{Devices, Engine, Options};
 pub use error::{Error, Invalid, Result};
 pub use images::{

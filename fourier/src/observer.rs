@@ -13,6 +13,9 @@ pub enum Notice {
     },
     /// The Ewald correction is applied to images of another pixel size than the map's.
     EwaldPixelSize,
+    /// An accumulator's sums do not fit the GPU. It inserts into one part at a time, and the host
+    /// keeps the sums and makes the maps.
+    SumsOnHost,
 }
 
 impl Notice {
@@ -28,6 +31,10 @@ impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::UsingCpu { reason } => write!(f, "using the CPU: {reason}"),
+            Self::SumsOnHost => f.write_str(
+                "the sums do not fit the GPU, so it inserts into one part at a time, and the CPU \
+                 makes the maps",
+            ),
             Self::EwaldPixelSize => f.write_str(
                 "as in RELION, the Ewald correction takes the CTF's phase at the map's pixel size, \
                  which is not that of all images; their phases will be wrong",
@@ -38,7 +45,7 @@ impl fmt::Display for Notice {
 
 /// Follows a long call, from any of its threads. `()` is the observer that does nothing.
 pub trait Observer: Sync {
-    /// `done` of `total` views have been taken.
+    /// `done` of `total` views have been taken. Each counts once in every pass.
     fn advanced(&self, done: usize, total: usize) {
         let _ = (done, total);
     }

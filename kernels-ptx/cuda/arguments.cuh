@@ -73,6 +73,23 @@ static_assert(alignof(Complex) == 8, "Complex differs from its Rust type");
 static_assert(offsetof(Complex, re) == 0, "Complex differs from its Rust type");
 static_assert(offsetof(Complex, im) == 4, "Complex differs from its Rust type");
 
+#ifndef CUMIRROR_TYPE_Cell
+#define CUMIRROR_TYPE_Cell
+struct alignas(16) Cell {
+    float re;
+    float im;
+    float weight;
+    float unused;
+};
+using CellDevice = Cell;
+#endif
+static_assert(sizeof(Cell) == 16, "Cell differs from its Rust type");
+static_assert(alignof(Cell) == 16, "Cell differs from its Rust type");
+static_assert(offsetof(Cell, re) == 0, "Cell differs from its Rust type");
+static_assert(offsetof(Cell, im) == 4, "Cell differs from its Rust type");
+static_assert(offsetof(Cell, weight) == 8, "Cell differs from its Rust type");
+static_assert(offsetof(Cell, unused) == 12, "Cell differs from its Rust type");
+
 #ifndef CUMIRROR_TYPE_Brick
 #define CUMIRROR_TYPE_Brick
 struct alignas(4) Brick {
@@ -127,18 +144,26 @@ static_assert(alignof(Divisor) == 8, "Divisor differs from its Rust type");
 static_assert(offsetof(Divisor, damping) == 0, "Divisor differs from its Rust type");
 static_assert(offsetof(Divisor, floor) == 4, "Divisor differs from its Rust type");
 
-#ifndef CUMIRROR_TYPE_Finish
-#define CUMIRROR_TYPE_Finish
-struct alignas(8) Finish {
-    float outside;
-    float gain;
+#ifndef CUMIRROR_TYPE_Slab
+#define CUMIRROR_TYPE_Slab
+struct alignas(4) Slab {
+    int side;
+    int cube_side;
+    int columns;
+    int first_section;
+    int sections;
+    int first;
 };
-using FinishDevice = Finish;
+using SlabDevice = Slab;
 #endif
-static_assert(sizeof(Finish) == 8, "Finish differs from its Rust type");
-static_assert(alignof(Finish) == 8, "Finish differs from its Rust type");
-static_assert(offsetof(Finish, outside) == 0, "Finish differs from its Rust type");
-static_assert(offsetof(Finish, gain) == 4, "Finish differs from its Rust type");
+static_assert(sizeof(Slab) == 24, "Slab differs from its Rust type");
+static_assert(alignof(Slab) == 4, "Slab differs from its Rust type");
+static_assert(offsetof(Slab, side) == 0, "Slab differs from its Rust type");
+static_assert(offsetof(Slab, cube_side) == 4, "Slab differs from its Rust type");
+static_assert(offsetof(Slab, columns) == 8, "Slab differs from its Rust type");
+static_assert(offsetof(Slab, first_section) == 12, "Slab differs from its Rust type");
+static_assert(offsetof(Slab, sections) == 16, "Slab differs from its Rust type");
+static_assert(offsetof(Slab, first) == 20, "Slab differs from its Rust type");
 
 #ifndef CUMIRROR_TYPE_Images
 #define CUMIRROR_TYPE_Images
@@ -171,10 +196,12 @@ struct alignas(16) Transfer {
     unsigned int aberrations;
     float separation[3];
     float sideband_frequency_scale;
+    float dose;
+    unsigned int unused[3];
 };
 using TransferDevice = Transfer;
 #endif
-static_assert(sizeof(Transfer) == 80, "Transfer differs from its Rust type");
+static_assert(sizeof(Transfer) == 96, "Transfer differs from its Rust type");
 static_assert(alignof(Transfer) == 16, "Transfer differs from its Rust type");
 static_assert(offsetof(Transfer, shift) == 0, "Transfer differs from its Rust type");
 static_assert(offsetof(Transfer, data_scale) == 8, "Transfer differs from its Rust type");
@@ -189,6 +216,8 @@ static_assert(offsetof(Transfer, premultiplied) == 56, "Transfer differs from it
 static_assert(offsetof(Transfer, aberrations) == 60, "Transfer differs from its Rust type");
 static_assert(offsetof(Transfer, separation) == 64, "Transfer differs from its Rust type");
 static_assert(offsetof(Transfer, sideband_frequency_scale) == 76, "Transfer differs from its Rust type");
+static_assert(offsetof(Transfer, dose) == 80, "Transfer differs from its Rust type");
+static_assert(offsetof(Transfer, unused) == 84, "Transfer differs from its Rust type");
 
 #ifndef CUMIRROR_TYPE_View
 #define CUMIRROR_TYPE_View
@@ -198,7 +227,7 @@ struct alignas(16) View {
     float y_step[3];
     float curvature;
     float normal[3];
-    unsigned int half;
+    unsigned int target;
     float x_dual[3];
     unsigned int first_span;
     float y_dual[3];
@@ -213,7 +242,7 @@ static_assert(offsetof(View, image) == 12, "View differs from its Rust type");
 static_assert(offsetof(View, y_step) == 16, "View differs from its Rust type");
 static_assert(offsetof(View, curvature) == 28, "View differs from its Rust type");
 static_assert(offsetof(View, normal) == 32, "View differs from its Rust type");
-static_assert(offsetof(View, half) == 44, "View differs from its Rust type");
+static_assert(offsetof(View, target) == 44, "View differs from its Rust type");
 static_assert(offsetof(View, x_dual) == 48, "View differs from its Rust type");
 static_assert(offsetof(View, first_span) == 60, "View differs from its Rust type");
 static_assert(offsetof(View, y_dual) == 64, "View differs from its Rust type");
@@ -347,39 +376,56 @@ static_assert(offsetof(Cube, side) == 0, "Cube differs from its Rust type");
 static_assert(offsetof(Cube, grid) == 4, "Cube differs from its Rust type");
 static_assert(offsetof(Cube, points) == 8, "Cube differs from its Rust type");
 
-#ifndef CUMIRROR_TYPE_Cell
-#define CUMIRROR_TYPE_Cell
-struct alignas(16) Cell {
+#ifndef CUMIRROR_TYPE_Shell
+#define CUMIRROR_TYPE_Shell
+struct alignas(4) Shell {
+    int inner;
+    int outer;
+};
+using ShellDevice = Shell;
+#endif
+static_assert(sizeof(Shell) == 8, "Shell differs from its Rust type");
+static_assert(alignof(Shell) == 4, "Shell differs from its Rust type");
+static_assert(offsetof(Shell, inner) == 0, "Shell differs from its Rust type");
+static_assert(offsetof(Shell, outer) == 4, "Shell differs from its Rust type");
+
+#ifndef CUMIRROR_TYPE_Sum
+#define CUMIRROR_TYPE_Sum
+struct alignas(4) Sum {
     float re;
     float im;
     float weight;
-    float balanced;
 };
-using CellDevice = Cell;
+using SumDevice = Sum;
 #endif
-static_assert(sizeof(Cell) == 16, "Cell differs from its Rust type");
-static_assert(alignof(Cell) == 16, "Cell differs from its Rust type");
-static_assert(offsetof(Cell, re) == 0, "Cell differs from its Rust type");
-static_assert(offsetof(Cell, im) == 4, "Cell differs from its Rust type");
-static_assert(offsetof(Cell, weight) == 8, "Cell differs from its Rust type");
-static_assert(offsetof(Cell, balanced) == 12, "Cell differs from its Rust type");
+static_assert(sizeof(Sum) == 12, "Sum differs from its Rust type");
+static_assert(alignof(Sum) == 4, "Sum differs from its Rust type");
+static_assert(offsetof(Sum, re) == 0, "Sum differs from its Rust type");
+static_assert(offsetof(Sum, im) == 4, "Sum differs from its Rust type");
+static_assert(offsetof(Sum, weight) == 8, "Sum differs from its Rust type");
 
 #ifndef CUMIRROR_TYPE_Sums
 #define CUMIRROR_TYPE_Sums
 struct alignas(8) Sums {
     Grid grid;
-    cumirror::Buffer<Cell> cells;
+    Shell shell;
+    cumirror::Buffer<long long> rows;
+    cumirror::Buffer<Sum> cells;
 };
 using SumsDevice = Sums;
 #endif
-static_assert(sizeof(Sums) == 24, "Sums differs from its Rust type");
+static_assert(sizeof(Sums) == 48, "Sums differs from its Rust type");
 static_assert(alignof(Sums) == 8, "Sums differs from its Rust type");
 static_assert(offsetof(Sums, grid) == 0, "Sums differs from its Rust type");
-static_assert(offsetof(Sums, cells) == 8, "Sums differs from its Rust type");
+static_assert(offsetof(Sums, shell) == 4, "Sums differs from its Rust type");
+static_assert(offsetof(Sums, rows) == 16, "Sums differs from its Rust type");
+static_assert(offsetof(Sums, cells) == 32, "Sums differs from its Rust type");
 
 constexpr int THREADS = 256;
 constexpr int UNPACK_PIXELS_PER_THREAD = 8;
-constexpr int BRICK_SIDE = 12;
+constexpr int BRICK_SIDE = 8;
+constexpr int SCATTER_WARPS = 4;
+constexpr int SCATTER_BLOCKS = 5;
 constexpr float BRICK_SLACK = 0.02;
 constexpr float LEAST_STEP = 1e-7;
 constexpr int SLICE_BRICK_SIDE = 16;
@@ -389,4 +435,6 @@ constexpr int BLOB_THREADS = 512;
 constexpr int BLOB_SAMPLES = 2048;
 constexpr int USUAL_BLOB_WINDOW = 4;
 constexpr float LEAST_CTF = 1e-8;
+constexpr int SLAB = 8;
+constexpr float WEIGHT_UNITS = 1099511600000.0;
 constexpr float LEAST_BLURRED_WEIGHT = 1e-6;

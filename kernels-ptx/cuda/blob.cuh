@@ -3,6 +3,7 @@
 #pragma once
 #include "crossing.cuh"
 #include "sample.cuh"
+#include "shell.cuh"
 
 HELPER int plane_width(Plane plane) { return plane.side / 2 + 1 + 2 * plane.margin; }
 HELPER int plane_height(Plane plane) { return 2 * (plane.side / 2 + plane.margin) + 1; }
@@ -68,7 +69,7 @@ HELPER void gather(Cell& sum, float3 q, const View& view, const Buffer<Cell>& pl
 // eight lanes have a cube of 2³, and visit only the views that come near it.
 template <int WINDOW>
 HELPER void insert_blobs(const SumsDevice& sums, Brick brick, const TablesDevice& tables,
-                         const BatchDevice& batch, const Buffer<Cell>& planes, unsigned half) {
+                         const BatchDevice& batch, const Buffer<Cell>& planes, unsigned target) {
   static_assert(BLOB_BRICK_SIDE == 8 && BLOB_THREADS == 512, "the layout below");
   __shared__ float blob[BLOB_SAMPLES + 1];
   __shared__ Crossing crossing;
@@ -79,7 +80,7 @@ HELPER void insert_blobs(const SumsDevice& sums, Brick brick, const TablesDevice
   int3 corner = {origin.x + 4 * (warp & 1), origin.y + 2 * (warp & 2), origin.z + 2 * (warp >> 2)};
   int3 point = {corner.x + (lane & 1) + (lane >> 2 & 2), corner.y + (lane >> 1 & 1) + (lane >> 3 & 2),
                 corner.z + (lane >> 2 & 1)};
-  bool inside = in_sphere(sums.grid, point);
+  bool inside = in_sphere(sums.grid, point) && holds(sums, point);
   bool any_inside = __any_sync(ALL_LANES, inside);
   float3 q = make_float3(point.x, point.y, point.z);
   float samples_per_square = BLOB_SAMPLES / (tables.blob_radius * tables.blob_radius);
@@ -93,7 +94,7 @@ HELPER void insert_blobs(const SumsDevice& sums, Brick brick, const TablesDevice
   for (unsigned first = 0; first < batch.views.len; first += VIEWS_PER_ROUND) {
     if (first > 0) __syncthreads();
     crossing.find(batch, first, batch.views.len, [&](const View& view) {
-      return view.half == half && touches(view, origin, BLOB_BRICK_SIDE);
+      return view.target == target && touches(view, origin, BLOB_BRICK_SIDE);
     });
     for (int listed = 0; any_inside && listed < crossing.count; listed += 32) {
       auto view_at = [&](int at) { return load(batch.views[first + crossing.views[listed + at]]); };
@@ -113,14 +114,14 @@ HELPER void insert_blobs(const SumsDevice& sums, Brick brick, const TablesDevice
       __syncwarp();
     }
   }
-  if (inside && sum.weight != 0) accumulate(cell_at(sums, point), 1, sum);
+  if (inside && sum.weight != 0) add_to_sums(sums, point, sum);
 }
 
 // The gather waits on its loads, so it pays to spend fewer registers on more warps.
 #define BLOB_KERNEL(name, window)                                                          \
   KERNEL(BLOB_THREADS, 3) name(SumsDevice sums, Buffer<Brick> bricks, TablesDevice tables, \
-                               BatchDevice batch, Buffer<Cell> planes, unsigned half) {    \
-    insert_blobs<window>(sums, bricks[blockIdx.x], tables, batch, planes, half);           \
+                               BatchDevice batch, Buffer<Cell> planes, unsigned target) {  \
+    insert_blobs<window>(sums, bricks[blockIdx.x], tables, batch, planes, target);         \
   }
 
 BLOB_KERNEL(insert_blobs_usual, USUAL_BLOB_WINDOW)

@@ -68,16 +68,6 @@ HELPER T load(const T& source) {
   return result;
 }
 
-HELPER void add_atomically(Cell& sum, Cell cell) {
-#if __CUDA_ARCH__ >= 900
-  atomicAdd(reinterpret_cast<float4*>(&sum), make_float4(cell.re, cell.im, cell.weight, 0));
-#else
-  atomicAdd(&sum.re, cell.re);
-  atomicAdd(&sum.im, cell.im);
-  atomicAdd(&sum.weight, cell.weight);
-#endif
-}
-
 template <class T>
 HELPER T warp_sum(T value) {
   for (int step = 16; step > 0; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
@@ -98,22 +88,6 @@ HELPER int frequency_at(int at, int side) { return at > side / 2 ? at - side : a
 HELPER int3 negated(int3 q) { return make_int3(-q.x, -q.y, -q.z); }
 HELPER int radius_squared(int3 q) { return q.x * q.x + q.y * q.y + q.z * q.z; }
 HELPER bool in_sphere(Grid grid, int3 q) { return radius_squared(q) <= grid.radius * grid.radius; }
-
-HELPER bool in_grid(Grid grid, int3 q) {
-  return max(q.x, max(abs(q.y), abs(q.z))) <= grid.radius + 1;
-}
-
-// This thread's point in a launch over a grid. It may lie beyond the grid's far faces.
-HELPER int3 thread_point(Grid grid) {
-  int3 at = thread_position();
-  return make_int3(at.x, at.y - grid.radius - 1, at.z - grid.radius - 1);
-}
-
-HELPER Cell& cell_at(const SumsDevice& sums, int3 q) {
-  int radius = sums.grid.radius;
-  int row = (q.z + radius + 1) * (2 * radius + 3) + q.y + radius + 1;
-  return sums.cells[size_t(row) * (radius + 2) + q.x];
-}
 
 HELPER int spectrum_len(Plane plane) { return (plane.side / 2 + 1) * plane.side; }
 

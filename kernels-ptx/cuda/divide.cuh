@@ -1,71 +1,66 @@
-// From the sums to the map: division, and the corrections after the inverse transform.
+// From the sums to the map. All three axes go through one transform of lines of the cube's side,
+// and each is cropped as soon as it has been, so the padded cube is never held. These kernels lay
+// the lines out in between. A thread's x runs along what it writes, and its y along what it reads.
 #pragma once
-#include "common.cuh"
+#include "shell.cuh"
 
-HELPER Complex quotient(const SumsDevice& sums, const Buffer<Divisor>& divisors, bool balanced,
-                        int3 q) {
-  if (!in_sphere(sums.grid, q)) return {0, 0};
-  Cell cell = load(cell_at(sums, q));
-  Divisor divisor = divisors[radius_squared(q)];
-  float weight = fmaxf(cell.weight + divisor.damping, divisor.floor);
-  if (weight <= 0) return {0, 0};
-  float scale = balanced ? cell.balanced : 1;
-  return {scale * (cell.re / weight), scale * (cell.im / weight)};
+// Where one of the map's coordinates lies in the cube, whose centre is 0.
+HELPER int in_cube(const Slab& slab, int at) {
+  return at - slab.side / 2 + (at < slab.side / 2 ? slab.cube_side : 0);
 }
 
-// Fills the half spectrum of a cube of even `side`. cuFFT needs the planes x = 0 and Nyquist to
-// be Hermitian.
-KERNEL(THREADS) divide(Buffer<Complex> spectrum, SumsDevice sums, Buffer<Divisor> divisors,
-                       unsigned balanced, int side) {
+// Lines along y, by z and column: data over weights within `core`, and zeros elsewhere. The map is
+// the real part of the transform of these columns, so those that stand for their mates count twice.
+KERNEL(THREADS) divide(Buffer<Complex> lines, SumsDevice sums, Buffer<Divisor> divisors,
+                       Buffer<float> balanced, Shell core, Slab slab) {
   int3 at = thread_position();
-  if (at.x > side / 2 || max(at.y, at.z) >= side) return;
-  auto value_at = [&](int y, int z) {
-    return quotient(sums, divisors, balanced, {at.x, frequency_at(y, side), frequency_at(z, side)});
-  };
-  Complex value = value_at(at.y, at.z);
-  if (at.x == 0 || at.x == side / 2) {
-    value = hermitian_part(value, value_at((side - at.y) % side, (side - at.z) % side));
+  int side = slab.cube_side;
+  if (at.x >= side || at.y >= SLAB || at.z >= side) return;
+  int3 q = {slab.first + at.y, frequency_at(at.x, side), frequency_at(at.z, side)};
+  int squared = radius_squared(q);
+  Complex value = {0, 0};
+  if (squared >= core.inner * core.inner && squared < core.outer * core.outer && in_sphere(sums.grid, q)) {
+    size_t index = index_of(sums, q);
+    Sum sum = sums.cells[index];
+    Divisor divisor = divisors[squared];
+    float weight = fmaxf(sum.weight + divisor.damping, divisor.floor);
+    float scale = (q.x == 0 || 2 * q.x == side ? 1 : 2) * (balanced.len ? balanced[index] : 1);
+    if (weight > 0) value = {scale * (sum.re / weight), scale * (sum.im / weight)};
   }
-  spectrum[size_t(at.z * side + at.y) * (side / 2 + 1) + at.x] = value;
+  lines[size_t(at.z * SLAB + at.y) * side + at.x] = value;
 }
 
-// This thread's voxel of the map, and its value in the cube that was transformed in place.
-struct Voxel {
-  bool exists;
-  size_t index;
-  float value;
-  Finish finish;
-
-  HELPER Voxel(const Buffer<Complex>& cube, const Buffer<Finish>& finishes, int cube_side, int side)
-      : value(0), finish{} {
-    int3 at = thread_position(), from_centre = {at.x - side / 2, at.y - side / 2, at.z - side / 2};
-    exists = max(at.x, max(at.y, at.z)) < side;
-    if (!exists) return;
-    auto wrap = [&](int i) { return i < 0 ? i + cube_side : i; };
-    size_t row = wrap(from_centre.z) * cube_side + wrap(from_centre.y);
-    index = size_t(at.z * side + at.y) * side + at.x;
-    value = reinterpret_cast<const float*>(&cube[0])[row * (cube_side + 2) + wrap(from_centre.x)];
-    finish = finishes[radius_squared(from_centre)];
-  }
-};
-
-// Adds up the map outside its mask, and the amount of outside, in `totals[0]` and `totals[1]`.
-KERNEL(THREADS) total_outside(Buffer<double> totals, Buffer<Complex> cube, Buffer<Finish> finishes,
-                              int cube_side, int side) {
-  Voxel voxel(cube, finishes, cube_side, side);
-  double outside = warp_sum(double(voxel.finish.outside) * voxel.value);
-  double amount = warp_sum(double(voxel.finish.outside));
-  bool first_lane = ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % 32 == 0;
-  if (first_lane && amount > 0) {
-    atomicAdd(&totals[0], outside);
-    atomicAdd(&totals[1], amount);
-  }
+// Lines along z, by column and the map's y.
+KERNEL(THREADS) turn_to_z(Buffer<Complex> lines, Buffer<Complex> along_y, Slab slab) {
+  int3 at = thread_position();
+  if (at.x >= slab.cube_side || at.y >= slab.side || at.z >= SLAB) return;
+  lines[size_t(at.z * slab.side + at.y) * slab.cube_side + at.x] =
+      along_y[size_t(at.x * SLAB + at.z) * slab.cube_side + in_cube(slab, at.y)];
 }
 
-KERNEL(THREADS) finish_map(Buffer<float> map, Buffer<Complex> cube, Buffer<Finish> finishes,
-                           Buffer<double> totals, int cube_side, int side) {
-  Voxel voxel(cube, finishes, cube_side, side);
-  if (!voxel.exists) return;
-  float mean = totals[1] > 0 ? totals[0] / totals[1] : 0;
-  map[voxel.index] = voxel.finish.gain * (voxel.value + voxel.finish.outside * (mean - voxel.value));
+// The band's sections, by column and the map's y.
+KERNEL(THREADS) keep_band(Buffer<Complex> band, Buffer<Complex> along_z, Slab slab) {
+  int3 at = thread_position();
+  if (at.x >= slab.sections || at.y >= slab.side || at.z >= min(SLAB, slab.columns - slab.first)) return;
+  band[size_t((slab.first + at.z) * slab.side + at.y) * slab.sections + at.x] =
+      along_z[size_t(at.z * slab.side + at.y) * slab.cube_side + in_cube(slab, slab.first_section + at.x)];
+}
+
+// Lines along x, by section and the map's y.
+KERNEL(THREADS) turn_to_x(Buffer<Complex> lines, Buffer<Complex> band, Slab slab) {
+  int3 at = thread_position();
+  if (at.x >= slab.cube_side || at.y >= SLAB || at.z >= slab.side) return;
+  int section = slab.first + at.y;
+  Complex value = {0, 0};
+  if (at.x < slab.columns && section < slab.sections) {
+    value = band[size_t(at.x * slab.side + at.z) * slab.sections + section];
+  }
+  lines[size_t(at.y * slab.side + at.z) * slab.cube_side + at.x] = value;
+}
+
+KERNEL(THREADS) crop_rows(Buffer<float> voxels, Buffer<Complex> along_x, Slab slab) {
+  int3 at = thread_position();
+  if (at.x >= slab.side || at.y >= slab.side || at.z >= SLAB) return;
+  size_t row = at.z * slab.side + at.y;
+  voxels[row * slab.side + at.x] = along_x[row * slab.cube_side + in_cube(slab, at.x)].re;
 }

@@ -14,6 +14,12 @@ HELPER Aberration aberration_at(const TablesDevice& tables, const Transfer& tran
   return {__ldg(even), __ldg(even + len), __ldg(even + 2 * len)};
 }
 
+// For the hardware's sine and cosine, which are right to 10⁻⁶ between -π and π. That is finer than
+// float32 holds a phase of several turns.
+HELPER float radians_within_turn(float half_turns) {
+  return 3.14159265f * fmaf(-2, rintf(0.5f * half_turns), half_turns);
+}
+
 HELPER float quadratic(const float (&form)[3], float kx, float ky) {
   return (form[0] * kx + form[1] * ky) * kx + form[2] * ky * ky;
 }
@@ -25,11 +31,20 @@ HELPER float ctf_phase(const Transfer& transfer, float kx, float ky, float frequ
          transfer.spherical * frequency * frequency + (transfer.phase - aberration.even);
 }
 
+// The B factor and the dose. The critical exposure is Grant and Grigorieff's.
+HELPER float envelope(const Transfer& transfer, float kx, float ky) {
+  float frequency = quadratic(transfer.frequency, kx, ky), exponent = transfer.envelope * frequency;
+  if (transfer.dose != 0) {
+    exponent += __fdividef(transfer.dose, 0.245f * __powf(frequency, -0.8325f) + 2.81f);
+  }
+  return exp2f(exponent);
+}
+
 HELPER float ctf_value(const Correction& correction, const Transfer& transfer, float kx, float ky,
                        Aberration aberration) {
   float phase = ctf_phase(transfer, kx, ky, 1, aberration);
-  float ctf = correction.intact_first_peak && fabsf(phase) < 0.5f ? 1 : sinpif(phase);
-  ctf *= exp2f(transfer.envelope * quadratic(transfer.frequency, kx, ky));
+  float ctf = correction.intact_first_peak && fabsf(phase) < 0.5f ? 1 : __sinf(radians_within_turn(phase));
+  ctf *= envelope(transfer, kx, ky);
   if (correction.amplitude_only) ctf = fabsf(ctf);
   if (correction.sign_only) ctf = ctf < 0 ? -1 : 1;
   ctf *= transfer.ctf_scale;
@@ -38,7 +53,8 @@ HELPER float ctf_value(const Correction& correction, const Transfer& transfer, f
 
 HELPER Complex centred(Complex raw, const Transfer& transfer, float kx, float ky,
                        Aberration aberration) {
-  Complex value = times(raw, unit(transfer.shift[0] * kx + transfer.shift[1] * ky - aberration.odd));
+  float turn = radians_within_turn(transfer.shift[0] * kx + transfer.shift[1] * ky - aberration.odd);
+  Complex value = times(raw, {__cosf(turn), __sinf(turn)});
   float scale = transfer.data_scale * aberration.gain;
   return {scale * value.re, scale * value.im};
 }
@@ -74,19 +90,32 @@ HELPER float sideband_weight(float ctf, const Correction& correction, const Tran
 // Whether a pixel is in the half of the spectrum that is stored only as its conjugate mate.
 HELPER bool is_mirrored(int kx, int ky) { return kx < 0 || (kx == 0 && ky < 0); }
 
-// One pixel of a view's full spectrum. `spectra` holds a half spectrum for each image or, with
-// SIDEBANDS, two that are already centred and corrected. The mate of a pixel on one side of the
-// Ewald sphere lies on the other.
+// One pixel of a view's full spectrum, as it is read from memory.
+struct Reading {
+  Transfer transfer;
+  Complex raw;
+  // Those of the pixel that is stored.
+  int kx, ky, index;
+  bool mirrored;
+};
+
+// `spectra` holds a half spectrum for each image or, with SIDEBANDS, two that are already centred
+// and corrected. The mate of a pixel on one side of the Ewald sphere lies on the other.
 template <bool SIDEBANDS>
-HELPER Cell sample(const TablesDevice& tables, const BatchDevice& batch,
-                   const Buffer<Complex>& spectra, unsigned image, unsigned sideband, int kx,
-                   int ky) {
+HELPER Reading read_pixel(const TablesDevice& tables, const BatchDevice& batch,
+                          const Buffer<Complex>& spectra, unsigned image, unsigned sideband, int kx,
+                          int ky) {
   bool mirrored = is_mirrored(kx, ky);
   if (mirrored) kx = -kx, ky = -ky;
   int index = spectrum_index(tables.plane, kx, ky);
-  size_t spectrum = SIDEBANDS ? 2 * image + (sideband ^ mirrored) : image;
-  Complex raw = spectra[spectrum * spectrum_len(tables.plane) + index];
-  const Transfer transfer = load(batch.transfers[image]);
+  unsigned spectrum = SIDEBANDS ? 2 * image + (sideband ^ mirrored) : image;
+  Complex raw = spectra[size_t(spectrum) * unsigned(spectrum_len(tables.plane)) + unsigned(index)];
+  return {load(batch.transfers[image]), raw, kx, ky, index, mirrored};
+}
+
+template <bool SIDEBANDS>
+HELPER Cell weigh(const TablesDevice& tables, const Reading& pixel) {
+  const auto& [transfer, raw, kx, ky, index, mirrored] = pixel;
   const Correction& correction = tables.correction;
   Aberration aberration = aberration_at(tables, transfer, index);
   if (SIDEBANDS) aberration = in_sideband_weight(aberration, correction);
@@ -96,4 +125,11 @@ HELPER Cell sample(const TablesDevice& tables, const BatchDevice& batch,
                   : corrected(centred(raw, transfer, kx, ky, aberration), ctf, correction, transfer);
   if (index == 0) cell.re *= correction.origin_scale, cell.im *= correction.origin_scale;
   return mirrored ? conjugate(cell) : cell;
+}
+
+template <bool SIDEBANDS>
+HELPER Cell sample(const TablesDevice& tables, const BatchDevice& batch,
+                   const Buffer<Complex>& spectra, unsigned image, unsigned sideband, int kx,
+                   int ky) {
+  return weigh<SIDEBANDS>(tables, read_pixel<SIDEBANDS>(tables, batch, spectra, image, sideband, kx, ky));
 }

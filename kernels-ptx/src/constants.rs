@@ -18,9 +18,12 @@ shared_constants! {
     THREADS: u32 as "int" = 256;
     /// The pixels that one thread unpacks.
     UNPACK_PIXELS_PER_THREAD: u32 as "int" = 8;
-    /// The edge of a brick in trilinear and nearest-neighbour insertion. Seven blocks then fit
-    /// the shared memory of one Hopper multiprocessor.
-    BRICK_SIDE: i32 as "int" = 12;
+    /// The edge of a brick in trilinear and nearest-neighbour insertion.
+    BRICK_SIDE: i32 as "int" = 8;
+    /// The warps of a block in that insertion, each with a brick.
+    SCATTER_WARPS: u32 as "int" = 4;
+    /// Its blocks on one multiprocessor. Six fit Hopper's shared memory, but spill registers.
+    SCATTER_BLOCKS: u32 as "int" = 5;
     /// How far past a brick pixels are looked for: more than rounding can move one.
     BRICK_SLACK: f32 as "float" = 0.02;
     /// Stands in for a step along a row that is too small to divide by.
@@ -39,6 +42,10 @@ shared_constants! {
     USUAL_BLOB_WINDOW: i32 as "int" = 4;
     /// The magnitude below which no CTF falls.
     LEAST_CTF: f32 as "float" = 1e-8;
+    /// The columns, or the sections, that the final transform takes at a time.
+    SLAB: i32 as "int" = 8;
+    /// Weights are totalled in whole numbers, with the largest at their radius as this.
+    WEIGHT_UNITS: f32 as "float" = 1_099_511_627_776.0;
     /// The least that iterative gridding divides a weight by.
     LEAST_BLURRED_WEIGHT: f32 as "float" = 1e-6;
 }

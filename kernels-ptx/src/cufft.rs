@@ -74,6 +74,9 @@ fn check(action: &'static str, status: c_int) -> Result<(), FftError> {
     }
 }
 
+/// `CUFFT_INVERSE`.
+const INVERSE: c_int = 1;
+
 type Handle = c_int;
 type Execute = unsafe extern "C" fn(Handle, u64, u64) -> c_int;
 type Layout = *mut c_longlong;
@@ -101,8 +104,9 @@ pub struct Cufft {
     make_plan: MakePlan,
     set_stream: unsafe extern "C" fn(Handle, *mut c_void) -> c_int,
     set_work_area: unsafe extern "C" fn(Handle, u64) -> c_int,
-    /// In the order of [`FftKind`].
+    /// The real transforms, in the order of [`FftKind`].
     execute: [Execute; 4],
+    execute_complex: unsafe extern "C" fn(Handle, u64, u64, c_int) -> c_int,
 }
 
 impl Cufft {
@@ -147,13 +151,14 @@ impl Cufft {
                     *library.get(b"cufftExecD2Z")?,
                     *library.get(b"cufftExecZ2D")?,
                 ],
+                execute_complex: *library.get(b"cufftExecC2C")?,
             };
             Ok((cufft, major as u32 + 1))
         }
     }
 }
 
-/// A real transform's direction and precision. None is normalised.
+/// A transform's direction and precision. None is normalised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FftKind {
     /// From real values to a half spectrum.
@@ -164,6 +169,8 @@ pub enum FftKind {
     ForwardDouble,
     /// `Inverse` in float64.
     InverseDouble,
+    /// From a full spectrum to complex values.
+    InverseComplex,
 }
 
 /// A planned batch of transforms, bound to a stream. Its work area is allocated at first use.
@@ -177,7 +184,7 @@ pub struct FftPlan {
 }
 
 impl FftPlan {
-    /// Plans `batch` transforms of squares or cubes: `rank` dimensions of `side` points.
+    /// Plans `batch` transforms of lines, squares or cubes: `rank` dimensions of `side` points.
     pub fn new(
         cufft: Cufft,
         stream: &Stream,
@@ -199,7 +206,7 @@ impl FftPlan {
             work: None,
         };
         let sides = vec![side as c_longlong; rank];
-        let code = [0x2a, 0x2c, 0x6a, 0x6c][kind as usize];
+        let code = [0x2a, 0x2c, 0x6a, 0x6c, 0x29][kind as usize];
         // SAFETY: the handle is live, `sides` has `rank` values, null layouts ask for packed data,
         // and the plan keeps its stream alive.
         unsafe {
@@ -246,10 +253,11 @@ impl FftPlan {
                     "transform",
                     (self.cufft.set_work_area)(self.handle, work.address()),
                 )?;
-                check(
-                    "transform",
-                    (self.cufft.execute[self.kind as usize])(self.handle, input, output),
-                )
+                let status = match self.cufft.execute.get(self.kind as usize) {
+                    Some(execute) => execute(self.handle, input, output),
+                    None => (self.cufft.execute_complex)(self.handle, input, output, INVERSE),
+                };
+                check("transform", status)
             }
         })?
     }

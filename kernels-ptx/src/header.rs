@@ -8,11 +8,12 @@ use crate::*;
 fn the_header_is_fresh() {
     let structs = CudaHeader::new()
         .with::<Complex>()
+        .with::<Cell>()
         .with::<Brick>()
         .with::<Operator>()
         .with::<Tap>()
         .with::<Divisor>()
-        .with::<Finish>()
+        .with::<Slab>()
         .with::<Images>()
         .with::<Batch>()
         .with::<Tables>()

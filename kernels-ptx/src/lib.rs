@@ -12,10 +12,14 @@ mod header;
 mod launch;
 mod mirrored;
 mod plain;
+mod shell;
 
 pub use bricks::{bricks, scatter_bricks, slice_bricks};
 pub use constants::*;
 pub use cufft::{Cufft, FftError, FftKind, FftPlan};
-pub use launch::{Footprint, Kernels, Scratch, Sections, SliceTasks, Slicing, Sources, Variant};
+pub use launch::{
+    Footprint, Kernels, Quotients, Scratch, Sections, SliceTasks, Slicing, Sources, Variant,
+};
 pub use mirrored::*;
 pub use plain::*;
+pub use shell::Shell;

@@ -2,7 +2,7 @@
 
 use cumirror::{DeviceOnly, Mirror};
 
-use crate::{Cell, Complex, Correction, Grid, Plane, Sector, Span, Transfer, View};
+use crate::{Complex, Correction, Grid, Plane, Sector, Shell, Span, Sum, Transfer, View};
 
 /// A batch of images as float32, padded, ready for the FFT.
 #[derive(Mirror)]
@@ -48,10 +48,32 @@ pub struct Tables {
 /// The sums of data and weights.
 #[derive(Mirror)]
 pub struct Sums {
-    /// Their shape.
+    /// The sphere that pixels are inserted in.
     pub grid: Grid,
-    /// One for each of the grid's points.
-    pub cells: DeviceOnly<Cell>,
+    /// The points that are held; within [`Shell::whole`] of the grid.
+    pub shell: Shell,
+    /// For each of the shell's rows, y fastest: the index that its point at x = 0 would have.
+    pub rows: Vec<i64>,
+    /// One for each of the shell's points.
+    pub cells: DeviceOnly<Sum>,
+}
+
+impl Sums {
+    /// With the rows one after the other, in [`Shell::room`] cells.
+    pub fn zeros(grid: Grid, shell: Shell) -> Self {
+        let mut rows = Vec::with_capacity(shell.side().pow(2));
+        rows.extend(
+            shell
+                .rows()
+                .map(|(start, columns)| start as i64 - i64::from(columns.start)),
+        );
+        Self {
+            grid,
+            shell,
+            rows,
+            cells: DeviceOnly::new(shell.room()),
+        }
+    }
 }
 
 /// A padded map, or its half spectrum in the same memory.

@@ -16,7 +16,7 @@ pub struct Complex {
     pub im: f32,
 }
 
-/// Weighted data and their weight: one pixel's, or the sum at one grid point.
+/// One pixel's weighted datum and its weight, as one vector.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Mirror)]
 #[repr(C, align(16))]
 pub struct Cell {
@@ -26,8 +26,20 @@ pub struct Cell {
     pub im: f32,
     /// The weight.
     pub weight: f32,
-    /// The weight after iterative gridding; zero until then.
-    pub balanced: f32,
+    /// Zero.
+    pub unused: f32,
+}
+
+/// The [`Cell`]s that fell on one grid point, added up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Mirror)]
+#[repr(C)]
+pub struct Sum {
+    /// The real part of the data.
+    pub re: f32,
+    /// The imaginary part of the data.
+    pub im: f32,
+    /// The weight.
+    pub weight: f32,
 }
 
 /// Where one image's spectrum lies in the Fourier grid.
@@ -44,8 +56,8 @@ pub struct View {
     pub curvature: f32,
     /// The unit normal of the plane.
     pub normal: [f32; 3],
-    /// The sums that the image goes to.
-    pub half: u32,
+    /// The number of the sums that the image goes to: its half, within its group.
+    pub target: u32,
     /// Its dot product with a grid position is the `kx` there.
     pub x_dual: [f32; 3],
     /// Where the [`Span`]s of the image's optics group start.
@@ -86,6 +98,10 @@ pub struct Transfer {
     pub separation: [f32; 3],
     /// Multiplies the squared frequency in the sidebands' phase.
     pub sideband_frequency_scale: f32,
+    /// Over the critical exposure at a frequency, the base-2 logarithm of the dose's envelope.
+    pub dose: f32,
+    /// Fills the struct to its alignment.
+    pub unused: [u32; 3],
 }
 
 /// How the CTF is undone, for every image alike. A flag is on when it is not 0.
@@ -172,14 +188,23 @@ pub struct Divisor {
     pub floor: f32,
 }
 
-/// The final corrections at one squared radius of the map.
+/// Where the final transform stands. It takes [`SLAB`](crate::SLAB) columns of the spectrum through
+/// y and z at a time, keeps a band of the map's sections, and takes as many of those through x.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Mirror)]
-#[repr(C, align(8))]
-pub struct Finish {
-    /// The share of a voxel that the mean outside the mask replaces.
-    pub outside: f32,
-    /// Undoes the fading that interpolation causes.
-    pub gain: f32,
+#[repr(C)]
+pub struct Slab {
+    /// The edge of the map.
+    pub side: i32,
+    /// The length of the transform; even, and at least `side`.
+    pub cube_side: i32,
+    /// The columns that are not all zeros; at most `cube_side / 2 + 1`.
+    pub columns: i32,
+    /// The band's first section.
+    pub first_section: i32,
+    /// The sections in the band.
+    pub sections: i32,
+    /// The slab's first column or, along x, its first section within the band.
+    pub first: i32,
 }
 
 /// The shape of the stored half of the Fourier grid: x from 0, y and z from `-radius - 1`, and

@@ -1,98 +1,167 @@
 //! From sums to maps, on either back end. All of it runs in the engine's pool.
+//!
+//! The transform is linear, so the voxels of a grid's parts add up to those of the whole.
 
-use rayon::prelude::*;
+use std::sync::Arc;
+
+use cumirror_kernels::Sum;
 
 use super::Maps;
-use crate::backend::{Backend, Inversion};
+use crate::backend::Backend;
 use crate::memory::Needs;
-use crate::model::Finishing;
+use crate::model::{Centre, Finishing, Inversion, Layout, Part, Pruning, finish_map};
 use crate::{Error, Map, Result};
 
-/// Turns sums into maps.
+/// The bands that the transform may take, from the fastest to the leanest.
+pub const BANDS: [usize; 4] = [1, 2, 4, 8];
+
+/// A map's voxels, as far as the parts so far have given them.
+#[derive(Default)]
+pub struct Draft {
+    voxels: Vec<f32>,
+    overflowed: bool,
+}
+
+impl Draft {
+    pub fn into_map(mut self, finishing: &Finishing<'_>) -> Result<Map> {
+        let side = finishing.geometry.side;
+        if self.overflowed || !finish_map(&mut self.voxels, side, finishing.finishes()) {
+            return Err(Error::Overflow);
+        }
+        Ok(Map {
+            side,
+            pixel_size_angstrom: finishing.settings.pixel_size_angstrom,
+            voxels: self.voxels,
+        })
+    }
+}
+
+/// Those of one group.
+#[derive(Default)]
+pub struct Drafts {
+    full: Draft,
+    halves: [Draft; 2],
+}
+
+impl Drafts {
+    pub fn into_maps(self, finishing: &Finishing<'_>) -> Result<Maps> {
+        let [first, second] = self.halves;
+        let halves = match finishing.settings.halves {
+            true => Some([first.into_map(finishing)?, second.into_map(finishing)?]),
+            false => None,
+        };
+        Ok(Maps {
+            full: self.full.into_map(finishing)?,
+            halves,
+        })
+    }
+}
+
+/// Turns the sums of one part into voxels.
 pub struct Finisher<'a, B: Backend> {
     pub backend: &'a B,
     pub inverter: &'a mut B::Inverter,
-    pub finishing: Finishing<'a>,
+    pub finishing: &'a Finishing<'a>,
+    pub layout: &'a Arc<Layout>,
+    pub bands: usize,
 }
 
-/// The most that a [`Finisher`] adds to the sums and its inverter while it makes `maps` maps.
-pub fn needs(backend: &impl Backend, finishing: &Finishing<'_>, maps: usize) -> Needs {
-    let geometry = &finishing.geometry;
-    let copy = backend.sums_needs(geometry.grid) * finishing.copies_sums().into();
-    copy.then(backend.inversion_needs(finishing) + geometry.voxels().on_host() * maps)
+/// The most that a [`Finisher`] takes besides the sums, its inverter and the drafts.
+pub fn needs(
+    backend: &impl Backend,
+    finishing: &Finishing<'_>,
+    part: &Part,
+    bands: usize,
+) -> Needs {
+    let copy = backend.sums_needs(part) * finishing.copies_sums().into();
+    let pruning = Pruning::new(finishing.geometry, part, bands);
+    copy.then(backend.inversion_needs(&pruning, part, finishing.gridding_rounds().is_some()))
 }
 
 impl<B: Backend> Finisher<'_, B> {
-    /// The full map and, if `sums` has two halves, the map of each.
-    pub fn maps(&mut self, sums: Vec<B::Sums>) -> Result<Maps> {
+    /// Adds a group's `sums` to its full map and, if there are two, to the map of each half.
+    pub fn add_group(&mut self, sums: Vec<B::Sums>, drafts: &mut Drafts) -> Result<()> {
         let sums = sums.into_iter().map(|sums| self.complete(sums));
         let mut sums = sums.collect::<Result<Vec<_>>>()?;
-        let mut halves = None;
         if let [first, second] = &mut sums[..] {
-            halves = Some([self.invert(first, false)?, self.invert(second, false)?]);
+            self.invert(first, false, &mut drafts.halves[0])?;
+            self.invert(second, false, &mut drafts.halves[1])?;
             self.backend.add(first, second)?;
             sums.truncate(1);
         }
-        let full = self.invert(&mut sums[0], true)?;
-        Ok(Maps { full, halves })
+        self.invert(&mut sums[0], true, &mut drafts.full)
     }
 
-    /// The map of all `parts` together, which stay as they are.
+    /// The map of all these sums of the whole grid together, which stay as they are.
     pub fn map_of<'s>(
         &mut self,
-        parts: impl Iterator<Item = &'s B::Sums>,
+        all: impl Iterator<Item = &'s B::Sums>,
         damped: bool,
     ) -> Result<Map>
     where
         B::Sums: 's,
     {
-        let mut total = self.backend.zeros(self.finishing.geometry.grid)?;
-        for part in parts {
-            self.backend.add(&mut total, part)?;
+        let (mut total, mut draft) = (self.backend.zeros(self.layout)?, Draft::default());
+        for sums in all {
+            self.backend.add(&mut total, sums)?;
         }
         let mut total = self.complete(total)?;
-        self.invert(&mut total, damped)
+        self.invert(&mut total, damped, &mut draft)?;
+        draft.into_map(self.finishing)
     }
 
     /// The steps that are linear, so that the halves' results add up to the whole's.
     fn complete(&self, mut sums: B::Sums) -> Result<B::Sums> {
-        if self.finishing.needs_fold() {
-            self.backend.fold_plane(&mut sums)?;
+        let (backend, finishing) = (self.backend, self.finishing);
+        if finishing.needs_fold() {
+            backend.fold_plane(&mut sums)?;
         }
-        if let Some(taps) = self.finishing.taps() {
-            sums = self.backend.convolve(&sums, taps)?;
-        }
-        for terms in self.finishing.symmetry_passes() {
-            sums = self.backend.symmetrise(&sums, terms)?;
+        if finishing.copies_sums() {
+            let mut other = backend.zeros(self.layout)?;
+            if let Some(taps) = finishing.taps() {
+                backend.convolve(&mut other, &sums, taps)?;
+                std::mem::swap(&mut sums, &mut other);
+            }
+            for terms in finishing.symmetry_passes() {
+                backend.symmetrise(&mut other, &sums, terms)?;
+                std::mem::swap(&mut sums, &mut other);
+            }
         }
         Ok(sums)
     }
 
     /// Only a `damped` map is weighted by the settings' FSC.
-    fn invert(&mut self, sums: &mut B::Sums, damped: bool) -> Result<Map> {
-        let (backend, finishing) = (self.backend, &self.finishing);
+    fn invert(&mut self, sums: &mut B::Sums, damped: bool, draft: &mut Draft) -> Result<()> {
+        let (backend, finishing, part) = (self.backend, self.finishing, self.layout.part);
         let totals = backend.total_weights(sums)?;
+        draft.overflowed |= !totals.iter().all(|total| total.is_finite());
         let fsc = finishing.settings.fsc.as_deref().filter(|_| damped);
-        let divisors = finishing.divisors(&totals, fsc);
-        if let Some(rounds) = finishing.gridding_rounds() {
-            backend.balance(sums, &divisors, &finishing.gridding_window(), rounds)?;
-        }
+        let window = finishing.gridding_window();
         let inversion = Inversion {
-            geometry: finishing.geometry,
-            divisors: &divisors,
-            balanced: finishing.gridding_rounds().is_some(),
-            finishes: &finishing.finishes(),
+            pruning: Pruning::new(finishing.geometry, &part, self.bands),
+            part,
+            divisors: &finishing.divisors(&totals, fsc),
+            gridding: finishing
+                .gridding_rounds()
+                .map(|rounds| (&window[..], rounds)),
         };
-        let voxels = backend.invert(self.inverter, sums, &inversion)?;
-        let finite = |run: &[f32]| run.iter().fold(true, |all, voxel| all & voxel.is_finite());
-        if !(totals.iter().all(|total| total.is_finite()) && voxels.par_chunks(1 << 16).all(finite))
-        {
-            return Err(Error::Overflow);
+        if draft.voxels.is_empty() {
+            draft.voxels = finishing.geometry.voxels().zeros()?;
         }
-        Ok(Map {
-            side: finishing.geometry.side,
-            pixel_size_angstrom: finishing.settings.pixel_size_angstrom,
-            voxels,
-        })
+        let Some((variance, centre)) = finishing.blob_variance().zip(Centre::of(self.layout))
+        else {
+            return backend.invert(self.inverter, sums, &inversion, &mut draft.voxels);
+        };
+        // The correction is not linear, so it is taken back afterwards, for the halves to be added.
+        let exchange = |sums: &mut B::Sums, cells: &mut [Sum]| {
+            backend.edit(sums, &centre.planes(), &mut |number, plane| {
+                centre.exchange(cells, number, plane)
+            })
+        };
+        let mut plain = centre.zeros();
+        exchange(sums, &mut plain)?;
+        exchange(sums, &mut centre.corrected(&plain, variance))?;
+        backend.invert(self.inverter, sums, &inversion, &mut draft.voxels)?;
+        exchange(sums, &mut plain)
     }
 }

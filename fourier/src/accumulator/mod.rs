@@ -2,40 +2,38 @@
 
 mod budget;
 mod finish;
+mod maps;
 mod pipeline;
 mod plan;
 mod ranks;
+mod reconstruction;
 mod run;
 mod schedule;
 mod store;
+mod sweep;
 
 use std::fmt;
 use std::ops::Range;
 
+use self::budget::first_fit;
+pub use self::maps::{GroupMaps, Maps};
 pub use self::plan::Plan;
 pub use self::ranks::Ranks;
+pub use self::reconstruction::Reconstruction;
 pub use self::run::Inserted;
 use self::store::{Held, Store, with_store};
 use crate::backend::Backend;
 use crate::error::{among, require};
+use crate::memory::Needs;
 use crate::model::Finishing;
 use crate::settings::Settings;
 use crate::{Engine, Error, ImageSource, Map, Particles, Result};
 
-/// The maps of one group.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Maps {
-    /// Of all its views.
-    pub full: Map,
-    /// Of each half set, if the settings keep them apart.
-    pub halves: Option<[Map; 2]>,
-}
-
 /// The sums of data and weights in Fourier space, for each group and half of its [`Settings`].
 ///
 /// It takes any number of insertions, and gives a map at any time. The sums are allocated by the
-/// first insertion, and stay on the device.
+/// first insertion, and stay on the device. If they do not fit a GPU they stay on the host, with a
+/// [`Notice::SumsOnHost`](crate::Notice::SumsOnHost).
 pub struct Accumulator {
     engine: Engine,
     settings: Settings,
@@ -43,6 +41,8 @@ pub struct Accumulator {
     /// The views in each of the sums.
     counts: Vec<u64>,
     missed: Vec<usize>,
+    /// Those that the latest plan left the final transform.
+    bands: usize,
 }
 
 impl Engine {
@@ -58,6 +58,7 @@ impl Engine {
             },
             counts: vec![0; settings.sums()],
             missed: Vec::new(),
+            bands: 1,
         })
     }
 }
@@ -93,6 +94,8 @@ impl Accumulator {
     ///
     /// A run that is cancelled, or stopped by its source or by a bad image, loses nothing: the sums
     /// hold all earlier insertions and the other views of this one, and these can be inserted again.
+    /// Where there are several [`passes`](Plan::passes) that holds for the first. A later one cannot
+    /// be cancelled, and if the source fails in it the sums are [lost](Error::Lost).
     pub fn missed(&self) -> &[usize] {
         &self.missed
     }
@@ -115,18 +118,23 @@ impl Accumulator {
                 chosen[at] = half.is_none_or(|half| half == of_half);
             }
         }
-        let parts = Vec::from_iter((0..chosen.len()).filter(|&at| chosen[at]));
+        let chosen = Vec::from_iter((0..chosen.len()).filter(|&at| chosen[at]));
         let finishing = Finishing::new(&self.settings);
+        let (held_now, free) = (self.held(), self.engine.free_memory(self.gpus())?);
         with_store!(self.engine, &mut self.store, |backends, held| {
-            if parts.iter().all(|&at| self.counts[at] == 0) {
+            if chosen.iter().all(|&at| self.counts[at] == 0) {
                 return Err(Error::Empty);
             }
-            let copy = backends[0].sums_needs(finishing.geometry.grid);
-            self.engine
-                .require(copy + finish::needs(&backends[0], &finishing, 1))?;
+            let (first, part) = (&backends[0], held.layout.part);
+            let besides =
+                held_now + first.sums_needs(&part) + finishing.geometry.voxels().on_host();
+            let bands = first_fit(finish::BANDS, |bands| {
+                let needs = besides + finish::needs(first, &finishing, &part, bands);
+                free.besides(held_now).require(needs).map(|()| bands)
+            })?;
             self.engine.install(|| {
-                let (sums, mut finisher) = held.finisher(&backends[0], finishing)?;
-                finisher.map_of(parts.iter().map(|&at| &sums[at]), half.is_none())
+                let (sums, mut finisher) = held.finisher(first, &finishing, bands)?;
+                finisher.map_of(chosen.iter().map(|&at| &sums[at]), half.is_none())
             })
         })
     }
@@ -151,22 +159,19 @@ impl Accumulator {
         Ok(())
     }
 
-    /// The maps of each group in turn, made from the sums in place, which frees them. A group
-    /// without views gives [`Error::Empty`], and the next still follows.
-    pub fn into_maps(mut self) -> impl ExactSizeIterator<Item = Result<Maps>> {
-        (0..self.settings.groups).map(move |group| {
-            let is_empty = self.views(group) == 0;
-            with_store!(self.engine, &mut self.store, |backends, held| {
-                let taken = self.settings.sums_per_group().min(held.sums.len());
-                let sums = Vec::from_iter(held.sums.drain(..taken));
-                if is_empty {
-                    return Err(Error::Empty);
-                }
-                let finishing = Finishing::new(&self.settings);
-                self.engine
-                    .install(|| held.finisher(&backends[0], finishing)?.1.maps(sums))
-            })
-        })
+    /// The maps of each group, made from the sums in place, which frees them.
+    pub fn into_maps(self) -> GroupMaps {
+        GroupMaps::new(self, Vec::new())
+    }
+
+    /// What the sums take now.
+    fn held(&self) -> Needs {
+        let finishing = Finishing::new(&self.settings);
+        let needs: Result<_> = with_store!(self.engine, &self.store, |backends, held| {
+            let kept = budget::kept(&backends[0], &finishing, &held.layout.part, held.sums.len());
+            Ok(kept * (!held.sums.is_empty()).into())
+        });
+        needs.unwrap_or_default()
     }
 
     /// The numbers of a group's sums.

@@ -8,9 +8,10 @@ use std::thread;
 use std::time::Instant;
 
 use cumirror::{Context, Mirrored, Producer};
+use cumirror_kernels::Shell;
 
 use super::schedule::{Batches, Catalogue};
-use crate::backend::{Backend, Batching, Chunk, Feeding, Inserter, Pixels};
+use crate::backend::{Backend, Batching, Chunk, Inserter, Pixels};
 use crate::images::{DeviceImages, ImageSource};
 use crate::memory::Room;
 use crate::model::{Imaging, Shape};
@@ -89,9 +90,10 @@ pub struct Feed<'a, 't> {
     /// The images, if they need no reading.
     pub resident: Option<&'a DeviceImages<'a>>,
     pub imaging: &'a Imaging<'a>,
+    /// What the sums hold.
+    pub shell: Shell,
     pub batches: Batches<'t>,
     pub batching: Batching,
-    pub feeding: Feeding,
     pub tally: &'a Tally<'t>,
     /// Whether the sums are wanted even after a stop.
     pub keeps_sums: bool,
@@ -138,7 +140,7 @@ impl<'t> Feed<'_, 't> {
     ) -> Result<[Instant; 2]> {
         backend.drive(|| {
             let on_bad = |view| self.tally.note_bad(view);
-            let inserter = backend.inserter(self.imaging, self.batching, &on_bad);
+            let inserter = backend.inserter(self.imaging, self.shell, self.batching, &on_bad);
             let ready = Instant::now();
             let Some(mut inserter) = self.tally.or_stop(inserter) else {
                 return Ok([ready; 2]);
@@ -160,8 +162,8 @@ impl<'t> Feed<'_, 't> {
             backend.context(),
             slot(self.imaging.shape, self.batching).len,
         );
-        let pinning = context.clone();
-        let (producer, consumer) = cumirror::ring(self.feeding.slots, move || {
+        let (pinning, feeding) = (context.clone(), backend.feeding(self.batching));
+        let (producer, consumer) = cumirror::ring(feeding.slots, move || {
             Mirrored::with_capacity(&pinning, &Vec::with_capacity(words))
         });
         let chunks = &Mutex::new(self.batches.chunks().enumerate());
@@ -178,7 +180,7 @@ impl<'t> Feed<'_, 't> {
                 };
                 self.tally.or_stop(spawn(scope, read))
             };
-            let readers: Vec<_> = std::iter::repeat_n(producer, self.feeding.readers)
+            let readers: Vec<_> = std::iter::repeat_n(producer, feeding.readers)
                 .filter_map(start)
                 .collect();
             // Dropping the consumer ends the readers, however this returns.

@@ -1,19 +1,19 @@
 //! An insertion that has been checked against its images and its machine.
 
-use std::fmt;
 use std::ops::Range;
+use std::{fmt, slice};
 
-use super::budget::Budget;
+use super::budget::{Budget, Fit, Keeping};
 use super::schedule::Catalogue;
-use super::store::{Held, Store, with_store};
+use super::store::{Held, Store};
 use super::{Accumulator, Ranks};
-use crate::backend::{Backend, Batching, Feeding};
+use crate::backend::Backend;
 use crate::error::{among, require, within};
 use crate::gpu::Gpu;
 use crate::images::{DeviceImages, ImageSource, StackShape};
 use crate::memory::Needs;
 use crate::model::{Finishing, Shape};
-use crate::settings::{CtfCorrection, GROUPS, Settings};
+use crate::settings::{CtfCorrection, Settings};
 use crate::{Engine, Error, Notice, Particles, Result};
 
 /// Views that have been checked against their images and the settings.
@@ -78,21 +78,21 @@ impl<'a> Input<'a> {
     }
 
     fn budget<'b, B: Backend>(
-        &self,
-        engine: &Engine,
-        settings: &'b Settings,
+        &'b self,
+        sums: &'b Accumulator,
         backends: &'b [B],
-        held: &Held<B>,
-    ) -> Result<(Budget<'b, B>, Feeding)> {
+    ) -> Result<Budget<'b, B>> {
         let backends = self.takers(backends)?;
-        let feeding = backends[0].feeding(engine.threads().div_ceil(backends.len()));
-        let budget = Budget {
+        Ok(Budget {
             backends,
-            finishing: Finishing::new(settings),
-            feeding: self.resident.is_none().then_some(feeding),
-            is_allocated: !held.sums.is_empty(),
-        };
-        Ok((budget, feeding))
+            cpu: sums.engine.cpu(),
+            finishing: Finishing::new(&sums.settings),
+            sizes: &self.sizes,
+            is_read: self.resident.is_none(),
+            threads: sums.engine.threads().div_ceil(backends.len()),
+            groups: sums.settings.groups,
+            held: sums.held(),
+        })
     }
 }
 
@@ -131,12 +131,13 @@ fn check(settings: &Settings, particles: Particles<'_>, stacks: &[StackShape]) -
     premultiplied.map_or(Ok(()), |group| Err(Error::Premultiplied { setting, group }))
 }
 
-/// How an input is fitted to the memory of a back end.
-pub(super) struct Fit {
-    /// For each of the input's sizes.
-    pub batchings: Vec<Batching>,
-    pub feeding: Feeding,
-    needs: Needs,
+/// An input, and how it is fitted to the memory.
+pub(super) struct Planned<'a> {
+    pub input: Input<'a>,
+    pub fit: Fit,
+    pub notices: Vec<Notice>,
+    /// Maps will be asked of no other rank.
+    pub is_first_rank: bool,
 }
 
 /// An insertion that is ready to [`run`](Self::run). No memory has been taken for it, and no
@@ -144,24 +145,20 @@ pub(super) struct Fit {
 #[must_use]
 pub struct Plan<'a> {
     pub(super) accumulator: &'a mut Accumulator,
-    pub(super) input: Input<'a>,
-    pub(super) fit: Fit,
-    pub(super) notices: Vec<Notice>,
-    /// Whether maps will be asked of this accumulator, and not of another rank's.
-    pub(super) makes_maps: bool,
+    pub(super) planned: Planned<'a>,
 }
 
 impl Accumulator {
     /// Checks the views against the images and the settings, and the work against the free memory.
     ///
     /// Under [`Devices::Auto`](crate::Devices::Auto), an accumulator that is still empty moves to
-    /// the CPU if the work does not fit the GPU.
+    /// the CPU if not even a part of the work fits the GPU.
     pub fn plan<'a>(
         &'a mut self,
         particles: Particles<'a>,
         images: &'a dyn ImageSource,
     ) -> Result<Plan<'a>> {
-        self.plan_part(particles, images, (0, 1))
+        self.plan_share(particles, images, &())
     }
 
     /// As [`plan`](Self::plan), for this rank's share of particles that every rank is given. Ranks
@@ -172,21 +169,27 @@ impl Accumulator {
         images: &'a dyn ImageSource,
         ranks: &dyn Ranks,
     ) -> Result<Plan<'a>> {
-        let (rank, ranks) = (ranks.rank(), ranks.ranks());
-        within("ranks", ranks, rank.saturating_add(1)..=u32::MAX as usize)?;
-        self.plan_part(particles, images, (rank, ranks))
+        let planned = self.plan_as(particles, images, ranks, false)?;
+        Ok(Plan {
+            accumulator: self,
+            planned,
+        })
     }
 
-    fn plan_part<'a>(
-        &'a mut self,
+    /// With `is_only`, maps follow straight after this insertion, and the sums need not be kept.
+    pub(super) fn plan_as<'a>(
+        &mut self,
         particles: Particles<'a>,
         images: &'a dyn ImageSource,
-        part: (usize, usize),
-    ) -> Result<Plan<'a>> {
+        ranks: &dyn Ranks,
+        is_only: bool,
+    ) -> Result<Planned<'a>> {
+        let (rank, ranks) = (ranks.rank(), ranks.ranks());
+        within("ranks", ranks, rank.saturating_add(1)..=u32::MAX as usize)?;
         let settings = &self.settings;
         let input = self
             .engine
-            .install(|| Input::new(settings, particles, images, part))?;
+            .install(|| Input::new(settings, particles, images, (rank, ranks)))?;
         let mut notices = self.engine.notices().to_vec();
         let differs = |size: f64| (size / settings.pixel_size_angstrom - 1.0).abs() > 1e-3;
         let mut sizes = particles
@@ -196,35 +199,43 @@ impl Accumulator {
         if settings.ewald.is_some() && sizes.any(differs) {
             notices.push(Notice::EwaldPixelSize);
         }
-        let fit = self.fit(&input).or_else(|error| {
+        let fit = self.fit(&input, &self.choices(is_only)).or_else(|error| {
             notices.push(self.fall_back(error, &input)?);
-            self.fit(&input)
+            self.fit(&input, &self.choices(is_only))
         })?;
-        Ok(Plan {
-            accumulator: self,
+        if let Keeping::Hosted(_) = fit.keeping {
+            notices.push(Notice::SumsOnHost);
+        }
+        Ok(Planned {
             input,
             fit,
             notices,
-            makes_maps: part.0 == 0,
+            is_first_rank: rank == 0,
         })
     }
 
-    pub(super) fn fit(&self, input: &Input<'_>) -> Result<Fit> {
+    /// Where the sums may be, the fastest first.
+    fn choices(&self, is_only: bool) -> Vec<Keeping> {
+        match self.store {
+            _ if is_only => Keeping::in_passes(&Finishing::new(&self.settings)).collect(),
+            Store::Hosted(_) if !self.is_empty() => Keeping::hosted().collect(),
+            Store::Gpus(_) | Store::Hosted(_) if self.is_empty() => [Keeping::Whole]
+                .into_iter()
+                .chain(Keeping::hosted())
+                .collect(),
+            _ => vec![Keeping::Whole],
+        }
+    }
+
+    pub(super) fn fit(&self, input: &Input<'_>, choices: &[Keeping]) -> Result<Fit> {
         let free = self.engine.free_memory(self.gpus())?;
-        with_store!(self.engine, &self.store, |backends, held| {
-            let (budget, feeding) = input.budget(&self.engine, &self.settings, backends, held)?;
-            let (mut batchings, mut needs) = (Vec::new(), Needs::default());
-            for (shape, part) in &input.sizes {
-                let (batching, of_size) = budget.fit(shape, part.len(), free)?;
-                batchings.push(batching);
-                needs = needs.then(of_size);
-            }
-            Ok(Fit {
-                batchings,
-                feeding,
-                needs,
-            })
-        })
+        Ok(match self.store {
+            Store::Lost => return Err(Error::Lost),
+            Store::Cpu(_) => input
+                .budget(self, slice::from_ref(self.engine.cpu()))?
+                .fit(choices, free),
+            _ => input.budget(self, self.gpus())?.fit(choices, free),
+        }?)
     }
 
     /// Moves to the CPU if `error` is the GPU's and nothing stands in the way, or else returns it.
@@ -238,12 +249,16 @@ impl Accumulator {
         Ok(Notice::using_cpu(&error))
     }
 
-    /// None where the sums are not on a GPU.
-    fn gpus(&self) -> &[Gpu] {
+    /// Those that insert its images.
+    pub(super) fn gpus(&self) -> &[Gpu] {
         match self.store {
-            Store::Gpus(_) => self.engine.gpus(),
+            Store::Gpus(_) | Store::Hosted(_) => self.engine.gpus(),
             Store::Cpu(_) | Store::Lost => &[],
         }
+    }
+
+    pub(super) fn devices(&self) -> String {
+        self.engine.describe(self.gpus())
     }
 }
 
@@ -262,15 +277,11 @@ impl Engine {
         })?;
         let input = self.install(|| Input::new(&single.settings, particles, images, (0, 1)))?;
         let free = self.free_memory(self.gpus())?;
-        with_store!(self, &single.store, |backends, held| {
-            let (budget, _) = input.budget(self, &single.settings, backends, held)?;
-            let fits = |&groups: &u32| {
-                input.sizes.iter().all(|(shape, part)| {
-                    let batching = budget.usual_batching(shape, part.len());
-                    free.require(budget.needs(shape, batching, groups)).is_ok()
-                })
-            };
-            Ok(Vec::from_iter(GROUPS).partition_point(fits).max(1) as u32)
+        Ok(match self.gpus() {
+            [] => input
+                .budget(&single, slice::from_ref(self.cpu()))?
+                .most_groups(free),
+            gpus => input.budget(&single, gpus)?.most_groups(free),
         })
     }
 }
@@ -278,26 +289,31 @@ impl Engine {
 impl Plan<'_> {
     /// What it runs on, such as "GPU 0 (NVIDIA H100)" or "CPU, 8 threads".
     pub fn devices(&self) -> String {
-        self.accumulator.engine.describe(self.accumulator.gpus())
+        self.accumulator.devices()
     }
 
     /// What the caller should know before it runs, the engine's notices included.
     pub fn notices(&self) -> &[Notice] {
-        &self.notices
+        &self.planned.notices
     }
 
     /// The most memory that the run, and [`Accumulator::into_maps`] after it, will add to what is
     /// in use now.
     pub fn needs(&self) -> Needs {
-        self.fit.needs
+        self.planned.fit.needs
+    }
+
+    /// How often the images will be read: more than once only where the sums stay on the host.
+    pub fn passes(&self) -> usize {
+        self.planned.fit.parts.len()
     }
 }
 
 impl fmt::Debug for Plan<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
-            .field("views", &self.input.order.len())
-            .field("needs", &self.fit.needs)
+            .field("views", &self.planned.input.order.len())
+            .field("needs", &self.needs())
             .finish_non_exhaustive()
     }
 }

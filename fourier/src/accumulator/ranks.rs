@@ -1,10 +1,13 @@
 //! One reconstruction shared among several processes.
 
 use super::Accumulator;
-use super::store::with_store;
+use super::store::{Held, with_store};
 use crate::Result;
 use crate::backend::Backend;
-use crate::model::Finishing;
+use crate::model::{Geometry, Part};
+
+/// The cells that ranks add up in one message.
+const CELLS_AT_ONCE: usize = 1 << 20;
 
 /// This process's place among those that share a job, and the link between them, such as MPI.
 ///
@@ -48,14 +51,16 @@ impl Accumulator {
         if ranks.ranks() == 1 {
             return Ok(Some(self));
         }
+        let whole = Part::whole(Geometry::new(&self.settings).grid);
         with_store!(self.engine, &mut self.store, |backends, held| {
-            held.allocate(&backends[0], &Finishing::new(&self.settings))?;
-            held.sums.iter_mut().try_for_each(|sums| {
-                backends[0].edit(sums, &mut |cells| {
-                    ranks.sum(bytemuck::cast_slice_mut(cells))
-                })
-            })
+            held.allocate(&backends[0], whole, self.counts.len())?;
+            held.sum_over(&backends[0], ranks)
         })?;
+        self.count_over(ranks);
+        Ok((ranks.rank() == 0).then_some(self))
+    }
+
+    pub(super) fn count_over(&mut self, ranks: &dyn Ranks) {
         let all = ranks.gather(bytemuck::cast_slice(&self.counts).to_vec());
         let (sums, all) = (
             self.counts.len(),
@@ -64,6 +69,22 @@ impl Accumulator {
         self.counts = (0..sums)
             .map(|at| all.iter().skip(at).step_by(sums).sum())
             .collect();
-        Ok((ranks.rank() == 0).then_some(self))
+    }
+}
+
+impl<B: Backend> Held<B> {
+    /// Adds every rank's sums, which are of the same part, to the first rank's.
+    pub(super) fn sum_over(&mut self, backend: &B, ranks: &dyn Ranks) -> Result<()> {
+        if ranks.ranks() == 1 {
+            return Ok(());
+        }
+        let points = self.layout.points();
+        let starts = (0..points).step_by(CELLS_AT_ONCE);
+        let runs = Vec::from_iter(starts.map(|start| start..points.min(start + CELLS_AT_ONCE)));
+        self.sums.iter_mut().try_for_each(|sums| {
+            backend.edit(sums, &runs, &mut |_, cells| {
+                ranks.sum(bytemuck::cast_slice_mut(cells))
+            })
+        })
     }
 }

@@ -172,6 +172,7 @@ mod tests {
             Batching {
                 upload: 2,
                 batch: 7,
+                threads: 1,
             },
         );
         let lens: Vec<_> = batches.chunks().map(|chunk| chunk.views.len()).collect();

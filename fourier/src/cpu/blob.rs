@@ -5,10 +5,14 @@ use glam::{IVec3, Vec3A};
 
 use super::inserter::Spectra;
 use super::simd::{accumulate, conjugate, split};
-use super::sums::SharedSums;
+use super::tiles::{Target, Tiling};
 
 /// A brick's edges.
-pub const BRICK: [i32; 3] = [32, 16, 16];
+const BRICK: [i32; 3] = [32, 16, 16];
+pub const TILING: Tiling = Tiling {
+    edges: BRICK,
+    has_rims: false,
+};
 
 /// One thread's tile.
 #[derive(Clone)]
@@ -28,15 +32,10 @@ impl Gather {
         }
     }
 
-    /// Adds what `views` put in the brick at `origin` to `sums`.
+    /// Gives a brick what `views` put in it.
     #[inline(always)]
-    pub fn insert(
-        &mut self,
-        origin: IVec3,
-        views: &[View],
-        spectra: &Spectra<'_>,
-        sums: &SharedSums<'_>,
-    ) {
+    pub fn insert(&mut self, views: &[View], spectra: &Spectra<'_>, target: Target<'_, '_>) {
+        let origin = target.origin;
         let radius = spectra.tables.blob_radius;
         let reach = (IVec3::from(BRICK) - 1).as_vec3a() / 2.0;
         let centre = origin.as_vec3a() + reach;
@@ -54,7 +53,7 @@ impl Gather {
                 };
             for (row, cells) in (0..).zip(self.tile.chunks_exact_mut(BRICK[0] as usize)) {
                 let (y, z) = (origin.y + row % BRICK[1], origin.z + row / BRICK[1]);
-                let room = sums.grid.radius.pow(2) - y * y - z * z;
+                let room = target.radius.pow(2) - y * y - z * z;
                 let middle = -(normal.y * y as f32 + normal.z * z as f32) * per_height;
                 let half_width = radius * per_height.abs();
                 let first = ((middle - half_width).ceil() as i32).max(origin.x);
@@ -69,7 +68,7 @@ impl Gather {
                 }
             }
         }
-        sums.take_tile(origin, &mut self.tile, BRICK.map(|edge| edge as usize));
+        target.take(&mut self.tile);
     }
 }
 

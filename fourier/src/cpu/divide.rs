@@ -1,120 +1,124 @@
-//! From the sums to the map, as in `divide.cuh`. Each axis is cropped as soon as it has been
-//! transformed, so the padded cube is never held whole.
+//! From the sums to the voxels, as in `divide.cuh`. Each axis is cropped as soon as it has been
+//! transformed, so the padded cube is never held.
 
-use crate::Result;
-use crate::memory::Room;
-use crate::model::Geometry;
-use cumirror_kernels::{Cell, Divisor, Finish};
+use cumirror_kernels::{Divisor, Sum};
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex32;
 
 use super::fft::{Columns, Rows, frequency_at, rows_by_y};
+use super::gridding;
 use super::pages::Pages;
 use super::sums::{Sums, in_sphere};
-use crate::backend::Inversion;
+use crate::Result;
+use crate::memory::{Needs, Room};
+use crate::model::{Geometry, Inversion, Pruning};
+
+/// The columns that go through y and z together.
+const SLAB: usize = 16;
 
 #[inline(always)]
-fn quotient(cell: Cell, divisor: Divisor, balanced: bool) -> Complex32 {
-    let weight = (cell.weight + divisor.damping).max(divisor.floor);
-    let scale = if balanced { cell.balanced } else { 1.0 };
+fn quotient(sum: Sum, divisor: Divisor) -> Complex32 {
+    let weight = (sum.weight + divisor.damping).max(divisor.floor);
     if weight > 0.0 {
-        Complex32::new(cell.re, cell.im) / weight * scale
+        Complex32::new(sum.re, sum.im) / weight
     } else {
         Complex32::ZERO
     }
 }
 
-/// The half spectrum once y has been transformed and cropped.
-pub fn cropped_cube(geometry: &Geometry) -> Room<Complex32> {
-    Room::new(geometry.cube_side * geometry.side * (geometry.cube_side / 2 + 1))
+/// A slab once y has been transformed and cropped.
+fn slab(geometry: &Geometry) -> Room<Complex32> {
+    Room::new(geometry.cube_side * geometry.side * SLAB)
 }
 
-pub fn invert(sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
-    let (side, cube_side) = (inversion.geometry.side, inversion.geometry.cube_side);
-    let width = cube_side / 2 + 1;
-    let columns = Columns::new(cube_side, FftDirection::Inverse);
-    // Where each of the map's coordinates lies in the cube.
-    let kept = || (0..side).map(|at| (at + cube_side - side / 2) % cube_side);
+pub fn needs(pruning: &Pruning) -> Needs {
+    let slab = slab(&pruning.geometry);
+    pruning.band().on_host() + slab.on_host() + Room::<&[Complex32]>::new(slab.len / SLAB).on_host()
+}
 
-    let mut partial = Pages::<Complex32>::zeroed(cropped_cube(&inversion.geometry).len)?;
-    let scratch = (columns.clone(), vec![Complex32::ZERO; cube_side * width]);
-    (partial.par_chunks_mut(side * width).enumerate()).for_each_with(
-        scratch,
-        |(columns, plane), (z, cropped)| {
-            let z = frequency_at(z, cube_side);
-            let used = in_sphere(sums.grid, 0, z).min(width);
-            let mut rows: Vec<_> = plane
-                .chunks_exact_mut(width)
-                .map(|row| &mut row[..used])
-                .collect();
-            for (y, row) in rows.iter_mut().enumerate() {
-                let y = frequency_at(y, cube_side);
-                let (inside, beyond) = row.split_at_mut(in_sphere(sums.grid, y, z).min(used));
-                beyond.fill(Complex32::ZERO);
-                if inside.is_empty() {
-                    continue;
-                }
-                let divisors = &inversion.divisors[(y * y + z * z) as usize..];
-                for (x, (value, &cell)) in inside.iter_mut().zip(sums.row(y, z)).enumerate() {
-                    *value = quotient(cell, divisors[x * x], inversion.balanced);
-                }
-            }
-            columns.transform(&mut rows, used);
-            for (cropped, y) in cropped.chunks_exact_mut(width).zip(kept()) {
-                cropped[..used].copy_from_slice(rows[y]);
-            }
-        },
+pub fn invert(sums: &Sums, inversion: &Inversion<'_>, voxels: &mut [f32]) -> Result<()> {
+    let Pruning {
+        geometry, columns, ..
+    } = inversion.pruning;
+    let Geometry {
+        side,
+        cube_side,
+        grid,
+        ..
+    } = geometry;
+    let balance = |(window, rounds)| gridding::balance(sums, inversion.divisors, window, rounds);
+    let balanced = inversion.gridding.map(balance).transpose()?;
+    // Where one of the map's coordinates lies in the cube.
+    let in_cube = |at: usize| (at + cube_side - side / 2) % cube_side;
+    let divide = |first: usize, y: i32, z: i32, values: &mut [Complex32]| {
+        let (core, first) = (inversion.part.core.row(y, z), first as i32);
+        let end = in_sphere(grid.radius, y, z)
+            .end
+            .min(core.end)
+            .min(first + SLAB as i32);
+        let (columns, places) = sums.layout.row(y, z).clip(core.start.max(first)..end);
+        let cells = &sums.cells[places.clone()];
+        for ((x, place), &sum) in columns.zip(places).zip(cells) {
+            let divisor = inversion.divisors[(x * x + y * y + z * z) as usize];
+            let scale = balanced.as_ref().map_or(1.0, |balanced| balanced[place]);
+            values[(x - first) as usize] = quotient(sum, divisor) * scale;
+        }
+    };
+
+    let mut slab = Pages::<Complex32>::zeroed(slab(&geometry).len)?;
+    let mut band = Pages::<Complex32>::zeroed(inversion.pruning.band().len)?;
+    let (fft, rows_fft) = (
+        Columns::new(cube_side, FftDirection::Inverse),
+        Rows::new(cube_side),
     );
+    for sections in inversion.pruning.bands() {
+        // By y, section and column.
+        let band = &mut band[..side * sections.len() * columns];
+        for first in (0..columns).step_by(SLAB) {
+            let width = SLAB.min(columns - first);
+            let scratch = (fft.clone(), vec![Complex32::ZERO; cube_side * SLAB]);
+            let planes = slab.par_chunks_mut(side * SLAB).enumerate();
+            planes.for_each_with(scratch, |(fft, plane), (z, cropped)| {
+                let z = frequency_at(z, cube_side);
+                if in_sphere(inversion.part.core.outer, first as i32, z).is_empty() {
+                    return cropped.fill(Complex32::ZERO);
+                }
+                plane.fill(Complex32::ZERO);
+                let mut rows = Vec::from_iter(plane.chunks_exact_mut(SLAB));
+                for (y, row) in rows.iter_mut().enumerate() {
+                    divide(first, frequency_at(y, cube_side), z, row);
+                }
+                fft.transform(&mut rows, width);
+                for (y, cropped) in cropped.chunks_exact_mut(SLAB).enumerate() {
+                    cropped.copy_from_slice(rows[in_cube(y)]);
+                }
+            });
+            (rows_by_y(&mut slab, SLAB, side).into_par_iter())
+                .zip(band.par_chunks_mut(sections.len() * columns))
+                .for_each_with(fft.clone(), |fft, (mut rows, kept)| {
+                    fft.transform(&mut rows, width);
+                    for (z, kept) in sections.clone().zip(kept.chunks_exact_mut(columns)) {
+                        kept[first..][..width].copy_from_slice(&rows[in_cube(z)][..width]);
+                    }
+                });
+        }
 
-    let mut voxels = vec![0.0; inversion.geometry.voxels().len];
-    let used = in_sphere(sums.grid, 0, 0).min(width);
-    let scratch = (columns, Rows::new(cube_side), vec![0.0; cube_side]);
-    (rows_by_y(&mut partial, width, side).into_par_iter())
-        .zip(rows_by_y(&mut voxels, side, side))
-        .for_each_with(scratch, |(columns, fft, padded), (mut spectra, rows)| {
-            columns.transform(&mut spectra, used);
-            for (row, z) in rows.into_iter().zip(kept()) {
-                fft.inverse(spectra[z], padded);
+        let spectrum = vec![Complex32::ZERO; cube_side / 2 + 1];
+        let scratch = (rows_fft.clone(), spectrum, vec![0.0; cube_side]);
+        let voxels = &mut voxels[sections.start * side * side..sections.end * side * side];
+        let planes = voxels.par_chunks_mut(side * side).enumerate();
+        planes.for_each_with(scratch, |(fft, spectrum, padded), (z, plane)| {
+            for (y, row) in plane.chunks_exact_mut(side).enumerate() {
+                let kept = &band[(y * sections.len() + z) * columns..][..columns];
+                spectrum[..columns].copy_from_slice(kept);
+                spectrum[columns..].fill(Complex32::ZERO);
+                fft.inverse(spectrum, padded);
                 let (negative, rest) = row.split_at_mut(side / 2);
-                negative.copy_from_slice(&padded[cube_side - side / 2..]);
-                rest.copy_from_slice(&padded[..rest.len()]);
+                inversion.deposit(negative, &padded[cube_side - side / 2..]);
+                inversion.deposit(rest, &padded[..side - side / 2]);
             }
         });
-    finish_map(&mut voxels, side, inversion.finishes);
-    Ok(voxels)
-}
-
-fn finish_map(voxels: &mut [f32], side: usize, finishes: &[Finish]) {
-    let squares: Vec<_> = (0..side).map(|at| at.abs_diff(side / 2).pow(2)).collect();
-    let finishes_of = |row: usize| {
-        let finishes = &finishes[squares[row / side] + squares[row % side]..];
-        squares.iter().map(move |&x| finishes[x])
-    };
-    let (outside, amount) = (voxels.par_chunks(side).enumerate())
-        .map(|(index, row)| {
-            row.iter().zip(finishes_of(index)).fold(
-                (0.0, 0.0),
-                |(sum, amount), (&voxel, finish)| {
-                    (
-                        sum + f64::from(finish.outside * voxel),
-                        amount + f64::from(finish.outside),
-                    )
-                },
-            )
-        })
-        .reduce(|| (0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
-    let mean = if amount > 0.0 {
-        (outside / amount) as f32
-    } else {
-        0.0
-    };
-    voxels
-        .par_chunks_mut(side)
-        .enumerate()
-        .for_each(|(index, row)| {
-            for (voxel, finish) in row.iter_mut().zip(finishes_of(index)) {
-                *voxel = finish.gain * (*voxel + finish.outside * (mean - *voxel));
-            }
-        });
+    }
+    Ok(())
 }

@@ -66,7 +66,7 @@ pub fn split_sidebands(
                 re,
                 im,
                 weight,
-                balanced: 0.0,
+                unused: 0.0,
             };
         }
         unmasked.push(values);

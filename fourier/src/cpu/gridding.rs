@@ -2,7 +2,8 @@
 
 use crate::Result;
 use crate::memory::Room;
-use cumirror_kernels::{Divisor, Grid, LEAST_BLURRED_WEIGHT};
+use crate::model::Part;
+use cumirror_kernels::{Divisor, LEAST_BLURRED_WEIGHT};
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
@@ -12,13 +13,26 @@ use super::pages::Pages;
 use super::sums::Sums;
 
 /// The grid's half spectrum, in float64.
-pub fn cube(grid: Grid) -> Room<Complex64> {
-    Room::new(grid.points())
+pub fn cube(part: &Part) -> Room<Complex64> {
+    Room::new(part.grid.points())
 }
 
-pub fn balance(sums: &mut Sums, divisors: &[Divisor], window: &[f64], rounds: u32) -> Result<()> {
-    let (side, width) = (sums.grid.side(), sums.grid.width());
-    let mut cube = Pages::<Complex64>::zeroed(cube(sums.grid).len)?;
+/// A factor for each cell of the sums.
+pub fn balanced(part: &Part) -> Room<f32> {
+    Room::new(part.sums().len)
+}
+
+/// The sums hold their whole grid.
+pub fn balance(
+    sums: &Sums,
+    divisors: &[Divisor],
+    window: &[f64],
+    rounds: u32,
+) -> Result<Pages<f32>> {
+    let part = &sums.layout.part;
+    let (side, width) = (part.grid.side(), part.grid.width());
+    let mut cube = Pages::<Complex64>::zeroed(cube(part).len)?;
+    let mut balanced = Pages::zeroed(balanced(part).len)?;
     let along_z = |cube: &mut [Complex64], direction| {
         let columns = Columns::new(side, direction);
         (rows_by_y(cube, width, side).into_par_iter())
@@ -37,7 +51,7 @@ pub fn balance(sums: &mut Sums, divisors: &[Divisor], window: &[f64], rounds: u3
     };
     let squares: Vec<_> = squares().collect();
 
-    rebalance(sums, &mut cube, divisors, true);
+    rebalance(sums, &mut balanced, &mut cube, divisors, true);
     for _ in 0..rounds {
         along_z(&mut cube, FftDirection::Inverse);
         let scratch = (Square::new(side), vec![0.0; side * side]);
@@ -54,34 +68,53 @@ pub fn balance(sums: &mut Sums, divisors: &[Divisor], window: &[f64], rounds: u3
             },
         );
         along_z(&mut cube, FftDirection::Forward);
-        rebalance(sums, &mut cube, divisors, false);
+        rebalance(sums, &mut balanced, &mut cube, divisors, false);
     }
-    Ok(())
+    Ok(balanced)
 }
 
 /// Divides the balanced weights by their blurred selves in `cube` (or, at the start, sets them to
 /// the weights), and leaves them in `cube` for the next round.
-fn rebalance(sums: &mut Sums, cube: &mut [Complex64], divisors: &[Divisor], start: bool) {
-    let grid = sums.grid;
+fn rebalance(
+    sums: &Sums,
+    mut balanced: &mut [f32],
+    cube: &mut [Complex64],
+    divisors: &[Divisor],
+    start: bool,
+) {
+    let (layout, grid) = (&sums.layout, sums.layout.part.grid);
     let (side, width) = (grid.side(), grid.width());
     let mut planes: Vec<_> = cube.chunks_exact_mut(side * width).collect();
     planes.rotate_right(side / 2);
-    sums.planes_mut()
-        .zip(planes)
-        .for_each(|((z, cells), values)| {
-            for (y, cells) in (-grid.radius - 1..).zip(cells.chunks_exact_mut(width)) {
-                let values = &mut values[y.rem_euclid(side as i32) as usize * width..];
-                for (x, (cell, value)) in cells.iter_mut().zip(values).enumerate() {
+    let own = |z| {
+        balanced
+            .split_off_mut(..layout.plane(z).len())
+            .unwrap_or_default()
+    };
+    let balanced = Vec::from_iter(layout.axis().map(own));
+    (layout.axis(), balanced, planes)
+        .into_par_iter()
+        .for_each(|(z, balanced, values)| {
+            for y in layout.axis() {
+                let first = layout.row(y, z).start;
+                let (cells, balanced) = (
+                    &sums.cells[first..],
+                    &mut balanced[first - layout.plane(z).start..],
+                );
+                let values = &mut values[y.rem_euclid(side as i32) as usize * width..][..width];
+                for (x, value) in values.iter_mut().enumerate() {
                     let squared = x * x + (y * y + z * z) as usize;
-                    cell.balanced = if squared >= grid.radius_squared() {
-                        0.0
-                    } else if start {
-                        cell.weight + divisors[squared].damping
+                    if squared >= grid.radius_squared() {
+                        *value = Complex64::ZERO;
+                        continue;
+                    }
+                    balanced[x] = if start {
+                        cells[x].weight + divisors[squared].damping
                     } else {
                         let blurred = value.norm_sqr().sqrt().max(LEAST_BLURRED_WEIGHT.into());
-                        (f64::from(cell.balanced) / blurred) as f32
+                        (f64::from(balanced[x]) / blurred) as f32
                     };
-                    *value = f64::from(cell.balanced).into();
+                    *value = f64::from(balanced[x]).into();
                 }
             }
         });

@@ -1,13 +1,9 @@
 //! Collects the cells of a batch of images, and inserts them brick by brick.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use crate::{Error, Result};
-use cumirror_kernels::{Brick, Cell, Tables, View, bricks};
+use cumirror_kernels::{Cell, Shell, Tables, View};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
-use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
 use super::blob::{self, Gather};
@@ -20,6 +16,7 @@ use super::sample::Sampler;
 use super::scatter::{self, Scatter};
 use super::simd::Vectors;
 use super::sums::Sums;
+use super::tiles::{Bricks, Tiling, share_out};
 use crate::backend::{Batching, Chunk, Inserter, OnBad, Pixels};
 use crate::images::Encoding;
 use crate::memory::{MIB, Needs, Room};
@@ -105,18 +102,17 @@ pub struct CpuInserter<'a> {
     cells: Pages<Cell>,
     /// The views of the batch's good images, by the sums that they go to.
     views: Vec<Vec<View>>,
-    bricks: Vec<Brick>,
     subtrahend: Option<Cube>,
-    /// One for each thread of the pool.
-    workspaces: Vec<Mutex<Workspace<'a>>>,
+    bricks: Bricks,
+    /// One for each thread.
+    workspaces: Vec<Workspace<'a>>,
 }
 
-/// The workspace of the pool's thread that calls.
-fn own<'w, 'a>(workspaces: &'w [Mutex<Workspace<'a>>]) -> MutexGuard<'w, Workspace<'a>> {
-    let thread = rayon::current_thread_index().unwrap_or(0);
-    workspaces[thread]
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
+fn tiling(shape: &Shape) -> Tiling {
+    match shape.insertion {
+        Insertion::Blob => blob::TILING,
+        _ => scatter::TILING,
+    }
 }
 
 impl<'a> CpuInserter<'a> {
@@ -125,7 +121,8 @@ impl<'a> CpuInserter<'a> {
         Room::new(images * shape.sidebands() * shape.plane.cells())
     }
 
-    pub fn needs(shape: &Shape, batching: Batching, threads: usize) -> Needs {
+    pub fn needs(shape: &Shape, shell: Shell, batching: Batching) -> Needs {
+        let threads = batching.threads;
         let (image, spectrum) = Workspace::rooms(shape);
         // The tiles and the FFT's tables are under a mebibyte.
         let workspace = image.on_host() + spectrum.on_host() + Needs::host(MIB);
@@ -143,15 +140,17 @@ impl<'a> CpuInserter<'a> {
             + Self::cells(shape, batching.batch).on_host()
             + views.on_host()
             + workspace * threads
+            + tiling(shape).needs(shell)
     }
 
     pub fn new(
         vectors: Vectors,
         imaging: &'a Imaging<'a>,
+        shell: Shell,
         batching: Batching,
         on_bad: OnBad<'a>,
     ) -> Result<Self> {
-        let (shape, threads) = (imaging.shape, rayon::current_num_threads());
+        let shape = imaging.shape;
         let (image, spectrum) = Workspace::rooms(shape);
         let workspace = Workspace {
             fft: Square::new(shape.plane.side as usize),
@@ -171,10 +170,6 @@ impl<'a> CpuInserter<'a> {
                 .insert(Cube::zeros(subtraction.geometry)?)
                 .transform(&subtraction.map.voxels);
         }
-        let edges = match shape.insertion {
-            Insertion::Blob => blob::BRICK,
-            _ => scatter::BRICK,
-        };
         Ok(Self {
             vectors,
             imaging,
@@ -184,11 +179,8 @@ impl<'a> CpuInserter<'a> {
             subtrahend,
             cells: Pages::zeroed(Self::cells(shape, batching.batch).len)?,
             views: vec![Vec::new(); imaging.sums()],
-            bricks: bricks(shape.geometry.grid, edges, threads.div_ceil(4) as u32),
-            workspaces: vec![workspace; threads]
-                .into_iter()
-                .map(Mutex::new)
-                .collect(),
+            bricks: Bricks::new(tiling(shape), shell)?,
+            workspaces: vec![workspace; batching.threads],
         })
     }
 
@@ -196,13 +188,16 @@ impl<'a> CpuInserter<'a> {
     fn sample(&mut self, chunk: Chunk<'_>, bytes: &[u8]) -> Vec<bool> {
         let (imaging, shape) = (self.imaging, self.imaging.shape);
         let cells_per_image = shape.sidebands() * shape.plane.cells();
-        let cells = self.cells[self.images * cells_per_image..].par_chunks_mut(cells_per_image);
-        (chunk.views, bytes.par_chunks(chunk.image_bytes()), cells)
-            .into_par_iter()
-            .map(|(&particle, bytes, cells)| {
-                let work = &mut *own(&self.workspaces);
+        let cells = self.cells[self.images * cells_per_image..].chunks_mut(cells_per_image);
+        let mut finite = vec![false; chunk.views.len()];
+        let images = chunk.views.iter().zip(bytes.chunks(chunk.image_bytes()));
+        let tasks = images.zip(cells.zip(&mut finite));
+        share_out(
+            &mut self.workspaces,
+            tasks,
+            |work, ((&particle, bytes), (cells, finite))| {
                 let transfer = imaging.transfer(particle);
-                self.vectors.run(
+                *finite = self.vectors.run(
                     #[inline(always)]
                     || {
                         if !work.unpack(bytes, chunk.encoding, shape.image_side) {
@@ -234,9 +229,10 @@ impl<'a> CpuInserter<'a> {
                         }
                         true
                     },
-                )
-            })
-            .collect()
+                );
+            },
+        );
+        finite
     }
 }
 
@@ -252,7 +248,7 @@ impl Inserter<Sums> for CpuInserter<'_> {
         for (&particle, finite) in chunk.views.iter().zip(finite) {
             if finite {
                 for view in self.imaging.views(particle, self.images) {
-                    self.views[view.half as usize].push(view);
+                    self.views[view.target as usize].push(view);
                 }
             } else {
                 (self.on_bad)(particle);
@@ -274,26 +270,16 @@ impl Inserter<Sums> for CpuInserter<'_> {
             .zip(sums)
             .filter(|(views, _)| !views.is_empty())
         {
-            let (sums, next) = (sums.share(), AtomicUsize::new(0));
-            rayon::broadcast(|_| {
-                let work = &mut *own(&self.workspaces);
-                while let Some(brick) = self.bricks.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    let bound = |share| views.len() * share as usize / brick.shares as usize;
-                    let views = &views[bound(brick.share)..bound(brick.share + 1)];
+            self.bricks
+                .insert(sums, &mut self.workspaces, |work, target| {
                     self.vectors.run(
                         #[inline(always)]
                         || match spectra.insertion {
-                            Insertion::Blob => {
-                                work.gather
-                                    .insert(brick.origin.into(), views, &spectra, &sums)
-                            }
-                            _ => work
-                                .scatter
-                                .insert(brick.origin.into(), views, &spectra, &sums),
+                            Insertion::Blob => work.gather.insert(views, &spectra, target),
+                            _ => work.scatter.insert(views, &spectra, target),
                         },
                     );
-                }
-            });
+                });
             views.clear();
         }
         self.images = 0;

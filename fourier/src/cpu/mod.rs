@@ -16,20 +16,24 @@ mod slice;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod tiles;
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use cumirror::Context;
-use cumirror_kernels::{Cell, Divisor, Grid, Operator, Tap};
+use cumirror_kernels::{Cell, Operator, Shell, Sum, Tap};
 use rayon::ThreadPool;
 
 use self::inserter::CpuInserter;
 use self::simd::Vectors;
 use self::sums::Sums;
 use crate::Result;
-use crate::backend::{Backend, Batching, EDIT_CELLS, Feeding, Inserter, Inversion, OnBad};
-use crate::memory::{MIB, Needs};
-use crate::model::{Finishing, Geometry, Imaging, Shape};
+use crate::backend::{Backend, Batching, Feeding, Inserter, OnBad, batch_of};
+use crate::memory::{MIB, Needs, Room};
+use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 
-/// A batch takes half the bytes of the sums, or at least this.
+/// A batch has a cell for every second point of the box around the grid, or at least this.
 const LEAST_BATCH_BYTES: u64 = 160 * MIB;
 
 /// An engine's threads.
@@ -57,37 +61,48 @@ impl Backend for Cpu {
         &self.context
     }
 
-    fn feeding(&self, threads: usize) -> Feeding {
-        let readers = threads.div_ceil(4);
+    fn feeding(&self, batching: Batching) -> Feeding {
+        let readers = batching.threads.div_ceil(4);
         Feeding {
             readers,
             slots: readers + 1,
         }
     }
 
+    fn usual_batch(&self, shape: &Shape) -> usize {
+        let bytes = Room::<Cell>::new(shape.geometry.grid.points() / 2).bytes();
+        batch_of(
+            bytes.max(LEAST_BATCH_BYTES),
+            CpuInserter::cells(shape, 1).bytes(),
+        )
+    }
+
     /// Every thread gets several images of each upload.
-    fn batching(&self, shape: &Shape) -> Batching {
-        let bytes = (Sums::room(shape.geometry.grid).bytes() / 2).max(LEAST_BATCH_BYTES);
-        let images = bytes / CpuInserter::cells(shape, 1).bytes();
-        Batching::new(shape, 4 * self.pool.current_num_threads(), images)
+    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
+        Batching::new(shape, 4 * threads, batch, threads)
     }
 
-    fn sums_needs(&self, grid: Grid) -> Needs {
-        Sums::room(grid).on_host()
+    fn sums_needs(&self, part: &Part) -> Needs {
+        part.sums().on_host()
     }
 
-    fn inserter_needs(&self, shape: &Shape, batching: Batching) -> Needs {
-        CpuInserter::needs(shape, batching, self.pool.current_num_threads())
+    fn inserter_needs(&self, shape: &Shape, shell: Shell, batching: Batching) -> Needs {
+        CpuInserter::needs(shape, shell, batching)
     }
 
     fn inverter_needs(&self, _geometry: &Geometry) -> Needs {
         Needs::default()
     }
 
-    fn inversion_needs(&self, finishing: &Finishing<'_>) -> Needs {
-        let balancing = gridding::cube(finishing.geometry.grid).on_host();
-        let balancing = balancing * finishing.gridding_rounds().is_some().into();
-        balancing.then(divide::cropped_cube(&finishing.geometry).on_host())
+    fn inversion_needs(&self, pruning: &Pruning, part: &Part, gridding: bool) -> Needs {
+        let transforming = divide::needs(pruning);
+        match gridding {
+            true => {
+                gridding::balanced(part).on_host()
+                    + gridding::cube(part).on_host().then(transforming)
+            }
+            false => transforming,
+        }
     }
 
     /// From outside the pool, every upload would wait for threads to wake, twice.
@@ -95,17 +110,18 @@ impl Backend for Cpu {
         self.pool.install(work)
     }
 
-    fn zeros(&self, grid: Grid) -> Result<Sums> {
-        Sums::zeros(grid)
+    fn zeros(&self, layout: &Arc<Layout>) -> Result<Sums> {
+        Sums::zeros(layout)
     }
 
     fn inserter<'a>(
         &'a self,
         imaging: &'a Imaging<'a>,
+        shell: Shell,
         batching: Batching,
         on_bad: OnBad<'a>,
     ) -> Result<impl Inserter<Sums> + 'a> {
-        CpuInserter::new(self.vectors, imaging, batching, on_bad)
+        CpuInserter::new(self.vectors, imaging, shell, batching, on_bad)
     }
 
     fn add(&self, sums: &mut Sums, more: &Sums) -> Result<()> {
@@ -113,8 +129,15 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn edit(&self, sums: &mut Sums, edit: &mut dyn FnMut(&mut [Cell])) -> Result<()> {
-        sums.cells.chunks_mut(EDIT_CELLS).for_each(edit);
+    fn edit(
+        &self,
+        sums: &mut Sums,
+        runs: &[Range<usize>],
+        edit: &mut dyn FnMut(usize, &mut [Sum]),
+    ) -> Result<()> {
+        for (number, run) in runs.iter().enumerate() {
+            edit(number, &mut sums.cells[run.clone()]);
+        }
         Ok(())
     }
 
@@ -123,33 +146,31 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn convolve(&self, sums: &Sums, taps: Vec<Tap>) -> Result<Sums> {
-        sums.convolve(self.vectors, &taps)
+    fn convolve(&self, target: &mut Sums, source: &Sums, taps: Vec<Tap>) -> Result<()> {
+        target.convolve(self.vectors, source, &taps);
+        Ok(())
     }
 
-    fn symmetrise(&self, sums: &Sums, terms: Vec<Operator>) -> Result<Sums> {
-        sums.symmetrise(self.vectors, &terms)
+    fn symmetrise(&self, target: &mut Sums, source: &Sums, terms: Vec<Operator>) -> Result<()> {
+        target.symmetrise(self.vectors, source, &terms);
+        Ok(())
     }
 
     fn total_weights(&self, sums: &Sums) -> Result<Vec<f64>> {
         Ok(sums.total_weights())
     }
 
-    fn balance(
-        &self,
-        sums: &mut Sums,
-        divisors: &[Divisor],
-        window: &[f64],
-        rounds: u32,
-    ) -> Result<()> {
-        gridding::balance(sums, divisors, window, rounds)
-    }
-
     fn inverter(&self, _geometry: &Geometry) -> Result<()> {
         Ok(())
     }
 
-    fn invert(&self, (): &mut (), sums: &Sums, inversion: &Inversion<'_>) -> Result<Vec<f32>> {
-        divide::invert(sums, inversion)
+    fn invert(
+        &self,
+        (): &mut (),
+        sums: &Sums,
+        inversion: &Inversion<'_>,
+        voxels: &mut [f32],
+    ) -> Result<()> {
+        divide::invert(sums, inversion, voxels)
     }
 }

@@ -54,9 +54,20 @@ pub fn ctf_phase(
         + (transfer.phase - aberration.even)
 }
 
-/// Apart from [`ctf_value`], because it is slow and seldom needed.
+/// Whether [`envelope`] is anything but 1.
+#[inline(always)]
+pub fn has_envelope(transfer: &Transfer) -> bool {
+    transfer.envelope != 0.0 || transfer.dose != 0.0
+}
+
+/// The B factor and the dose. Apart from [`ctf_value`], because it is slow and seldom needed.
 pub fn envelope(transfer: &Transfer, kx: f32, ky: f32) -> f32 {
-    (transfer.envelope * quadratic(transfer.frequency, kx, ky)).exp2()
+    let frequency = quadratic(transfer.frequency, kx, ky);
+    let mut exponent = transfer.envelope * frequency;
+    if transfer.dose != 0.0 {
+        exponent += transfer.dose / (0.245 * frequency.powf(-0.8325) + 2.81);
+    }
+    exponent.exp2()
 }
 
 #[inline(always)]
@@ -120,7 +131,7 @@ fn corrected(value: Complex32, ctf: f32, correction: &Correction, transfer: &Tra
         re: factor * value.re,
         im: factor * value.im,
         weight: transfer.weight_scale * weight,
-        balanced: 0.0,
+        unused: 0.0,
     }
 }
 
@@ -246,7 +257,7 @@ impl<'a> Sampler<'a> {
         let ctfs = &mut self.ctfs[..len];
         ctfs.fill(1.0);
         if correction.enabled != 0 {
-            for at in (0..len).filter(|_| transfer.envelope != 0.0) {
+            for at in (0..len).filter(|_| has_envelope(&transfer)) {
                 ctfs[at] = envelope(&transfer, columns[at], ky);
             }
             for at in 0..len {

@@ -9,11 +9,15 @@ use glam::{IVec3, Vec3A};
 use super::inserter::Spectra;
 use super::sample::is_mirrored;
 use super::simd::{LANES, accumulate, conjugate, prefetch, split};
-use super::sums::SharedSums;
+use super::tiles::{Target, Tiling};
 use crate::model::Insertion;
 
 /// A brick's edges. With its tile at half a megabyte, it stays in a core's second-level cache.
-pub const BRICK: [i32; 3] = [32, 32, 32];
+const BRICK: [i32; 3] = [32, 32, 32];
+pub const TILING: Tiling = Tiling {
+    edges: BRICK,
+    has_rims: true,
+};
 /// A pixel inside the brick reaches one point past its far faces.
 const TILE: [usize; 3] = [
     BRICK[0] as usize + 1,
@@ -170,15 +174,10 @@ impl Scatter {
         }
     }
 
-    /// Adds what `views` put in the brick at `origin` to `sums`.
+    /// Gives a brick what `views` put in it.
     #[inline(always)]
-    pub fn insert(
-        &mut self,
-        origin: IVec3,
-        views: &[View],
-        spectra: &Spectra<'_>,
-        sums: &SharedSums<'_>,
-    ) {
+    pub fn insert(&mut self, views: &[View], spectra: &Spectra<'_>, target: Target<'_, '_>) {
+        let origin = target.origin;
         let brick = Bounds::of_brick(origin);
         let nyquist = spectra.tables.plane.side / 2;
         let mut touched = false;
@@ -211,7 +210,7 @@ impl Scatter {
         }
         if touched {
             self.drain(spectra);
-            sums.take_tile(origin, &mut self.tile[..DISCARD], TILE);
+            target.take(&mut self.tile[..DISCARD]);
         }
     }
 

@@ -1,147 +1,185 @@
 //! The sums, and what is done to them between insertion and division, as in `sums.cuh`.
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::Arc;
 
-use crate::Result;
-use crate::memory::Room;
-use cumirror_kernels::{Cell, Grid, Operator, Tap};
-use glam::{IVec3, Vec3A};
+use cumirror_kernels::{Operator, Shell, Sum, Tap};
+use glam::{Vec3, Vec3A};
 use rayon::prelude::*;
 
 use super::pages::Pages;
-use super::simd::{Vectors, accumulate, conjugate, prefetch, split, unit};
+use super::simd::{Vectors, split, unit};
+use crate::Result;
+use crate::model::{Layout, Part, Row};
 
-/// Data and weights over a grid.
+/// Data and weights over a part of the grid.
 pub struct Sums {
-    pub grid: Grid,
-    pub cells: Pages<Cell>,
+    pub layout: Arc<Layout>,
+    pub cells: Pages<Sum>,
 }
 
-/// How many points of the row at `y`, `z` lie in the grid's sphere.
-#[inline(always)]
-pub fn in_sphere(grid: Grid, y: i32, z: i32) -> usize {
-    let room = grid.radius.pow(2) - y * y - z * z;
-    if room < 0 {
-        0
-    } else {
-        f64::from(room).sqrt() as usize + 1
+/// The sums at one z.
+pub struct Plane<'a> {
+    pub z: i32,
+    layout: &'a Layout,
+    /// Where `cells` start among all.
+    start: usize,
+    cells: &'a mut [Sum],
+}
+
+impl Plane<'_> {
+    /// Those of `columns` that it holds at `y`, and their sums.
+    #[inline(always)]
+    pub fn row(&mut self, y: i32, columns: Range<i32>) -> (Range<i32>, &mut [Sum]) {
+        let (columns, places) = self.layout.row(y, self.z).clip(columns);
+        let first = places.start.saturating_sub(self.start);
+        (columns, &mut self.cells[first..][..places.len()])
     }
+}
+
+/// Every x.
+pub const ALL: Range<i32> = 0..i32::MAX;
+
+/// The points of a grid's sphere in the row at `y`, `z`, from x = 0.
+#[inline(always)]
+pub fn in_sphere(radius: i32, y: i32, z: i32) -> Range<i32> {
+    match radius * radius - y * y - z * z {
+        ..0 => 0..0,
+        room => 0..f64::from(room).sqrt() as i32 + 1,
+    }
+}
+
+/// Adds `share` of each of `more` to `sums`.
+#[inline(always)]
+pub fn add_run(sums: &mut [Sum], share: f32, more: &[Sum]) {
+    let sums: &mut [f32] = bytemuck::cast_slice_mut(sums);
+    for (sum, value) in sums.iter_mut().zip(bytemuck::cast_slice::<_, f32>(more)) {
+        *sum += share * value;
+    }
+}
+
+#[inline(always)]
+fn conjugate(sum: Sum) -> Sum {
+    Sum { im: -sum.im, ..sum }
 }
 
 impl Sums {
-    pub fn room(grid: Grid) -> Room<Cell> {
-        Room::new(grid.points())
-    }
-
-    pub fn zeros(grid: Grid) -> Result<Self> {
+    pub fn zeros(layout: &Arc<Layout>) -> Result<Self> {
         Ok(Self {
-            grid,
-            cells: Pages::zeroed(Self::room(grid).len)?,
+            layout: layout.clone(),
+            cells: Pages::zeroed(layout.part.sums().len)?,
         })
     }
 
-    /// The cells at `y`, `z`.
+    /// Those of `columns` that it holds at `y`, `z`, and their sums.
     #[inline(always)]
-    pub fn row(&self, y: i32, z: i32) -> &[Cell] {
-        &self.cells[self.grid.index(0, y, z)..][..self.grid.width()]
+    pub fn row(&self, y: i32, z: i32, columns: Range<i32>) -> (Range<i32>, &[Sum]) {
+        let (columns, places) = self.layout.row(y, z).clip(columns);
+        (columns, &self.cells[places])
     }
 
-    /// Each plane, with its z.
-    pub fn planes_mut(&mut self) -> impl IndexedParallelIterator<Item = (i32, &mut [Cell])> {
-        let reach = self.grid.radius + 1;
-        let planes = self
-            .cells
-            .par_chunks_mut(self.grid.width() * self.grid.side());
-        (-reach..reach + 1).into_par_iter().zip(planes)
-    }
-
-    /// Lets threads add to the sums together.
-    pub fn share(&mut self) -> SharedSums<'_> {
-        SharedSums {
-            grid: self.grid,
-            planes: self
-                .planes_mut()
-                .map(|(_, plane)| Mutex::new(plane))
-                .collect(),
-        }
+    /// In ascending z.
+    pub fn planes(&mut self) -> Vec<Plane<'_>> {
+        let (layout, mut rest) = (&*self.layout, &mut *self.cells);
+        let plane = |z| {
+            let (places, cells);
+            places = layout.plane(z);
+            (cells, rest) = std::mem::take(&mut rest).split_at_mut(places.len());
+            Plane {
+                z,
+                layout,
+                start: places.start,
+                cells,
+            }
+        };
+        layout.axis().map(plane).collect()
     }
 
     pub fn add(&mut self, more: &Self) {
-        let runs = self
-            .cells
-            .par_chunks_mut(1 << 16)
-            .zip(more.cells.par_chunks(1 << 16));
-        runs.for_each(|(sums, more)| {
-            for (sum, &cell) in sums.iter_mut().zip(more) {
-                accumulate(sum, 1.0, cell);
-            }
-        });
+        let runs = self.cells.par_chunks_mut(1 << 16);
+        (runs.zip(more.cells.par_chunks(1 << 16)))
+            .for_each(|(sums, more)| add_run(sums, 1.0, more));
     }
 
-    pub fn fold_plane(&mut self) {
-        let (rows, width) = (self.grid.side().pow(2), self.grid.width());
-        let cells = &mut *self.cells;
-        for row in 0..rows / 2 {
-            let (at, mate) = (row * width, (rows - 1 - row) * width);
-            let mirrored = conjugate(cells[mate]);
-            accumulate(&mut cells[at], 1.0, mirrored);
-            cells[mate] = conjugate(cells[at]);
+    /// Adds the plane at `z` of sums that are laid out as `from`, all of whose points these hold.
+    pub fn add_plane(&mut self, from: &Layout, z: i32, more: &[Sum]) {
+        let start = from.plane(z).start;
+        for y in from.axis() {
+            let row = from.row(y, z);
+            let (_, places) = self.layout.row(y, z).clip(row.first..row.end);
+            add_run(&mut self.cells[places], 1.0, &more[row.start - start..]);
         }
     }
 
-    /// New sums, each of whose rows `fill` writes, given its y and z.
-    fn build(&self, fill: impl Fn(i32, i32, &mut [Cell]) + Sync) -> Result<Self> {
-        let grid = self.grid;
-        let mut built = Self::zeros(grid)?;
-        built.planes_mut().for_each(|(z, plane)| {
-            for (y, row) in (-grid.radius - 1..).zip(plane.chunks_exact_mut(grid.width())) {
-                fill(y, z, row);
+    pub fn fold_plane(&mut self) {
+        let (rows, cells) = (&self.layout.rows, &mut *self.cells);
+        for (row, mate) in rows[..rows.len() / 2].iter().zip(rows.iter().rev()) {
+            if row.first == 0 && row.end > 0 {
+                let mirrored = conjugate(cells[mate.start]);
+                add_run(&mut cells[row.start..], 1.0, &[mirrored]);
+                cells[mate.start] = conjugate(cells[row.start]);
             }
-        });
-        Ok(built)
+        }
     }
 
-    pub fn convolve(&self, vectors: Vectors, taps: &[Tap]) -> Result<Self> {
-        let reach = self.grid.radius + 1;
-        self.build(|y, z, row| {
+    /// Has `fill` write each row, given its y, its z and its x.
+    fn fill(&mut self, fill: impl Fn(i32, i32, Range<i32>, &mut [Sum]) + Sync) {
+        self.planes().into_par_iter().for_each(|mut plane| {
+            for y in plane.layout.axis() {
+                let z = plane.z;
+                let (columns, row) = plane.row(y, ALL);
+                if !row.is_empty() {
+                    fill(y, z, columns, row);
+                }
+            }
+        });
+    }
+
+    /// Becomes the convolution of `source`.
+    pub fn convolve(&mut self, vectors: Vectors, source: &Self, taps: &[Tap]) {
+        self.fill(|y, z, columns, row| {
+            row.fill(Sum::default());
             vectors.run(
                 #[inline(always)]
                 || {
-                    for &Tap {
-                        offset: [dx, dy, dz],
-                        weight,
-                    } in taps
-                    {
+                    for tap in taps {
+                        let [dx, dy, dz] = tap.offset;
                         let (y, z) = (y + dy, z + dz);
-                        if y.abs().max(z.abs()) > reach {
-                            continue;
+                        let (from, to) = (columns.start + dx, columns.end + dx);
+                        let (read, direct) = source.row(y, z, from..to);
+                        if !direct.is_empty() {
+                            add_run(&mut row[(read.start - from) as usize..], tap.weight, direct);
                         }
-                        let (mirrored, direct) =
-                            row.split_at_mut(((-dx).max(0) as usize).min(row.len()));
-                        let mates = self.row(-y, -z);
-                        for (x, sum) in (dx..).zip(mirrored) {
-                            if let Some(&mate) = mates.get(-x as usize) {
-                                accumulate(sum, weight, conjugate(mate));
+                        if from < 0 {
+                            let (read, mates) = source.row(-y, -z, (1 - to).max(1)..1 - from);
+                            for (x, &mate) in read.zip(mates) {
+                                let sum = &mut row[(-x - from) as usize..];
+                                add_run(sum, tap.weight, &[conjugate(mate)]);
                             }
-                        }
-                        for (sum, &cell) in direct
-                            .iter_mut()
-                            .zip(self.row(y, z).iter().skip(dx.max(0) as usize))
-                        {
-                            accumulate(sum, weight, cell);
                         }
                     }
                 },
             );
-        })
+        });
     }
 
-    /// Points beyond the sphere keep their values.
-    pub fn symmetrise(&self, vectors: Vectors, terms: &[Operator]) -> Result<Self> {
-        let cells = &*self.cells;
-        self.build(|y, z, row| {
-            let (inside, beyond) = row.split_at_mut(in_sphere(self.grid, y, z));
-            beyond.copy_from_slice(&self.row(y, z)[inside.len()..]);
+    /// Becomes the sum of `source` over `terms`. Points beyond the sphere, or too near the edge of
+    /// the part to be interpolated, keep their values.
+    pub fn symmetrise(&mut self, vectors: Vectors, source: &Self, terms: &[Operator]) {
+        let Shell { inner, outer } = source.layout.part.held;
+        let inner = if inner > 0 { inner + 2 } else { 0 };
+        self.fill(|y, z, columns, row| {
+            row.copy_from_slice(source.row(y, z, ALL).1);
+            let wanted = Shell { inner, outer }.row(y, z).start..in_sphere(outer - 2, y, z).end;
+            let (first, end) = (columns.start, columns.end);
+            let (wanted, places) = Row {
+                start: 0,
+                first,
+                end,
+            }
+            .clip(wanted);
+            let inside = &mut row[places];
+            inside.fill(Sum::default());
             vectors.run(
                 #[inline(always)]
                 || {
@@ -150,99 +188,76 @@ impl Sums {
                         let column = |axis: usize| Vec3A::new(a[axis], b[axis], c[axis]);
                         let start = column(1) * y as f32 + column(2) * z as f32;
                         let (cosine, sine) = unit(term.phase_per_z * z as f32);
-                        for (x, sum) in inside.iter_mut().enumerate() {
-                            let cell = interpolate(self.grid, cells, start + column(0) * x as f32);
-                            let (re, im) = (
-                                cell.re * cosine - cell.im * sine,
-                                cell.re * sine + cell.im * cosine,
-                            );
-                            accumulate(sum, 1.0, Cell { re, im, ..cell });
+                        for (x, sum) in wanted.clone().zip(&mut *inside) {
+                            let value = source.interpolate(start + column(0) * x as f32);
+                            sum.re += value.x * cosine - value.y * sine;
+                            sum.im += value.x * sine + value.y * cosine;
+                            sum.weight += value.z;
                         }
                     }
                 },
             );
-        })
+        });
     }
 
+    /// The real part, the imaginary part and the weight at a point whose corners are all held.
+    #[inline(always)]
+    fn interpolate(&self, point: Vec3A) -> Vec3A {
+        let mirrored = point.x < 0.0;
+        let point = if mirrored { -point } else { point };
+        let [(x, past_x), (y, past_y), (z, past_z)] =
+            [split(point.x), split(point.y), split(point.z)];
+        let cells = &*self.cells;
+        let place = |y, z| (self.layout.row(y, z).origin() + i64::from(x)) as usize;
+        let at = |place: usize| {
+            let sum = cells.get(place).copied().unwrap_or_default();
+            Vec3A::from(Vec3::from_array(bytemuck::cast(sum)))
+        };
+        let mut sum = at(place(y, z));
+        // Operators that map the grid onto itself need no neighbours.
+        if past_x + past_y + past_z > 0.0 {
+            sum = Vec3A::ZERO;
+            for (z, share_z) in [(z, 1.0 - past_z), (z + 1, past_z)] {
+                for (y, share_y) in [(y, 1.0 - past_y), (y + 1, past_y)] {
+                    let place = place(y, z);
+                    sum += share_z * share_y * (1.0 - past_x) * at(place);
+                    sum += share_z * share_y * past_x * at(place.wrapping_add(1));
+                }
+            }
+        }
+        if mirrored { sum.with_y(-sum.y) } else { sum }
+    }
+
+    /// Each task takes a shell, so each total is added up in the order of the rows.
     pub fn total_weights(&self) -> Vec<f64> {
-        let radius = self.grid.radius;
-        let zeros = || vec![0.0; self.grid.radius_squared() + 1];
-        let planes_per_task = self.grid.side().div_ceil(4 * rayon::current_num_threads());
-        (-radius..radius + 1)
-            .into_par_iter()
-            .with_min_len(planes_per_task)
-            .fold(zeros, |mut totals, z| {
-                for y in -radius..=radius {
-                    for (x, cell) in self.row(y, z)[..in_sphere(self.grid, y, z)]
-                        .iter()
-                        .enumerate()
-                    {
-                        totals[x * x + (y * y + z * z) as usize] += f64::from(cell.weight);
+        let (part, tasks) = (self.layout.part, 2 * rayon::current_num_threads());
+        let mut totals = vec![0.0; part.grid.radius_squared() + 1];
+        let mut rest = &mut totals[..];
+        let share = |part: Part| {
+            let len = (part.core.outer.pow(2) - part.core.inner.pow(2)) as usize;
+            let own;
+            let all = std::mem::take(&mut rest);
+            (own, rest) = all.split_at_mut(len.min(all.len()));
+            (part.core, own)
+        };
+        let shares = Vec::from_iter(Part::split(part.grid, tasks, 0).into_iter().map(share));
+        shares.into_par_iter().for_each(|(shell, totals)| {
+            if shell.outer <= part.held.inner || shell.inner >= part.held.outer {
+                return;
+            }
+            for z in -shell.reach()..shell.outer {
+                let reach = in_sphere(shell.outer, 0, z).end;
+                for y in 1 - reach..reach {
+                    let (columns, sums) = self.row(y, z, shell.row(y, z));
+                    let past = y * y + z * z - shell.inner.pow(2);
+                    for (x, sum) in columns.zip(sums) {
+                        if let Some(total) = totals.get_mut((x * x + past) as usize) {
+                            *total += f64::from(sum.weight);
+                        }
                     }
                 }
-                totals
-            })
-            .reduce(zeros, |mut totals, more| {
-                totals
-                    .iter_mut()
-                    .zip(more)
-                    .for_each(|(total, more)| *total += more);
-                totals
-            })
-    }
-}
-
-#[inline(always)]
-fn interpolate(grid: Grid, cells: &[Cell], point: Vec3A) -> Cell {
-    let mirrored = point.x < 0.0;
-    let point = if mirrored { -point } else { point };
-    let [(x, past_x), (y, past_y), (z, past_z)] = [split(point.x), split(point.y), split(point.z)];
-    let mut sum = cells[grid.index(x, y, z)];
-    // Operators that map the grid onto itself need no neighbours.
-    if past_x + past_y + past_z > 0.0 {
-        sum = Cell::default();
-        for (z, share_z) in [(z, 1.0 - past_z), (z + 1, past_z)] {
-            for (y, share_y) in [(y, 1.0 - past_y), (y + 1, past_y)] {
-                let pair = &cells[grid.index(x, y, z)..][..2];
-                accumulate(&mut sum, share_z * share_y * (1.0 - past_x), pair[0]);
-                accumulate(&mut sum, share_z * share_y * past_x, pair[1]);
             }
-        }
-    }
-    if mirrored { conjugate(sum) } else { sum }
-}
-
-/// Sums that threads add tiles to, a plane at a time.
-pub struct SharedSums<'a> {
-    pub grid: Grid,
-    planes: Vec<Mutex<&'a mut [Cell]>>,
-}
-
-impl SharedSums<'_> {
-    /// Adds the box of cells at `origin` to the sums, and leaves it zero. What lies beyond the grid
-    /// is zero already.
-    #[inline(always)]
-    pub fn take_tile(&self, origin: IVec3, tile: &mut [Cell], [width, height, _]: [usize; 3]) {
-        const ROWS_AHEAD: usize = 3;
-        let (grid, reach) = (self.grid, self.grid.radius + 1);
-        let len = width.min(grid.width() - origin.x as usize);
-        for (z, slab) in (origin.z..).zip(tile.chunks_exact_mut(width * height)) {
-            let Some(plane) = self.planes.get((z + reach) as usize) else {
-                continue;
-            };
-            let mut plane = plane.lock().unwrap_or_else(PoisonError::into_inner);
-            for (y, cells) in (origin.y..).zip(slab.chunks_exact_mut(width)) {
-                if y.abs() > reach {
-                    continue;
-                }
-                let first = (y + reach) as usize * grid.width() + origin.x as usize;
-                for line in (0..len + 3).step_by(4) {
-                    prefetch(&plane, first + ROWS_AHEAD * grid.width() + line);
-                }
-                for (sum, cell) in plane[first..][..len].iter_mut().zip(cells) {
-                    accumulate(sum, 1.0, std::mem::take(cell));
-                }
-            }
-        }
+        });
+        totals
     }
 }

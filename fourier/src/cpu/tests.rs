@@ -1,15 +1,16 @@
 //! The hot loops under each set of vector instructions. The program's tests check their results.
 
-use cumirror_kernels::{Cell, Correction, Grid, Plane, Span, Tables, Transfer, View, bricks};
+use cumirror_kernels::{Cell, Correction, Grid, Plane, Span, Tables, Transfer, View};
 use glam::{EulerRot, Mat3};
 use rustfft::num_complex::Complex32;
 
 use super::inserter::Spectra;
 use super::sample::Sampler;
-use super::scatter::{BRICK, Scatter};
+use super::scatter::{Scatter, TILING};
 use super::simd::Vectors;
 use super::sums::Sums;
-use crate::model::Insertion;
+use super::tiles::Bricks;
+use crate::model::{Insertion, Layout, Part};
 
 const NYQUIST: i32 = 37;
 const VIEWS: usize = 20;
@@ -65,36 +66,30 @@ fn insert(vectors: Vectors) -> (Sums, f64) {
         }
     });
 
-    let grid = Grid { radius: NYQUIST };
-    let (mut sums, mut scatter) = (Sums::zeros(grid).unwrap(), Scatter::new());
+    let part = Part::whole(Grid { radius: NYQUIST });
+    let mut sums = Sums::zeros(&Layout::new(part).into()).unwrap();
     let mut cells = vec![Cell::default(); tables.plane.cells()];
-    let shared = sums.share();
     vectors.run(
         #[inline(always)]
-        || {
-            Sampler::new(&tables).sample(&spectrum, &transfer, &tables.spans, &mut cells);
-            let spectra = Spectra {
-                cells: &cells,
-                tables: &tables,
-                insertion: Insertion::Trilinear,
-            };
-            for brick in bricks(grid, BRICK, 1) {
-                scatter.insert(brick.origin.into(), &views, &spectra, &shared);
-            }
-        },
+        || Sampler::new(&tables).sample(&spectrum, &transfer, &tables.spans, &mut cells),
     );
-    drop(shared);
+    let spectra = Spectra {
+        cells: &cells,
+        tables: &tables,
+        insertion: Insertion::Trilinear,
+    };
+    let mut bricks = Bricks::new(TILING, part.held).unwrap();
+    bricks.insert(&mut sums, &mut [Scatter::new()], |scatter, target| {
+        vectors.run(
+            #[inline(always)]
+            || scatter.insert(&views, &spectra, target),
+        );
+    });
     let stored = (-NYQUIST..)
         .zip(&tables.spans)
         .flat_map(|(ky, span)| (i32::from(ky < 0)..=span.last).map(move |kx| (kx, ky)));
-    (
-        sums,
-        total_weight(stored.map(|(kx, ky)| &cells[tables.plane.index(kx, ky)])),
-    )
-}
-
-fn total_weight<'a>(cells: impl Iterator<Item = &'a Cell>) -> f64 {
-    cells.map(|cell| f64::from(cell.weight)).sum()
+    let weights = stored.map(|(kx, ky)| f64::from(cells[tables.plane.index(kx, ky)].weight));
+    (sums, weights.sum())
 }
 
 #[test]
@@ -102,7 +97,10 @@ fn every_pixel_is_inserted_once() {
     let (sums, of_image) = insert(Vectors::detect());
     let expected = VIEWS as f64 * of_image;
     approx::assert_relative_eq!(
-        total_weight(sums.cells.iter()),
+        sums.cells
+            .iter()
+            .map(|sum| f64::from(sum.weight))
+            .sum::<f64>(),
         expected,
         max_relative = 1e-6
     );

@@ -13,8 +13,11 @@ use crate::backend::Backend;
 use crate::cpu::Cpu;
 use crate::error::within;
 use crate::gpu::Gpu;
-use crate::memory::{Needs, Place, Shortage, free_host_bytes};
+use crate::memory::{MIB, Needs, Place, Shortage, free_host_bytes};
 use crate::{Error, Notice, Result};
+
+/// Left free on a GPU for cuFFT's code, and for the driver's rounding of allocations.
+const DRIVER_RESERVE_BYTES: u64 = 192 * MIB;
 
 /// What an [`Engine`] runs on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,6 +39,10 @@ pub struct Options {
     pub devices: Devices,
     /// The threads that compute on the CPU, or read images for GPUs. By default, one for each core.
     pub threads: usize,
+    /// The most that one accumulator or job may take on each GPU, besides its context, or on the
+    /// host if it runs on the CPU. By default, what is free. Under the same cap, the same work is
+    /// always divided, and so rounded, alike.
+    pub memory_bytes: Option<u64>,
     /// The processes on this machine that share the job, and so its memory. By default 1.
     pub processes: usize,
     /// Which of them this is, from 0. If there are several, each takes one of the GPUs on offer.
@@ -52,6 +59,7 @@ impl Default for Options {
         Self {
             devices: Devices::Auto,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
+            memory_bytes: None,
             processes: 1,
             process: 0,
             cufft_folders: Vec::from(
@@ -73,6 +81,7 @@ struct Shared {
     cpu: Cpu,
     gpus: Vec<Gpu>,
     falls_back: bool,
+    memory_bytes: u64,
     processes: usize,
     notices: Vec<Notice>,
 }
@@ -101,6 +110,7 @@ impl Engine {
             cpu: Cpu::new(pool(options.threads)?),
             gpus,
             falls_back,
+            memory_bytes: options.memory_bytes.unwrap_or(u64::MAX),
             processes: options.processes,
             notices,
         })))
@@ -148,12 +158,21 @@ impl Engine {
             let sharing = gpus
                 .iter()
                 .filter(|gpu| gpu.context().device().index == card);
-            device_bytes =
-                device_bytes.min((context.memory()?.free_bytes / sharing.count()) as u64);
+            let free =
+                context.memory()?.free_bytes as u64 + context.cache_statistics().device_bytes;
+            device_bytes = device_bytes.min(free / sharing.count() as u64);
         }
         Ok(Free {
-            host_bytes: free_host_bytes(self.0.processes),
-            device_bytes,
+            bytes: Needs {
+                host_bytes: free_host_bytes(self.0.processes),
+                device_bytes: device_bytes.saturating_sub(DRIVER_RESERVE_BYTES),
+            },
+            capped: if gpus.is_empty() {
+                Place::Host
+            } else {
+                Place::Gpu
+            },
+            cap_bytes: self.0.memory_bytes,
         })
     }
 
@@ -195,13 +214,34 @@ impl fmt::Debug for Engine {
 /// The memory that was free at one moment.
 #[derive(Clone, Copy)]
 pub(crate) struct Free {
-    host_bytes: u64,
-    device_bytes: u64,
+    bytes: Needs,
+    capped: Place,
+    cap_bytes: u64,
 }
 
 impl Free {
+    /// For work that has `held` already, which counts against the cap.
+    pub fn besides(self, held: Needs) -> Self {
+        Self {
+            bytes: self.bytes + held,
+            ..self
+        }
+    }
+
     pub fn require(self, needs: Needs) -> Result<(), Shortage> {
-        Shortage::check(Place::Gpu, needs.device_bytes, self.device_bytes)?;
-        Shortage::check(Place::Host, needs.host_bytes, self.host_bytes)
+        let check = |place, needed_bytes, free_bytes: u64| {
+            let is_capped = place == self.capped && self.cap_bytes < free_bytes;
+            let bytes = if is_capped {
+                self.cap_bytes
+            } else {
+                free_bytes
+            };
+            Shortage::check(place, needed_bytes, bytes).map_err(|shortage| Shortage {
+                is_capped,
+                ..shortage
+            })
+        };
+        check(Place::Gpu, needs.device_bytes, self.bytes.device_bytes)?;
+        check(Place::Host, needs.host_bytes, self.bytes.host_bytes)
     }
 }

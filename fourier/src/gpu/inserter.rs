@@ -3,7 +3,7 @@
 
 use crate::Result;
 use cumirror::{DeviceOnly, Mirrored, Stream};
-use cumirror_kernels::{Batch, Images, Sums};
+use cumirror_kernels::{Batch, Images, Shell, Sums};
 
 use super::Gpu;
 use super::buffers::{LANES, LaneBuffers};
@@ -57,6 +57,7 @@ impl<'a> GpuInserter<'a> {
     pub fn new(
         gpu: &'a Gpu,
         imaging: &'a Imaging<'a>,
+        shell: Shell,
         batching: Batching,
         on_bad: OnBad<'a>,
     ) -> Result<Self> {
@@ -86,7 +87,7 @@ impl<'a> GpuInserter<'a> {
             capacity,
             lanes: [lane()?, lane()?],
             unpacking,
-            stages: Stages::new(gpu, imaging, capacity)?,
+            stages: Stages::new(gpu, imaging, shell, capacity)?,
         })
     }
 
@@ -104,7 +105,7 @@ impl<'a> GpuInserter<'a> {
                 .host()?
                 .views
                 .iter()
-                .for_each(|view| is_named[view.half as usize] = true);
+                .for_each(|view| is_named[view.target as usize] = true);
             let targets = sums
                 .iter_mut()
                 .zip(0..)

@@ -4,7 +4,7 @@ use crate::Result;
 use cumirror::Mirrored;
 use cumirror_kernels::{
     BLOB_BRICK_SIDE, BRICK_SIDE, Batch, Brick, Cell, Complex, FftKind, FftPlan, Footprint, Images,
-    Scratch, Sources, Sums, Tables, bricks, scatter_bricks,
+    Scratch, Shell, Sources, Sums, Tables, bricks, scatter_bricks,
 };
 
 use super::buffers::StageBuffers;
@@ -40,17 +40,26 @@ pub struct Stages<'a> {
 }
 
 impl<'a> Stages<'a> {
-    /// For batches of up to `capacity` images.
-    pub fn new(gpu: &'a Gpu, imaging: &'a Imaging<'a>, capacity: usize) -> Result<Self> {
+    /// For batches of up to `capacity` images, and sums that hold `shell`.
+    pub fn new(
+        gpu: &'a Gpu,
+        imaging: &'a Imaging<'a>,
+        shell: Shell,
+        capacity: usize,
+    ) -> Result<Self> {
         let (context, shape) = (gpu.stream.context(), imaging.shape);
         let (plane, grid) = (shape.plane, shape.geometry.grid);
         let plan = |kind| gpu.fft(kind, 2, plane.side as usize, capacity);
         let buffers = StageBuffers::new(shape, capacity);
         let sidebands = || scratch(context, buffers.sidebands.len);
-        let bricks = match shape.insertion {
-            Insertion::Blob => bricks(grid, [BLOB_BRICK_SIDE; 3], 1),
-            _ => scatter_bricks(grid, capacity * shape.views_per_image()),
+        let (mut bricks, edge) = match shape.insertion {
+            Insertion::Blob => (bricks(grid, [BLOB_BRICK_SIDE; 3], 1), BLOB_BRICK_SIDE),
+            _ => (
+                scatter_bricks(grid, capacity * shape.views_per_image()),
+                BRICK_SIDE,
+            ),
         };
+        bricks.retain(|brick| shell.touches(brick.origin, edge));
         let extra = match shape.insertion {
             Insertion::Trilinear | Insertion::Nearest => Extra::None,
             Insertion::Blob => Extra::Planes(scratch(context, buffers.planes.len)?),
@@ -145,9 +154,8 @@ impl<'a> Stages<'a> {
                 }
                 Extra::None => Footprint::Trilinear,
             };
-            let rows = self.imaging.shape.rows_per_brick([BRICK_SIDE; 3]);
             for target in targets {
-                kernels.scatter(stream, target, bricks, from, footprint, rows)?;
+                kernels.scatter(stream, target, bricks, from, footprint)?;
             }
         }
         Ok(())

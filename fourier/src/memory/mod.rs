@@ -35,6 +35,21 @@ impl Needs {
         }
     }
 
+    pub(crate) fn map(self, change: impl Fn(u64) -> u64) -> Self {
+        Self {
+            host_bytes: change(self.host_bytes),
+            device_bytes: change(self.device_bytes),
+        }
+    }
+
+    /// What is left once `held` is there.
+    pub(crate) fn beyond(self, held: Self) -> Self {
+        Self {
+            host_bytes: self.host_bytes.saturating_sub(held.host_bytes),
+            device_bytes: self.device_bytes.saturating_sub(held.device_bytes),
+        }
+    }
+
     /// Of two steps, the first of which has freed its memory before the second starts.
     pub(crate) fn then(self, next: Self) -> Self {
         Self {
@@ -85,6 +100,17 @@ impl<T> Room<T> {
         (self.len as u64).saturating_mul(size_of::<T>() as u64)
     }
 
+    /// On the host, in pages that cost nothing until they are touched.
+    pub fn zeros(&self) -> Result<Vec<T>, crate::Error>
+    where
+        T: bytemuck::Zeroable,
+    {
+        bytemuck::try_zeroed_vec(self.len).map_err(|()| crate::Error::Allocation {
+            bytes: self.bytes(),
+            source: std::io::ErrorKind::OutOfMemory.into(),
+        })
+    }
+
     pub fn on_host(&self) -> Needs {
         Needs::host(self.bytes())
     }
@@ -110,19 +136,22 @@ pub enum Place {
 /// Work that does not fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "this job needs {} of {} memory, and {} is free",
+    "this job needs {} of {} memory, and {} is {}",
     Bytes(*.needed_bytes),
     match .place { Place::Host => "host", Place::Gpu => "GPU" },
-    Bytes(*.free_bytes)
+    Bytes(*.free_bytes),
+    if *.is_capped { "allowed" } else { "free" }
 )]
 #[non_exhaustive]
 pub struct Shortage {
     /// What there is too little of.
     pub place: Place,
-    /// What the work needs, with the smallest batches.
+    /// What the work needs, in the most parts and the smallest batches that it can take.
     pub needed_bytes: u64,
     /// What it can have.
     pub free_bytes: u64,
+    /// Whether that is [`Options::memory_bytes`](crate::Options::memory_bytes), and more is free.
+    pub is_capped: bool,
 }
 
 impl Shortage {
@@ -133,6 +162,7 @@ impl Shortage {
                 place,
                 needed_bytes,
                 free_bytes,
+                is_capped: false,
             }),
         }
     }

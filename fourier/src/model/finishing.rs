@@ -1,13 +1,15 @@
 //! Everything after insertion that depends on radius alone, as tables by squared radius.
 
 use std::f64::consts::PI;
+use std::sync::OnceLock;
 
-use cumirror_kernels::{Divisor, Finish, Operator, Tap};
+use cumirror_kernels::{Divisor, Operator, Tap};
 use rayon::prelude::*;
 
-use super::Geometry;
 use super::blob::{KaiserBessel, sinc};
+use super::inversion::Finish;
 use super::operators::{Factors, helical_terms, point_terms};
+use super::{Geometry, Part};
 use crate::settings::{Blob, Division, Method, Settings};
 
 /// The width of the soft edge of the map's mask.
@@ -23,6 +25,9 @@ const WINDOW_STEP: f64 = 5e-5;
 pub struct Finishing<'a> {
     pub settings: &'a Settings,
     pub geometry: Geometry,
+    /// How many points lie at each squared radius.
+    counts: OnceLock<Vec<u32>>,
+    finishes: OnceLock<Vec<Finish>>,
 }
 
 /// 0 inside `radius`, rising as a cosine to 1 over `edge`.
@@ -48,7 +53,26 @@ impl<'a> Finishing<'a> {
         Self {
             settings,
             geometry: Geometry::new(settings),
+            counts: OnceLock::new(),
+            finishes: OnceLock::new(),
         }
+    }
+
+    /// The grid in up to `count` parts, each of which can be finished alone. Each step spoils as
+    /// much of a part's border as it reads around a point.
+    pub fn parts(&self, count: usize) -> Vec<Part> {
+        let convolution = match self.settings.method {
+            Method::Fast(blob) => blob.radius.ceil() as i32,
+            _ => 0,
+        };
+        let interpolation = 2 * self.symmetry_passes().len() as i32;
+        // A divisor comes from the means of shells of the map, each `padding` steps thick.
+        let division = (1.5 * self.geometry.padding).ceil() as i32 + 1;
+        Part::split(
+            self.geometry.grid,
+            count,
+            convolution + interpolation + division,
+        )
     }
 
     /// Whether the plane x = 0 holds only one of each pair of mates. The blob gathers both.
@@ -135,14 +159,15 @@ impl<'a> Finishing<'a> {
     /// and the curve that damps the map.
     pub fn divisors(&self, totals: &[f64], fsc: Option<&[f64]>) -> Vec<Divisor> {
         let padding = self.geometry.padding;
-        let counts = points_by_squared_radius(self.geometry.grid.radius as usize);
+        let radius = self.geometry.grid.radius as usize;
+        let counts = self.counts.get_or_init(|| points_by_squared_radius(radius));
         let shell = |squared: usize| (squared as f64).sqrt() / padding;
 
         let mut damping = vec![0.0; totals.len()];
         if let Some(fsc) = fsc {
             let inside = totals.len() - 1;
             let nearest = |squared| shell(squared).round() as usize;
-            let means = shell_means(&totals[..inside], &counts, nearest);
+            let means = shell_means(&totals[..inside], counts, nearest);
             for (squared, damping) in damping[..inside].iter_mut().enumerate() {
                 let correlation = fsc.get(nearest(squared)).map_or(0.0, |&f| f).max(0.001);
                 let signal = (2.0 * correlation / (1.0 + correlation)).sqrt().min(0.999);
@@ -154,7 +179,7 @@ impl<'a> Finishing<'a> {
         let damped: Vec<_> = (0..limit.min(totals.len()))
             .map(|squared| totals[squared] + f64::from(counts[squared]) * damping[squared])
             .collect();
-        let means = shell_means(&damped, &counts, |squared| shell(squared) as usize);
+        let means = shell_means(&damped, counts, |squared| shell(squared) as usize);
         let share = match self.gridding_rounds() {
             Some(_) => 0.0,
             None => LEAST_SHARE_OF_MEAN_WEIGHT,
@@ -170,28 +195,47 @@ impl<'a> Finishing<'a> {
             .collect()
     }
 
+    /// How interpolation fades the map, at a distance from its centre in padded boxes.
+    fn apodisation(&self, taps: &[Tap], frequency: f64) -> f64 {
+        match self.settings.method {
+            Method::Trilinear(_) => sinc(frequency).powi(2),
+            Method::Blob(blob) => KaiserBessel::from(blob).transform(frequency),
+            // The taps' transform averaged over direction, and that of rounding to the grid.
+            Method::Fast(_) => {
+                let term = |tap: &Tap| {
+                    let distance = length_squared(tap.offset).sqrt();
+                    f64::from(tap.weight) * sinc(2.0 * frequency * distance)
+                };
+                taps.iter().map(term).sum::<f64>() * sinc(frequency)
+            }
+        }
+    }
+
+    /// The variance of the blob along one axis, in squared grid steps. `None` for the trilinear
+    /// method, whose bias is RELION's and stays.
+    pub fn blob_variance(&self) -> Option<f64> {
+        const SMALL: f64 = 1e-3;
+        let taps = self.taps().unwrap_or_default();
+        let fall = 1.0 - self.apodisation(&taps, SMALL) / self.apodisation(&taps, 0.0);
+        let has_blob = !matches!(self.settings.method, Method::Trilinear(_));
+        has_blob.then(|| fall / (2.0 * (PI * SMALL).powi(2)))
+    }
+
     /// The mask and the gain at each squared radius of the map.
-    pub fn finishes(&self) -> Vec<Finish> {
+    pub fn finishes(&self) -> &[Finish] {
+        self.finishes.get_or_init(|| self.work_out_finishes())
+    }
+
+    fn work_out_finishes(&self) -> Vec<Finish> {
         let Geometry { side, padding, .. } = self.geometry;
         let scale = 1.0 / (padding.powi(3) * side as f64);
         let taps = self.taps().unwrap_or_default();
         by_squared_radius(side / 2, |radius| {
-            let frequency = radius / (padding * side as f64);
-            let (outside, apodisation) = match self.settings.method {
-                Method::Trilinear(_) => (
-                    outside_mask(radius, (side / 2) as f64, MASK_EDGE_VOXELS),
-                    sinc(frequency).powi(2),
-                ),
-                Method::Blob(blob) => (0.0, KaiserBessel::from(blob).transform(frequency)),
-                // The taps' transform averaged over direction, and that of rounding to the grid.
-                Method::Fast(_) => {
-                    let term = |tap: &Tap| {
-                        let distance = length_squared(tap.offset).sqrt();
-                        f64::from(tap.weight) * sinc(2.0 * frequency * distance)
-                    };
-                    (0.0, taps.iter().map(term).sum::<f64>() * sinc(frequency))
-                }
+            let outside = match self.settings.method {
+                Method::Trilinear(_) => outside_mask(radius, (side / 2) as f64, MASK_EDGE_VOXELS),
+                Method::Blob(_) | Method::Fast(_) => 0.0,
             };
+            let apodisation = self.apodisation(&taps, radius / (padding * side as f64));
             Finish {
                 outside: outside as f32,
                 gain: (scale / apodisation.max(LEAST_APODISATION)) as f32,
@@ -214,6 +258,7 @@ fn by_squared_radius<T: Send>(reach: usize, function: impl Fn(f64) -> T + Sync) 
 
 /// How many points with x ≥ 0 lie at each squared radius up to `radius²`.
 fn points_by_squared_radius(radius: usize) -> Vec<u32> {
+    const RUN: usize = 4096;
     let len = radius * radius + 1;
     let mut in_plane = vec![0_u32; len];
     for y in 0..=radius {
@@ -222,11 +267,18 @@ fn points_by_squared_radius(radius: usize) -> Vec<u32> {
         }
     }
     let mut counts = vec![0; len];
-    for x in 0..=radius {
-        for (count, more) in counts[x * x..].iter_mut().zip(&in_plane) {
-            *count += more;
-        }
-    }
+    counts
+        .par_chunks_mut(RUN)
+        .enumerate()
+        .for_each(|(run, counts)| {
+            for x in (0..=radius).take_while(|x| x * x < (run + 1) * RUN) {
+                let skipped = (x * x).saturating_sub(run * RUN);
+                let in_plane = &in_plane[run * RUN + skipped - x * x..];
+                for (count, more) in counts[skipped..].iter_mut().zip(in_plane) {
+                    *count += more;
+                }
+            }
+        });
     counts
 }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::blob::KaiserBessel;
 use super::operators::Factors;
-use super::slices::{Slicer, rows_per_brick};
+use super::slices::Slicer;
 use super::{Geometry, Projecting, aberrations, for_projection, sectors};
 use crate::Map;
 use crate::memory::Room;
@@ -41,8 +41,6 @@ pub struct Shape {
     pub subtracted: Option<Geometry>,
     /// Each image is inserted once for each of these.
     copies: Vec<DMat3>,
-    /// The most pixels that one grid step can span along an axis of a spectrum.
-    pixels_per_step: f64,
     /// The optics groups of this size that are in use, each with its first particle.
     groups: Vec<(usize, usize)>,
     /// How many of them need tables of aberrations.
@@ -76,10 +74,10 @@ impl Shape {
             side: (image_side as f64 * image_padding).round() as i32,
             margin: 0,
         };
-        let pixels_per_step = optics()
-            .map(|optics| Slicer::new(settings, optics, plane).pixels_per_step())
-            .fold(0.0, f64::max);
         if let Method::Blob(blob) = settings.method {
+            let pixels_per_step = optics()
+                .map(|optics| Slicer::new(settings, optics, plane).pixels_per_step())
+                .fold(0.0, f64::max);
             // A window wider than the spectrum adds nothing.
             let window = (2.0 * blob.radius * pixels_per_step).min(f64::from(2 * plane.side));
             plane.margin = window as i32 + 1;
@@ -103,7 +101,6 @@ impl Shape {
                 .as_ref()
                 .map(|_| Geometry::new(&for_projection(settings))),
             copies,
-            pixels_per_step,
             aberrated_groups: optics().filter(|optics| aberrated(optics)).count(),
             groups,
         }
@@ -120,11 +117,6 @@ impl Shape {
 
     pub fn views_per_image(&self) -> usize {
         self.sidebands() * self.copies.len()
-    }
-
-    /// The most rows of one view that can touch a brick with these edges.
-    pub fn rows_per_brick(&self, edges: [i32; 3]) -> i32 {
-        rows_per_brick(edges, self.pixels_per_step, self.plane)
     }
 
     /// [`Tables::aberrations`], the only table of any size.

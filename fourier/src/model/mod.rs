@@ -3,15 +3,21 @@
 
 mod aberrations;
 mod blob;
+mod centring;
 mod finishing;
 mod geometry;
 mod imaging;
+mod inversion;
 mod operators;
+mod part;
 mod projecting;
 mod sectors;
 mod slices;
 
+pub use centring::Centre;
 pub use finishing::Finishing;
 pub use geometry::Geometry;
 pub use imaging::{Imaging, Insertion, Shape, Subtraction};
+pub use inversion::{Inversion, Pruning, finish_map};
+pub use part::{Layout, Part, Row};
 pub use projecting::{Projecting, for_projection};

@@ -128,7 +128,7 @@ impl<'a> Slicer<'a> {
             y_dual: in_plane(duals.y_axis),
             normal: axes.z_axis.as_vec3().to_array(),
             curvature: (sign * self.curvature(&particle.ctf)) as f32,
-            half: self.settings.sums_of(particle) as u32,
+            target: self.settings.sums_of(particle) as u32,
             first_span: self.first_span,
             image,
             sideband,
@@ -157,6 +157,8 @@ impl<'a> Slicer<'a> {
         };
         if self.settings.ctf.is_some() {
             self.add_ctf(&mut transfer, &particle.ctf, self.settings.ewald.as_ref());
+            let dose = f64::from(particle.dose.electrons_per_square_angstrom);
+            transfer.dose = (-0.5 * LOG2_E * dose) as f32;
         }
         transfer
     }

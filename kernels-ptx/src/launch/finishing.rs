@@ -10,13 +10,10 @@ const ROWS: [u32; 3] = [32, 8, 1];
 /// For kernels that read around each point, or along turned axes.
 const COMPACT: [u32; 3] = [8, 8, 4];
 
-fn grid_of(sums: &Mirrored<Sums>) -> Result<Grid> {
-    Ok(sums.host()?.grid)
-}
-
-fn over_grid(sums: &Mirrored<Sums>, block: [u32; 3]) -> Result<LaunchShape> {
-    let grid = grid_of(sums)?;
-    Ok(per_point([grid.width(), grid.side(), grid.side()], block))
+fn over_shell(sums: &Mirrored<Sums>, block: [u32; 3]) -> Result<LaunchShape> {
+    let shell = sums.host()?.shell;
+    let edges = [shell.outer as usize, shell.side(), shell.side()];
+    Ok(per_point(edges, block))
 }
 
 impl Kernels {
@@ -25,7 +22,7 @@ impl Kernels {
     /// # Safety
     /// Only what every launcher needs.
     pub unsafe fn fold_plane(&self, stream: &Stream, sums: &mut Mirrored<Sums>) -> Result<()> {
-        let shape = LaunchShape::cover(grid_of(sums)?.side().pow(2) / 2, THREADS);
+        let shape = LaunchShape::cover(sums.host()?.shell.side().pow(2) / 2, THREADS);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe { self.fold_plane.launch(shape, stream, (sums,)) }
     }
@@ -33,7 +30,7 @@ impl Kernels {
     /// Sums `source` over `terms`.
     ///
     /// # Safety
-    /// The grids are the same, and each term's matrix is orthogonal.
+    /// The shells are the same.
     pub unsafe fn symmetrise(
         &self,
         stream: &Stream,
@@ -43,15 +40,18 @@ impl Kernels {
     ) -> Result<()> {
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe {
-            self.symmetrise
-                .launch(over_grid(source, COMPACT)?, stream, (target, source, terms))
+            self.symmetrise.launch(
+                over_shell(source, COMPACT)?,
+                stream,
+                (target, source, terms),
+            )
         }
     }
 
     /// Convolves `source` with `taps`.
     ///
     /// # Safety
-    /// The grids are the same.
+    /// The shells are the same.
     pub unsafe fn convolve(
         &self,
         stream: &Stream,
@@ -62,21 +62,21 @@ impl Kernels {
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe {
             self.convolve
-                .launch(over_grid(source, COMPACT)?, stream, (target, source, taps))
+                .launch(over_shell(source, COMPACT)?, stream, (target, source, taps))
         }
     }
 
     /// Adds `source` to `target`.
     ///
     /// # Safety
-    /// The grids are the same.
+    /// The shells are the same.
     pub unsafe fn add_sums(
         &self,
         stream: &Stream,
         target: &mut Mirrored<Sums>,
         source: &Mirrored<Sums>,
     ) -> Result<()> {
-        let shape = LaunchShape::cover(grid_of(source)?.points(), THREADS);
+        let shape = LaunchShape::cover(source.host()?.shell.room(), THREADS);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe { self.add_sums.launch(shape, stream, (target, source)) }
     }
@@ -89,7 +89,7 @@ impl Kernels {
         &self,
         stream: &Stream,
         sums: &mut Mirrored<Sums>,
-        window: &mut Mirrored<Vec<Cell>>,
+        window: &mut Mirrored<Vec<Sum>>,
         range: std::ops::Range<usize>,
     ) -> Result<()> {
         let shape = LaunchShape::cover(range.len(), THREADS);
@@ -100,40 +100,54 @@ impl Kernels {
         }
     }
 
-    /// Adds each weight in the grid's sphere to the total at its squared radius.
+    /// The total weight at each squared radius of the grid's sphere, whatever the threads' order.
     ///
     /// # Safety
-    /// `totals` reaches the grid's squared radius.
-    pub unsafe fn total_weights(
-        &self,
-        stream: &Stream,
-        totals: &mut Mirrored<Vec<f64>>,
-        sums: &Mirrored<Sums>,
-    ) -> Result<()> {
-        // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
+    /// Only what every launcher needs.
+    pub unsafe fn total_weights(&self, stream: &Stream, sums: &Mirrored<Sums>) -> Result<Vec<f64>> {
+        let (len, shape) = (
+            sums.host()?.grid.radius_squared() + 1,
+            over_shell(sums, ROWS)?,
+        );
+        let mut largest = Mirrored::new(stream.context(), &vec![0.0_f32; len])?;
+        let mut totals = Mirrored::new(stream.context(), &vec![0_i64; len])?;
+        // SAFETY: the kernels' parameters, with an entry for each squared radius.
         unsafe {
+            self.largest_weights
+                .launch(shape, stream, (&mut largest, sums))?;
             self.total_weights
-                .launch(over_grid(sums, ROWS)?, stream, (totals, sums))
+                .launch(shape, stream, (&mut totals, &largest, sums))?;
         }
+        largest.copy_to_host(stream)?;
+        totals.copy_to_host(stream)?;
+        let total =
+            |(&units, &largest)| units as f64 * f64::from(largest) / f64::from(WEIGHT_UNITS);
+        Ok(totals
+            .host()?
+            .iter()
+            .zip(largest.host()?)
+            .map(total)
+            .collect())
     }
 
     /// One step of iterative gridding, or its `start`.
     ///
     /// # Safety
-    /// `cube` has two values for each point of the grid, and `divisors` reaches its squared radius.
+    /// The sums hold their whole grid, and `balanced` is as long. `cube` has two values for each
+    /// point of the grid, and `divisors` reaches its squared radius.
     pub unsafe fn rebalance(
         &self,
         stream: &Stream,
-        sums: &mut Mirrored<Sums>,
-        cube: &mut Scratch<f64>,
+        (balanced, cube): (&mut Scratch<f32>, &mut Scratch<f64>),
+        sums: &Mirrored<Sums>,
         divisors: &Mirrored<Vec<Divisor>>,
         start: bool,
     ) -> Result<()> {
-        let shape = over_grid(sums, ROWS)?;
+        let arguments = (balanced, cube, sums, divisors, u32::from(start));
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe {
             self.rebalance
-                .launch(shape, stream, (sums, cube, divisors, u32::from(start)))
+                .launch(over_shell(sums, ROWS)?, stream, arguments)
         }
     }
 
@@ -154,55 +168,6 @@ impl Kernels {
         unsafe {
             self.apply_window
                 .launch(shape, stream, (cube, window, grid.side() as i32))
-        }
-    }
-
-    /// Fills the half spectrum of a cube with data over weights.
-    ///
-    /// # Safety
-    /// `cube_side` is even, `cube` holds its half spectrum, and `divisors` reaches the grid's
-    /// squared radius.
-    pub unsafe fn divide(
-        &self,
-        stream: &Stream,
-        (cube, cube_side): (&mut Scratch<Complex>, usize),
-        sums: &Mirrored<Sums>,
-        divisors: &Mirrored<Vec<Divisor>>,
-        balanced: bool,
-    ) -> Result<()> {
-        let shape = per_point([cube_side / 2 + 1, cube_side, cube_side], ROWS);
-        let arguments = (cube, sums, divisors, u32::from(balanced), cube_side as i32);
-        // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
-        unsafe { self.divide.launch(shape, stream, arguments) }
-    }
-
-    /// Crops the map out of a cube that was transformed in place, masks it and corrects it.
-    ///
-    /// # Safety
-    /// `cube` is as for [`divide`](Self::divide), `side` is at most `cube_side`, `map` holds `side³`
-    /// voxels, and `finishes` reaches `3·(side / 2)²`.
-    pub unsafe fn finish_map(
-        &self,
-        stream: &Stream,
-        (map, side): (&mut Mirrored<Vec<f32>>, usize),
-        (cube, cube_side): (&Scratch<Complex>, usize),
-        finishes: &Mirrored<Vec<Finish>>,
-    ) -> Result<()> {
-        let mut totals = Mirrored::new(stream.context(), &vec![0.0_f64; 2])?;
-        let shape = per_point([side; 3], ROWS);
-        let (cube_side, side) = (cube_side as i32, side as i32);
-        // SAFETY: the kernels' parameters, with the sizes that the caller vouches for.
-        unsafe {
-            self.total_outside.launch(
-                shape,
-                stream,
-                (&mut totals, cube, finishes, cube_side, side),
-            )?;
-            self.finish_map.launch(
-                shape,
-                stream,
-                (map, cube, finishes, &totals, cube_side, side),
-            )
         }
     }
 }

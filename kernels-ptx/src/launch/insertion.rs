@@ -156,19 +156,18 @@ impl Kernels {
         }
     }
 
-    /// Inserts the views of one half into `sums`, in bricks of [`BRICK_SIDE`], none of which more
-    /// than `rows_per_view` rows of a view touch.
+    /// Inserts the views that name `target` into `sums`, in bricks of [`BRICK_SIDE`].
     ///
     /// # Safety
-    /// `from` is consistent, `count` is the length of `bricks`, and no brick starts at a negative x.
+    /// `from` is consistent, and has at most 65,536 images. `bricks` are `count` of the
+    /// [`scatter_bricks`], in their order, with all the shares of each.
     pub unsafe fn scatter(
         &self,
         stream: &Stream,
-        (sums, half): (&mut Mirrored<Sums>, u32),
+        (sums, target): (&mut Mirrored<Sums>, u32),
         (bricks, count): (&Mirrored<Vec<Brick>>, usize),
         from: Sources<'_>,
         footprint: Footprint,
-        rows_per_view: i32,
     ) -> Result<()> {
         let kernel = match footprint {
             Footprint::Trilinear => &self.insert_trilinear,
@@ -182,11 +181,11 @@ impl Kernels {
             from.batch,
             from.spectra,
             from.images,
-            half,
-            rows_per_view,
+            target,
         );
+        let shape = LaunchShape::new((count as u32).div_ceil(SCATTER_WARPS), 32 * SCATTER_WARPS);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
-        unsafe { kernel.launch(LaunchShape::new(count as u32, THREADS), stream, arguments) }
+        unsafe { kernel.launch(shape, stream, arguments) }
     }
 
     /// Works out every pixel's datum and weight.
@@ -207,15 +206,15 @@ impl Kernels {
         }
     }
 
-    /// Inserts the views of one half into `sums`, in bricks of [`BLOB_BRICK_SIDE`].
+    /// Inserts the views that name `target` into `sums`, in bricks of [`BLOB_BRICK_SIDE`].
     ///
     /// # Safety
-    /// As for [`scatter`](Self::scatter) and [`sample_planes`](Self::sample_planes); the tables
-    /// have a blob, and no brick is listed twice.
+    /// As for [`sample_planes`](Self::sample_planes), and the tables have a blob. `count` is the
+    /// length of `bricks`, none of which starts at a negative x or is listed twice.
     pub unsafe fn insert_blobs(
         &self,
         stream: &Stream,
-        (sums, half): (&mut Mirrored<Sums>, u32),
+        (sums, target): (&mut Mirrored<Sums>, u32),
         (bricks, count): (&Mirrored<Vec<Brick>>, usize),
         from: Sources<'_>,
         planes: &Scratch<Cell>,
@@ -224,7 +223,7 @@ impl Kernels {
             USUAL_BLOB_WINDOW => &self.insert_blobs_usual,
             _ => &self.insert_blobs_any,
         };
-        let arguments = (sums, bricks, from.tables, from.batch, planes, half);
+        let arguments = (sums, bricks, from.tables, from.batch, planes, target);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe {
             kernel.launch(

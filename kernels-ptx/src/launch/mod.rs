@@ -1,16 +1,18 @@
 //! One typed launcher for each kernel. The sources under `cuda/` say what each computes.
 //!
 //! Kernels check no index, so a launcher is `unsafe`, and lists the sizes that must agree.
-//! Every launcher also needs each [`Sums`](crate::Sums) to hold a cell for each point of its grid,
-//! and each [`Cube`](crate::Cube) to be as its fields say.
+//! Every launcher also needs each [`Sums`](crate::Sums) and each [`Cube`](crate::Cube) to be
+//! as its fields say.
 
 mod finishing;
 mod insertion;
+mod inversion;
 mod projection;
 
 use cumirror::{Context, DeviceOnly, Kernel, LaunchShape, Mirrored, Module, Result};
 
 pub use self::insertion::{Footprint, Sources};
+pub use self::inversion::Quotients;
 pub use self::projection::{Sections, SliceTasks, Slicing};
 use crate::THREADS;
 
@@ -76,8 +78,8 @@ macro_rules! kernels {
 kernels! {
     unpack_f32 unpack_f16 split_sidebands mix_sidebands mask_images keep_sectors
     insert_trilinear insert_sidebands insert_nearest sample_planes insert_blobs_usual insert_blobs_any
-    fold_plane symmetrise convolve add_sums swap_cells total_weights
-    rebalance apply_window divide total_outside finish_map
+    fold_plane symmetrise convolve add_sums swap_cells largest_weights total_weights
+    rebalance apply_window divide turn_to_z keep_band turn_to_x crop_rows
     pad_map crop_map fold_cube write_slices subtract_slices spread_slices
 }
 

@@ -1,6 +1,7 @@
 // The plain way to insert, which the product's kernel is measured against: particle by particle,
 // a thread for each pixel, and three scalar atomics for each corner on three separate grids.
 #include "../../../kernels-ptx/cuda/sample.cuh"
+#include "../../../kernels-ptx/cuda/shell.cuh"
 
 KERNEL(THREADS) fill_spectra(Buffer<Complex> spectra) {
   size_t at = thread_index();
@@ -32,10 +33,11 @@ KERNEL(THREADS) insert_plainly(Buffer<float> grids, Grid grid, TablesDevice tabl
 // Adds up the squared difference between the two results, and the square of the plain one: for
 // the data in `totals[0]` and `totals[1]`, and for the weights in `totals[2]` and `totals[3]`.
 KERNEL(THREADS) compare(Buffer<double> totals, Buffer<float> grids, SumsDevice sums) {
-  size_t points = sums.cells.len;
+  size_t points = grids.len / 3, width = sums.shell.outer, side = 2 * width - 1;
   double parts[4] = {};
   for (size_t at = thread_index(); at < points; at += size_t(gridDim.x) * THREADS) {
-    Cell cell = sums.cells[at];
+    int reach = width - 1;
+    Cell cell = read(sums, {int(at % width), int(at / width % side) - reach, int(at / width / side) - reach});
     double re = grids[at], im = grids[points + at], weight = grids[2 * points + at];
     parts[0] += (cell.re - re) * (cell.re - re) + (cell.im - im) * (cell.im - im);
     parts[1] += re * re + im * im;

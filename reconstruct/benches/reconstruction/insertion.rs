@@ -148,19 +148,12 @@ fn measure(context: &Context, side: i32, count: usize) -> Result<()> {
         images: &images,
         spectra: &spectra,
     };
-    let rows = (3_f32.sqrt() * (BRICK_SIDE as f32 + 2.0 * BRICK_SLACK) / 2.0) as i32 + 1;
     let mut variants = Vec::from_iter(Variant::best_for(context.device().compute_capability));
     variants.push(Variant::Portable);
     variants.dedup();
     for variant in variants {
         let kernels = Kernels::load(context, variant)?;
-        let mut sums = Mirrored::new(
-            context,
-            &Sums {
-                grid,
-                cells: DeviceOnly::new(grid.points()),
-            },
-        )?;
+        let mut sums = Mirrored::new(context, &Sums::zeros(grid, Shell::whole(grid)))?;
         // SAFETY: everything above was sized by `count`, `plane` and `grid`.
         let ours = seconds(&stream, || unsafe {
             kernels.scatter(
@@ -169,7 +162,6 @@ fn measure(context: &Context, side: i32, count: usize) -> Result<()> {
                 (&bricks, list.len()),
                 from,
                 Footprint::Trilinear,
-                rows,
             )
         })?;
         let mut totals = Mirrored::new(context, &vec![0.0_f64; 4])?;

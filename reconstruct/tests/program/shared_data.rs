@@ -43,6 +43,13 @@ fn check_xmipp_case(device: Device, name: &str, flags: &str) {
         correlation >= 0.998,
         "the correlation with Xmipp is {correlation}"
     );
+    // A correlation hides a wrong scale, and much else.
+    if device != Device::Cpu {
+        let _ = Device::Cpu.run(&folder, &format!("xmipp -i {case}.xmd -o cpu.vol {flags}"));
+        let error = (folder.volume("rec_fourier.vol")).error_against(&folder.volume("cpu.vol"));
+        println!("difference from the CPU engine: {error:.1e}");
+        assert!(error < 1e-3, "the engines differ by {error:.1e}");
+    }
 }
 
 fn xmipp_flip(device: Device) {

@@ -1,0 +1,22 @@
+//! The public API, from arrays alone, on each engine.
+
+/// Makes the modules `cpu` and `gpu`, whose tests call the named functions with those devices.
+macro_rules! tests_on_both {
+    ($($name:ident),+ $(,)?) => {
+        mod cpu {
+            $(#[test] fn $name() { super::$name(cumirror_fourier::Devices::Cpu) })+
+        }
+        mod gpu {
+            $(#[test] #[ignore = "needs a GPU"]
+            fn $name() { super::$name(cumirror_fourier::Devices::Gpus(vec![0])) })+
+        }
+    };
+}
+
+mod accumulating;
+mod gpu;
+mod interruptions;
+mod parts;
+mod refusals;
+mod rounding;
+mod specimen;
