@@ -180,10 +180,10 @@ impl Projector {
             let (plane, views) = (projecting.tables.plane, particles.views);
             match (&self.prepared, images, volume) {
                 (Prepared::Cpu(_), Input::Host(images), Output::Host(volume)) => {
-                    let spectra = on_cpu::spectra(plane, views.len()).on_host();
+                    let spreading = on_cpu::spread_needs(self.geometry.grid, plane, views.len());
                     engine
                         .free_memory(&[])?
-                        .require(Cube::needs(&self.geometry, engine.threads()) + spectra)?;
+                        .require(Cube::needs(&self.geometry, engine.threads()) + spreading)?;
                     let mut sums = Cube::zeros(self.geometry)?;
                     on_cpu::spread(engine.cpu().vectors, &projecting, views, images, &mut sums)?;
                     sums.transform_back(volume);

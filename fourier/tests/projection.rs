@@ -25,6 +25,7 @@ on_each_engine!(
     the_adjoint_passes_the_dot_product_test,
     calls_from_many_threads_give_the_images_of_one,
     a_loaded_map_replaces_the_last,
+    the_adjoint_of_many_views_is_the_sum_of_its_pieces,
     wrong_arguments_are_named,
 );
 
@@ -268,6 +269,21 @@ fn wrong_arguments_are_named(engine: &Engine) {
     );
 }
 
+fn the_adjoint_of_many_views_is_the_sum_of_its_pieces(engine: &Engine) {
+    let mut case = Case::new(15, 15, 9001);
+    let projector = case.projector(engine);
+    let images = case.images(&projector);
+    let (whole, views) = (case.volume(&projector, &images), case.views.clone());
+    let mut total = vec![0.0; whole.len()];
+    for (views, images) in views.chunks(100).zip(images.chunks(100 * 15 * 15)) {
+        case.views = views.to_vec();
+        let piece = case.volume(&projector, images);
+        (total.iter_mut().zip(piece)).for_each(|(sum, more)| *sum += more);
+    }
+    let error = error(&whole, &total);
+    assert!(error < 5e-6, "{error:.1e}");
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_and_cpu_agree_over_many_batches_and_bricks() {
@@ -278,13 +294,12 @@ fn gpu_and_cpu_agree_over_many_batches_and_bricks() {
         case.views[9].rotation *= 1.001;
         let [on_cpu, on_gpu] = engines.each_ref().map(|engine| case.projector(engine));
         let images = case.images(&on_cpu);
-        assert!(error(&case.images(&on_gpu), &images) < 2e-5);
-        assert!(
-            error(
-                &case.volume(&on_gpu, &images),
-                &case.volume(&on_cpu, &images)
-            ) < 2e-5
-        );
+        let volumes = [&on_gpu, &on_cpu].map(|projector| case.volume(projector, &images));
+        let errors = [
+            error(&case.images(&on_gpu), &images),
+            error(&volumes[0], &volumes[1]),
+        ];
+        assert!(errors.iter().all(|&e| e < 2e-5), "{side}: {errors:?}");
     }
 }
 

@@ -153,6 +153,16 @@ HELPER void merge_tiles(Tile* tiles, unsigned shares) {
   __syncwarp();
 }
 
+// Starts to fetch the brick's sums, which `add_tile` would otherwise wait for.
+HELPER void prefetch_sums(const SumsDevice& sums, int3 origin) {
+  for (int row = lane_index(); row < BRICK_SIDE * BRICK_SIDE; row += 32) {
+    for (int x = 0; x < BRICK_SIDE; x += BRICK_SIDE - 1) {
+      int3 q = {origin.x + x, origin.y + row % BRICK_SIDE, origin.z + row / BRICK_SIDE};
+      if (holds(sums, q)) asm volatile("prefetch.global.L2 [%0];" : : "l"(&sum_at(sums, q)));
+    }
+  }
+}
+
 HELPER void add_tile(const SumsDevice& sums, const Tile& tile, int3 origin) {
   static_assert(BRICK_SIDE == 8, "a warp covers four rows");
   for (int y = lane_index() / 8; y < BRICK_SIDE; y += 4) {
@@ -189,6 +199,7 @@ HELPER void scatter(const SumsDevice& sums, const Buffer<Brick>& bricks, const T
   const Brick brick = brick_of(bricks, warp);
   Scatter<FOOTPRINT, CURVED> work = {tables, batch, spectra, bad, tiles[warp], {queues[warp]}, origin_of(brick)};
   if (brick.shares > 1) tiles[warp].clear(), work.is_used = true;
+  prefetch_sums(sums, origin_of(brick));
   for (unsigned first = 0; first < batch.views.len; first += MARKS_PER_ROUND) {
     unsigned pairs = (min(MARKS_PER_ROUND, unsigned(batch.views.len) - first) + 63) / 64;
     if (first > 0) __syncthreads();

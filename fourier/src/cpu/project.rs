@@ -1,6 +1,8 @@
 //! Projection on the CPU: a thread takes a whole view, and in the adjoint a slab of the grid.
 
-use cumirror_kernels::{Plane, Transfer};
+use std::ops::Range;
+
+use cumirror_kernels::{Grid, Plane, Transfer};
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
@@ -10,7 +12,7 @@ use super::pages::Pages;
 use super::sample::Sampler;
 use super::simd::Vectors;
 use super::slice::{Gather, Slab, stored_rows};
-use crate::memory::Room;
+use crate::memory::{Needs, Room};
 use crate::model::Projecting;
 use crate::{Result, View};
 
@@ -18,6 +20,10 @@ use crate::{Result, View};
 const BATCH_BYTES: usize = 128 << 20;
 /// The planes that one of its tasks owns.
 const SLAB_PLANES: usize = 8;
+/// Every view adds to the points near the origin, and float32 would lose its terms in the total.
+/// So this many slabs at the centre sum a run of views apart first.
+const CENTRAL_SLABS: usize = 3;
+const VIEWS_PER_RUN: usize = 256;
 
 /// Makes the spectra of projections, for one thread.
 #[derive(Clone)]
@@ -112,8 +118,16 @@ pub fn project(
     });
 }
 
-/// What the adjoint of this many views holds at a time.
-pub fn spectra(plane: Plane, views: usize) -> Room<Complex32> {
+/// What [`spread`] takes for this many views.
+pub fn spread_needs(grid: Grid, plane: Plane, views: usize) -> Needs {
+    spectra(plane, views).on_host() + slab(grid).on_host() * CENTRAL_SLABS
+}
+
+fn slab(grid: Grid) -> Room<Complex32> {
+    Room::new(SLAB_PLANES * grid.side() * grid.width())
+}
+
+fn spectra(plane: Plane, views: usize) -> Room<Complex32> {
     let most = BATCH_BYTES / (plane.spectrum_len() * size_of::<Complex32>());
     Room::new(most.min(views).max(1) * plane.spectrum_len())
 }
@@ -163,27 +177,37 @@ pub fn spread(
                 },
             )
             .collect();
-        let slabs =
-            sums.points[..grid.points()].par_chunks_mut(SLAB_PLANES * grid.side() * grid.width());
-        slabs
-            .enumerate()
-            .with_max_len(1)
-            .for_each(|(index, points)| {
-                let first = (index * SLAB_PLANES) as i32 - grid.radius - 1;
-                let mut slab = Slab {
-                    grid,
-                    first,
-                    points,
-                };
-                vectors.run(
-                    #[inline(always)]
-                    || {
-                        for (view, spectrum) in placed.iter().zip(spectra.chunks(len)) {
-                            slab.spread(tables, view, spectrum);
-                        }
-                    },
-                );
-            });
+        let spread_run = |index: usize, points: &mut [Complex32], run: Range<usize>| {
+            let first = (index * SLAB_PLANES) as i32 - grid.radius - 1;
+            let mut slab = Slab {
+                grid,
+                first,
+                points,
+            };
+            vectors.run(
+                #[inline(always)]
+                || {
+                    for at in run {
+                        slab.spread(tables, &placed[at], &spectra[at * len..][..len]);
+                    }
+                },
+            );
+        };
+        let centre = (grid.radius as usize + 1) / SLAB_PLANES;
+        let slabs = sums.points[..grid.points()].par_chunks_mut(slab(grid).len);
+        (slabs.enumerate().with_max_len(1)).for_each(|(index, points)| {
+            if index.abs_diff(centre) > CENTRAL_SLABS / 2 {
+                return spread_run(index, points, 0..placed.len());
+            }
+            let mut apart = vec![Complex32::ZERO; points.len()];
+            for first in (0..placed.len()).step_by(VIEWS_PER_RUN) {
+                let run = first..placed.len().min(first + VIEWS_PER_RUN);
+                spread_run(index, &mut apart, run);
+                for (point, more) in points.iter_mut().zip(&mut apart) {
+                    *point += std::mem::take(more);
+                }
+            }
+        });
     }
     Ok(())
 }
