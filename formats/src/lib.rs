@@ -9,6 +9,7 @@
 //! | Read a curve or a list | [`read_fsc`], [`read_mtf`], [`read_list`] |
 //! | Read a point group's file | [`Symmetry`] |
 //! | Write particles | [`StackWriter`], [`TableWriter`] |
+//! | Write an FSC, or the results of sharpening | [`StarWriter::fsc`], [`PostprocessTable`], [`write_fsc_xml`] |
 //! | Write any other STAR table | [`StarWriter`] |
 //! | Make several files appear together, or not at all | [`Outputs`] |
 //!
@@ -40,6 +41,7 @@ mod lists;
 mod notice;
 mod outputs;
 mod records;
+mod results;
 mod setting;
 mod star;
 mod symmetry;
@@ -59,6 +61,7 @@ pub use images::{MapFormat, Stack, StackReader, StackWriter, map_side, read_map,
 pub use lists::read_list;
 pub use notice::{Notice, UnitSlip};
 pub use outputs::{Abandoner, Outputs};
+pub use results::{PostprocessTable, write_fsc_xml};
 pub use setting::Setting;
 pub use star::StarWriter;
 pub use symmetry::Symmetry;

@@ -41,12 +41,19 @@ pub fn prepare(
     Ok(outputs)
 }
 
+/// Lets any renames finish and removes every draft, for a process that is about to end. No other
+/// outputs can be prepared while the result is held.
+pub fn abandon_all() -> impl Sized {
+    let guarded = guarded();
+    guarded.iter().flatten().for_each(Abandoner::abandon);
+    guarded
+}
+
 fn watch() -> std::io::Result<()> {
     let mut signals = Signals::new(ENDING.into_iter().filter(|&signal| would_end(signal)))?;
     let watcher = move || {
         if let Some(signal) = signals.forever().next() {
-            let guarded = guarded();
-            guarded.iter().flatten().for_each(Abandoner::abandon);
+            let _no_new_outputs = abandon_all();
             // It fails only for a signal that it does not know.
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }

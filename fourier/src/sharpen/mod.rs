@@ -124,6 +124,8 @@ pub struct Sharpened {
     pub map: Map,
     /// The curve that gave the weights and the resolution.
     pub curve: Curve,
+    /// Whether that is the corrected curve, and not the unmasked one.
+    pub is_corrected: bool,
     /// The last shell before that curve falls below 0.143, if there is one.
     pub resolution_angstrom: Option<f64>,
     /// The B factor that was applied.
@@ -231,6 +233,7 @@ impl Sharpened {
         Ok(Self {
             map,
             curve,
+            is_corrected: fsc.correction.is_some() && !unused,
             resolution_angstrom,
             b_factor_square_angstrom: b_factor,
             guinier,

@@ -9,7 +9,7 @@ use cumirror::Context;
 
 use crate::data::{IMAGES_PER_STACK, Set, Table};
 use crate::runs::{Case, Run};
-use crate::{Options, Section, ceiling, insertion};
+use crate::{Options, Section, ceiling, insertion, many};
 
 /// The rows of a sustained run at box 256: 2,000 stacks.
 const ROWS: usize = 200_000;
@@ -40,7 +40,9 @@ impl<'a> Bench<'a> {
             Section::Rows => self.rows(),
             Section::LargeBox => self.large_box(),
             Section::Cold => self.cold(),
-            Section::Threads | Section::Relion => unreachable!("these run on the CPU"),
+            Section::Classes => many::classes(self.usual()?, self.options),
+            Section::Reslog => many::reslog(self.usual()?, self.options),
+            Section::Threads | Section::Relion | Section::Deposit => unreachable!("these run on the CPU"),
         }
     }
 

@@ -4,8 +4,10 @@
 mod ceiling;
 mod cpu;
 mod data;
+mod deposit;
 mod gpu;
 mod insertion;
+mod many;
 mod runs;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -29,10 +31,16 @@ enum Section {
     LargeBox,
     /// Files that are not in the page cache, against a sequential read (GPU)
     Cold,
+    /// --class all against a loop over the classes (GPU)
+    Classes,
+    /// --reslog against --halves (GPU)
+    Reslog,
     /// The CPU engine on one, two and all threads
     Threads,
     /// The CPU engine against relion_reconstruct
     Relion,
+    /// mask and postprocess against relion_mask_create and relion_postprocess
+    Deposit,
 }
 
 /// Files go to TMPDIR, which should be on a disk.
@@ -64,7 +72,7 @@ fn main() -> Result<()> {
         return Ok(());
     }
     ensure!(options.repeats > 0, "--repeats must be at least 1");
-    let on_cpu = |section| matches!(section, Section::Threads | Section::Relion);
+    let on_cpu = |section| matches!(section, Section::Threads | Section::Relion | Section::Deposit);
     let mut sections = options.sections.clone();
     if sections.is_empty() {
         sections.extend(Section::value_variants());
@@ -81,6 +89,7 @@ fn main() -> Result<()> {
         match (section, &gpu) {
             (Section::Threads, _) => cpu::threads(&options, cores.get())?,
             (Section::Relion, _) => cpu::against_relion(&options)?,
+            (Section::Deposit, _) => deposit::against_relion(&options)?,
             (_, Some(gpu)) => gpu.run(section)?,
             (_, None) => unreachable!("a GPU section opens the GPU"),
         }

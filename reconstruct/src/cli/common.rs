@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,10 +8,10 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::values::{self, within};
-use crate::engine::{DeviceChoice, Engines};
+use crate::engine::{DeviceChoice, Engines, start_threads};
 use crate::formats::limits::MAX_ROWS;
 use crate::formats::{ReadOptions, TiltSign};
-use crate::job::Finish;
+use crate::job::{Console, Finish};
 use crate::symmetry::DihedralAxis;
 
 /// Our additions to both forms of the reconstruction.
@@ -98,5 +99,41 @@ pub struct DeviceFlags {
 impl DeviceFlags {
     pub fn start(self) -> Result<Engines> {
         Engines::start(self.device, self.threads.max(self.jomp))
+    }
+}
+
+/// What a command says, and whom it tells of its end.
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct VoiceFlags {
+    /// 0: notices and results only; 1: also settings and progress; 2: also timings and memory
+    #[arg(long, value_name = "LEVEL", default_value = "1")]
+    verb: u8,
+    /// Obey and write the marker files of RELION's pipeline, which have this prefix
+    #[arg(long = "pipeline_control", value_name = "PREFIX")]
+    pipeline_control: Option<OsString>,
+}
+
+impl VoiceFlags {
+    pub fn console(&self) -> Console {
+        Console::new(self.verb)
+    }
+}
+
+/// How a command that works on maps alone is run.
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct ToolFlags {
+    /// CPU threads [default: all cores]
+    #[arg(long = "j", value_name = "THREADS", value_parser = within(values::THREADS))]
+    threads: Option<usize>,
+    #[command(flatten)]
+    voice: VoiceFlags,
+}
+
+impl ToolFlags {
+    pub fn start(&self) -> Result<Console> {
+        start_threads(self.threads.unwrap_or(0))?;
+        Ok(self.voice.console())
     }
 }

@@ -1,10 +1,14 @@
 //! The command line: flags are checked here and become jobs.
 
 mod common;
+mod external;
+mod mask;
 mod pipeline;
+mod postprocess;
 mod refused;
 mod relion;
 mod relion_options;
+mod results;
 mod spelling;
 mod tools;
 mod values;
@@ -19,6 +23,7 @@ use clap_complete::Shell;
 
 use crate::engine::{self, Cluster};
 use crate::job::{Console, to_stderr, to_stdout};
+use pipeline::Markers;
 
 const ABOUT: &str = "\
 Turns cryo-EM particle images into a 3D map, on CUDA GPUs or on the CPU.
@@ -31,6 +36,8 @@ Examples:
   cumirror-reconstruct demo --o demo
   cumirror-reconstruct --i run_data.star --o map.mrc --ctf --sym D2
   cumirror-reconstruct --i run_data.star --o map.mrc --ctf --halves --mask mask.mrc
+  cumirror-reconstruct --i run_data.star --o map.mrc --ctf --postprocess
+  cumirror-reconstruct --i run_data.star --o map.mrc --ctf --class all
   cumirror-reconstruct --i particles.cs --passthrough passthrough.cs --datadir CS-project --ctf
   cumirror-reconstruct xmipp -i images.xmd -o map.vol --sym c3";
 
@@ -64,6 +71,15 @@ enum Command {
     Simulate(tools::SimulateFlags),
     /// Compare two maps by Fourier shell correlation
     Fsc(tools::FscFlags),
+    /// Make a mask from a map, with the flags of relion_mask_create
+    #[command(allow_negative_numbers = true)]
+    Mask(mask::Flags),
+    /// Correct the FSC of half maps and sharpen them, with the flags of relion_postprocess
+    #[command(allow_negative_numbers = true)]
+    Postprocess(postprocess::Flags),
+    /// Reconstruct and sharpen as an External job in RELION's pipeline
+    #[command(name = external::NAME)]
+    External(external::Flags),
     /// List the devices that this build can use here
     Devices,
     /// Print a script that completes this program's flags in a shell
@@ -75,8 +91,14 @@ enum Command {
 
 /// Does what the arguments ask, and prints one message if that fails.
 pub fn run(arguments: &[OsString]) -> ExitCode {
+    let markers = Markers::of(arguments);
     let status = match parse(arguments) {
-        Ok(cli) => conclude(cli.run()),
+        Ok(cli) => conclude(
+            markers
+                .iter()
+                .try_for_each(Markers::watch)
+                .and_then(|()| cli.run()),
+        ),
         Err(error) => {
             match error.downcast::<clap::Error>() {
                 Ok(help) if !help.use_stderr() => {
@@ -91,21 +113,25 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     };
     let succeeded = status == ExitCode::SUCCESS;
     // A rank's failure is the job's, but only the first rank knows of its success.
-    let marked = match succeeded && !Cluster::is_first() {
-        true => Ok(()),
-        false => pipeline::mark_exit(arguments, succeeded),
-    };
+    let markers = markers.filter(|_| !succeeded || Cluster::is_first());
+    let marked = markers.map_or(Ok(()), |markers| markers.mark_exit(succeeded));
     let status = if succeeded { conclude(marked) } else { status };
     Cluster::leave(status == ExitCode::SUCCESS);
     status
 }
 
 fn parse(arguments: &[OsString]) -> Result<Cli> {
-    let arguments = spelling::plain(arguments, &Cli::command())?;
-    Cli::try_parse_from(&arguments).map_err(|usage| match refused::explain(&arguments) {
-        Some(reason) if usage.use_stderr() => anyhow!(reason),
-        _ => usage.into(),
-    })
+    let program = Cli::command();
+    let arguments = spelling::plain(&external::sorted(arguments, &program), &program)?;
+    let mut cli =
+        Cli::try_parse_from(&arguments).map_err(|usage| match refused::explain(&arguments) {
+            Some(reason) if usage.use_stderr() => anyhow!(reason),
+            _ => usage.into(),
+        })?;
+    if let Some(Command::External(flags)) = &cli.command {
+        cli.relion = parse(&flags.main_form(&arguments[0]))?.relion;
+    }
+    Ok(cli)
 }
 
 fn conclude(outcome: Result<()>) -> ExitCode {
@@ -121,11 +147,17 @@ fn conclude(outcome: Result<()>) -> ExitCode {
 impl Cli {
     fn run(self) -> Result<()> {
         match self.command {
-            None => self.relion.run(),
+            None => {
+                let mut console = self.relion.console();
+                self.relion.run(&mut console).map(drop)
+            }
             Some(Command::Xmipp(flags)) => flags.run(),
             Some(Command::Demo(flags)) => flags.run(),
             Some(Command::Simulate(flags)) => flags.run(),
             Some(Command::Fsc(flags)) => flags.run(),
+            Some(Command::Mask(flags)) => flags.run(),
+            Some(Command::Postprocess(flags)) => flags.run(),
+            Some(Command::External(flags)) => flags.run(self.relion),
             Some(Command::Devices) => to_stdout(engine::describe_devices()?.trim_end()),
             Some(Command::Completions { shell }) => {
                 let mut script = Vec::new();

@@ -1,49 +1,101 @@
-//! The marker files by which RELION's pipeline learns that a job has ended.
+//! The marker files by which RELION's pipeline stops a job, and learns that it has ended.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
+
+use super::external;
+use crate::job::to_stderr;
 
 const FLAG: &str = "--pipeline_control";
 const SUCCESS: &str = "RELION_JOB_EXIT_SUCCESS";
 const FAILURE: &str = "RELION_JOB_EXIT_FAILURE";
+const ABORTED: &str = "RELION_JOB_EXIT_ABORTED";
+const ABORT_NOW: &str = "RELION_JOB_ABORT_NOW";
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
-/// Checks that the markers have a directory to go to.
-pub fn check(prefix: &OsStr) -> Result<()> {
-    let marker = std::path::absolute(marker(prefix, SUCCESS))?;
-    ensure!(
-        marker.parent().is_some_and(|directory| directory.is_dir()),
-        "{FLAG}: there is no directory for {}",
-        marker.display()
-    );
-    Ok(())
+/// Whether the job may still be aborted. It is held while a marker is written.
+static IS_RUNNING: Mutex<bool> = Mutex::new(false);
+
+/// The markers of one job.
+#[derive(Clone)]
+pub struct Markers {
+    prefix: OsString,
 }
 
-/// Writes the marker, if one is asked for. This reads the raw arguments, since a pipeline would
-/// otherwise wait for ever on a job whose flags do not parse.
-pub fn mark_exit(arguments: &[OsString], succeeded: bool) -> Result<()> {
-    let prefix = arguments.iter().enumerate().find_map(|(index, argument)| {
-        match argument.to_str()?.strip_prefix(FLAG)? {
+/// The first value of a flag, among arguments that need not parse.
+pub fn value_of<'a>(flag: &str, arguments: &'a [OsString]) -> Option<&'a OsStr> {
+    arguments.iter().enumerate().find_map(|(index, argument)| {
+        match argument.to_str()?.strip_prefix(flag)? {
             "" => arguments.get(index + 1).map(OsString::as_os_str),
             joined => joined.strip_prefix('=').map(OsStr::new),
         }
-    });
-    let Some(prefix) = prefix else { return Ok(()) };
-    let (current, stale) = if succeeded {
-        (SUCCESS, FAILURE)
-    } else {
-        (FAILURE, SUCCESS)
-    };
-    let _ = fs::remove_file(marker(prefix, stale));
-    let current = marker(prefix, current);
-    fs::write(&current, "").with_context(|| format!("cannot write {}", current.display()))
+    })
 }
 
-fn marker(prefix: &OsStr, name: &str) -> PathBuf {
-    [prefix, name.as_ref()]
-        .into_iter()
-        .collect::<OsString>()
-        .into()
+impl Markers {
+    /// Those that are asked for. This reads the raw arguments, since a pipeline would otherwise wait
+    /// for ever on a job whose flags do not parse.
+    pub fn of(arguments: &[OsString]) -> Option<Self> {
+        let prefix = external::marker_prefix(arguments)
+            .or_else(|| value_of(FLAG, arguments).map(Into::into))?;
+        Some(Self { prefix })
+    }
+
+    /// Checks that they have a directory to go to. From now on, a request to abort ends the process.
+    pub fn watch(&self) -> Result<()> {
+        let marker = std::path::absolute(self.path(SUCCESS))?;
+        ensure!(
+            marker.parent().is_some_and(|directory| directory.is_dir()),
+            "{FLAG}: there is no directory for {}",
+            marker.display()
+        );
+        *IS_RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        self.obey();
+        let markers = self.clone();
+        let watcher = move || {
+            while markers.obey() {
+                thread::sleep(BETWEEN_LOOKS);
+            }
+        };
+        thread::Builder::new()
+            .spawn(watcher)
+            .context("cannot start a thread")?;
+        Ok(())
+    }
+
+    /// Ends the process if the pipeline asks for that. Otherwise, whether the job is still running.
+    fn obey(&self) -> bool {
+        let is_running = IS_RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        if *is_running && self.path(ABORT_NOW).exists() {
+            let _no_new_outputs = crate::outputs::abandon_all();
+            to_stderr("error: the pipeline aborted the job");
+            let _ = self.leave_only(ABORTED);
+            // Without the exit handlers, which must not run while other threads are in the driver.
+            signal_hook::low_level::exit(1);
+        }
+        *is_running
+    }
+
+    /// Writes the marker of the job's end.
+    pub fn mark_exit(&self, succeeded: bool) -> Result<()> {
+        *IS_RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = false;
+        self.leave_only(if succeeded { SUCCESS } else { FAILURE })
+    }
+
+    fn leave_only(&self, current: &str) -> Result<()> {
+        for stale in [SUCCESS, FAILURE, ABORTED] {
+            let _ = fs::remove_file(self.path(stale));
+        }
+        let current = self.path(current);
+        fs::write(&current, "").with_context(|| format!("cannot write {}", current.display()))
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        OsString::from_iter([&self.prefix, OsStr::new(name)]).into()
+    }
 }

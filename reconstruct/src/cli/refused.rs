@@ -38,6 +38,13 @@ const REFUSED: &[(&str, &str)] = &[
     ("--debug", DEBUGGING),
     ("--debug_ori_size", DEBUGGING),
     ("--debug_size", DEBUGGING),
+    ("--locres", "local resolution is not estimated"),
+    ("--ampl_corr", "only the FSC is computed"),
+    (
+        "--auto_mask",
+        "make one with the command `mask`, or reconstruct with --postprocess",
+    ),
+    ("--ios", "give the half maps with --i and --i2"),
     ("--mpi_job_size", "the work is shared out by stack"),
     ("-gpusPerNode", XMIPP_MPI),
     ("-threadsPerGPU", XMIPP_MPI),

@@ -1,18 +1,17 @@
 //! The main form of the command, with the flags of `relion_reconstruct`.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::common::{DataFlags, DeviceFlags};
-use super::pipeline;
+use super::common::{DataFlags, DeviceFlags, VoiceFlags};
 use super::relion_options::{CtfFlags, EwaldFlags, HelixFlags, MethodFlags};
+use super::results::{self, Class, HalfFlags, ListFlags};
 use super::values::{self, OrUnset, as_relion_reads, within, within_or_unset};
-use crate::formats::Weights;
 use crate::formats::limits::MAX_SIDE;
-use crate::job::{Console, Cutoff, Halves, Job, Recipe};
+use crate::formats::{Label, Weights};
+use crate::job::{Console, Cutoff, Files, Halves, Job, Recipe};
 use crate::settings::Method;
 use crate::symmetry::PointGroup;
 
@@ -42,9 +41,9 @@ pub struct Flags {
     /// Use only half set 1 or 2; any other number means both
     #[arg(long, value_name = "N", default_value = "-1", value_parser = values::whole)]
     subset: i64,
-    /// Use only this class, counted from 1; -1 means all
-    #[arg(long, value_name = "N", default_value = "-1", value_parser = values::whole)]
-    class: i64,
+    /// Use only this class, counted from 1; -1 takes all together, and "all" writes MAP_N for each
+    #[arg(long, value_name = "N|all", default_value = "-1", value_parser = results::class)]
+    class: Class,
     /// Weight each particle by its rlnParticleFigureOfMerit
     #[arg(long = "fom_weighting")]
     fom_weighting: bool,
@@ -52,18 +51,10 @@ pub struct Flags {
     #[arg(long, value_name = "STAR")]
     fsc: Option<PathBuf>,
 
-    /// Also write MAP_half1, MAP_half2, MAP_fsc.star and MAP_report.html, and print the resolution
-    #[arg(long, help_heading = "Half maps")]
-    halves: bool,
-    /// Add the FSC of the half maps under this mask. The maps themselves are not masked
-    #[arg(
-        long,
-        value_name = "MAP",
-        requires = "halves",
-        help_heading = "Half maps"
-    )]
-    mask: Option<PathBuf>,
-
+    #[command(flatten)]
+    halves: HalfFlags,
+    #[command(flatten)]
+    lists: ListFlags,
     #[command(flatten)]
     ctf: CtfFlags,
     #[command(flatten)]
@@ -76,46 +67,51 @@ pub struct Flags {
     method: MethodFlags,
     #[command(flatten)]
     devices: DeviceFlags,
-    /// 0: notices and results only; 1: also settings and progress; 2: also timings and memory
-    #[arg(
-        long,
-        value_name = "LEVEL",
-        default_value = "1",
-        help_heading = "Running"
-    )]
-    verb: u8,
-    /// At the end, write the marker file that RELION's pipeline waits for, with this prefix
-    #[arg(
-        long = "pipeline_control",
-        value_name = "PREFIX",
-        help_heading = "Running"
-    )]
-    pipeline_control: Option<OsString>,
+    #[command(flatten)]
+    voice: VoiceFlags,
 }
 
 impl Flags {
-    pub fn run(self) -> Result<()> {
-        let mut console = Console::new(self.verb);
-        if let Some(prefix) = &self.pipeline_control {
-            pipeline::check(prefix)?;
-        }
-        let job = self.job(&mut console)?;
-        job.run(&self.devices.start()?, &mut console).map(drop)
+    pub fn console(&self) -> Console {
+        self.voice.console()
+    }
+
+    /// Returns the files of each map.
+    pub fn run(self, console: &mut Console) -> Result<Vec<Files>> {
+        let job = self.job(console)?;
+        job.run(&self.devices.start()?, console)
     }
 
     fn job(&self, console: &mut Console) -> Result<Job> {
         let recipe = self.recipe(console)?;
         let subset = matches!(self.subset, 1 | 2).then_some(self.subset as u8);
-        ensure!(
-            !(self.halves && subset.is_some()),
-            "--halves needs both half sets, and --subset keeps one"
-        );
+        let (flag, wishes) = self.halves.wishes().unzip();
+        if let Some(flag) = flag {
+            ensure!(
+                subset.is_none(),
+                "{flag} needs both half sets, and --subset keeps one"
+            );
+        }
         let mut read = self.data.read_options();
         read.ctf = recipe.ctf.is_some();
         read.phase_flipped = self.ctf.phase_flipped;
         read.subset = subset;
-        read.class = Some(self.class).filter(|&class| class >= 0);
-        read.halves = self.halves;
+        read.rows = self.lists.rows()?;
+        read.label = self.lists.label()?;
+        match self.class {
+            Class::Any => {}
+            Class::Only(class) => read.class = Some(class),
+            Class::Each => {
+                ensure!(read.label.is_none(), "give either --class all or --by");
+                let wants_reslog = wishes.as_ref().is_some_and(|wishes| wishes.reslog);
+                ensure!(
+                    !wants_reslog,
+                    "--reslog is for one map, and --class all makes several"
+                );
+                read.label = Some(Label::Class);
+            }
+        }
+        read.halves = wishes.is_some();
         read.weights = if self.fom_weighting {
             Weights::FigureOfMerit
         } else {
@@ -126,12 +122,11 @@ impl Flags {
         Ok(Job {
             table: self.table.clone().expect("clap requires --i"),
             read,
+            lists: self.lists.files(),
             recipe,
             finish: self.data.finish(),
             output: self.output.clone(),
-            halves: self
-                .halves
-                .then(|| Halves::beside(&self.output, self.mask.clone())),
+            halves: wishes.map(Halves::Assessed),
         })
     }
 

@@ -58,7 +58,7 @@ pub fn plain(arguments: &[OsString], program: &Command) -> Result<Vec<OsString>>
     Ok(kept.concat())
 }
 
-fn find<'a>(command: &'a Command, flag: &str) -> Option<&'a Arg> {
+pub fn find<'a>(command: &'a Command, flag: &str) -> Option<&'a Arg> {
     let name = flag.strip_prefix("--")?;
     (command.get_arguments()).find(|option| option.get_long() == Some(name))
 }

@@ -7,9 +7,10 @@ use clap::{ArgAction, Args};
 
 use super::common::DeviceFlags;
 use super::values::{self, within};
+use crate::engine::start_threads;
 use crate::formats::Encoding;
 use crate::formats::limits::MAX_ROWS;
-use crate::job;
+use crate::job::{self, Pair};
 use crate::simulate::{self, Defoci, Simulation, Source};
 use crate::symmetry::PointGroup;
 
@@ -36,7 +37,7 @@ pub struct FscFlags {
     /// A map with the same box
     #[arg(value_name = "B")]
     second: PathBuf,
-    /// Add the FSC under this mask
+    /// Add the FSC under this mask, and the corrected FSC
     #[arg(long, value_name = "MAP")]
     mask: Option<PathBuf>,
     /// Write ROOT_fsc.star and ROOT_report.html [default: A's name and "_vs_" and B's, here]
@@ -54,8 +55,13 @@ impl FscFlags {
                 [&self.first, &self.second].map(|map| map.file_stem().unwrap_or_default());
             [first, second].join("_vs_".as_ref()).into()
         });
-        let assessment = job::Assessment::at(&root, self.mask);
-        job::compare([&self.first, &self.second], self.angpix, &assessment)
+        let pair = Pair {
+            paths: [&self.first, &self.second],
+            mask: self.mask.as_deref(),
+            pixel_size_angstrom: self.angpix,
+        };
+        start_threads(0)?;
+        job::compare(&pair, &root)
     }
 }
 
@@ -135,10 +141,8 @@ impl SimulateFlags {
             shuffle: self.shuffle,
             seed: self.seed,
         };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
-        let truth = pool
-            .build()?
-            .install(|| simulation.write(&self.directory))?;
+        start_threads(self.threads.unwrap_or(0))?;
+        let truth = simulation.write(&self.directory)?;
         let defoci = simulation.defoci(truth.side, truth.pixel_size_angstrom);
         if self.ctf && simulation.defoci.is_none() && defoci != Defoci::USUAL {
             job::to_stderr(format_args!(

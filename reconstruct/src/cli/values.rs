@@ -87,6 +87,14 @@ where
     }
 }
 
+/// A resolution, or 0 or less for none.
+pub fn angstrom_or_off(text: &str) -> Result<OrUnset<f64>, String> {
+    match text.parse() {
+        Ok(..=0.0) => Ok(OrUnset(None)),
+        _ => within_or_unset(ANGSTROM)(text),
+    }
+}
+
 /// `auto`, `cpu`, or GPU numbers joined by commas.
 pub fn device(text: &str) -> Result<DeviceChoice, String> {
     match text.to_ascii_lowercase().as_str() {

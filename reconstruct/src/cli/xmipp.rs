@@ -10,7 +10,7 @@ use super::refuse_unless;
 use super::values::{self, within};
 use crate::engine::{DeviceChoice, Engines};
 use crate::formats::Weights;
-use crate::job::{Console, Cutoff, Halves, Job, Recipe, with_suffix};
+use crate::job::{Console, Cutoff, Halves, Job, Lists, Recipe, with_suffix};
 use crate::settings::{Blob, CtfCorrection, Method};
 use crate::symmetry::PointGroup;
 
@@ -139,13 +139,13 @@ impl Flags {
         read.fallback_pixel_size_angstrom = self.use_ctf.then_some(1.0);
         read.override_pixel_size_angstrom = self.sampling;
 
-        let halves = self.prepare_fsc.as_ref().map(|root| Halves {
-            maps: ["_1_recons.vol", "_2_recons.vol"].map(|suffix| with_suffix(root, suffix)),
-            assessment: None,
+        let halves = self.prepare_fsc.as_ref().map(|root| {
+            Halves::Bare(["_1_recons.vol", "_2_recons.vol"].map(|suffix| with_suffix(root, suffix)))
         });
         Ok(Job {
             table: self.table.clone(),
             read,
+            lists: Lists::default(),
             recipe,
             finish: self.data.finish(),
             output: self.output.clone(),

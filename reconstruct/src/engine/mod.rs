@@ -33,10 +33,7 @@ impl Engines {
         let (cluster, mut options) = (Cluster::get(), options(choice));
         options.threads = threads.unwrap_or(cluster.share_of_cores(options.threads));
         (options.process, options.processes) = cluster.place_on_machine();
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(options.threads)
-            .build_global();
-        pool.context("cannot start the worker threads; lower --j")?;
+        start_threads(options.threads)?;
         let opening =
             thread::Builder::new().spawn(move || Engine::with_options(&options).map_err(explain));
         let opening = opening.context("cannot start a thread")?;
@@ -59,6 +56,13 @@ impl Drop for Engines {
     fn drop(&mut self) {
         LazyLock::force(&self.0);
     }
+}
+
+/// Sizes rayon's global pool. 0 means all cores.
+pub fn start_threads(threads: usize) -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    pool.build_global()
+        .context("cannot start the worker threads; lower --j")
 }
 
 fn options(devices: DeviceChoice) -> Options {

@@ -1,167 +1,187 @@
-//! Two maps, compared: the FSC's table, the report and the resolution.
+//! What two maps say of each other, as lines, notices, tables and a report.
 
-use std::fmt::Display;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use cumirror_formats::{Outputs, PostprocessTable, StarWriter, write_fsc_xml};
+use cumirror_fourier::fsc::{Fsc, ResLog, Resolution};
+use cumirror_fourier::sharpen::Sharpened;
+use cumirror_fourier::{Map, View};
+use indicatif::HumanCount;
 
-use super::{Console, with_suffix};
-use crate::formats::{Outputs, StarWriter, read_map};
-use crate::fsc::{Comparison, Fsc};
-use crate::map::Map;
-use crate::particles::Particle;
-use crate::report::{Report, THRESHOLDS, named};
+use super::names::Deposit;
+use super::{Console, grids};
+use crate::report::{Findings, MADE_SPLIT, Report, THRESHOLDS, named_curves};
 
-/// What RELION's tables give as the resolution of shell 0.
-const NO_RESOLUTION_ANGSTROM: f64 = 999.0;
-
-/// The files of a comparison.
+/// The curves of two maps, and what was made of them.
 pub struct Assessment {
-    table: PathBuf,
-    report: PathBuf,
-    mask: Option<PathBuf>,
+    pub fsc: Fsc,
+    pub sharpened: Option<Sharpened>,
+    pub reslog: Option<ResLog>,
+    /// The half sets are not the table's.
+    pub made_split: bool,
 }
 
-/// What is compared and shown.
+/// What a report shows beside the curves.
 pub struct Subject<'a> {
     pub title: &'a str,
-    pub compared: [&'a Map; 2],
     pub mask: Option<&'a Map>,
-    /// The highest shell that holds data.
-    pub last_shell: usize,
     pub pictured: &'a [(&'a str, &'a Map)],
-    pub particles: &'a [Particle],
+    pub particles: &'a [View],
+}
+
+/// What a sharpened map's table says of its inputs.
+pub struct Sources<'a> {
+    pub halves: [&'a Path; 2],
+    pub mask: Option<(&'a Map, &'a Path)>,
+    pub kilodaltons: Option<f64>,
 }
 
 impl Assessment {
-    /// Writes `ROOT_fsc.star` and `ROOT_report.html`.
-    pub fn at(root: &Path, mask: Option<PathBuf>) -> Self {
+    /// Of maps whose particles are not known.
+    pub fn of(fsc: Fsc) -> Self {
         Self {
-            table: with_suffix(root, "_fsc.star"),
-            report: with_suffix(root, "_report.html"),
-            mask,
+            fsc,
+            sharpened: None,
+            reslog: None,
+            made_split: false,
         }
     }
 
-    pub(super) fn targets(&self) -> [&Path; 2] {
-        [&self.table, &self.report]
-    }
-
-    pub(super) fn mask(&self) -> Option<&Path> {
-        self.mask.as_deref()
-    }
-
-    /// Reads the mask, if there is one, and checks it against the maps' grid.
-    pub(super) fn read_mask(
-        &self,
-        side: usize,
-        pixel_size_angstrom: f64,
-        console: &mut Console,
-    ) -> Result<Option<Map>> {
-        let Some(path) = &self.mask else {
-            return Ok(None);
-        };
-        let mask = read_on_grid(path, side, pixel_size_angstrom, console)?;
-        let shown = path.display();
-        ensure!(
-            mask.voxels.iter().any(|&voxel| voxel != 0.0),
-            "{shown}: the mask is zero everywhere"
-        );
-        if !mask
-            .voxels
+    /// Every reason not to take the results at their word.
+    pub fn notices(&self) -> Vec<String> {
+        let mut notices = Vec::from_iter(self.fsc.doubts().iter().map(ToString::to_string));
+        let remarks = self
+            .sharpened
             .iter()
-            .all(|voxel| (-0.01..=1.01).contains(voxel))
+            .flat_map(|sharpened| &sharpened.remarks);
+        notices.extend(remarks.map(ToString::to_string));
+        if self
+            .reslog
+            .as_ref()
+            .is_some_and(|reslog| reslog.fit.is_none())
         {
-            console.notice(format_args!("the mask {shown} has values outside 0 to 1"));
+            notices.push("the ResLog plot gives no B factor: it needs two subsets whose FSC crosses 0.143, and a resolution that improves".into());
         }
-        Ok(Some(mask))
+        notices
     }
 
-    /// Writes the table and the report, and returns the lines that state the resolution.
-    pub(super) fn write(
+    /// The results, for standard output.
+    pub fn lines(&self) -> Vec<String> {
+        let (mut lines, mark) = (Vec::new(), self.mark());
+        for (name, curve) in named_curves(&self.fsc) {
+            let line = |level| {
+                format!(
+                    "Resolution at FSC {level}, {name}: {}{mark}",
+                    curve.resolution(level)
+                )
+            };
+            lines.extend(THRESHOLDS.map(line));
+        }
+        if let Some(sharpened) = &self.sharpened {
+            let resolution = sharpened
+                .resolution_angstrom
+                .map_or(Resolution::None, Resolution::Angstrom);
+            lines.push(format!("Final resolution: {resolution}{mark}"));
+            lines.push(format!(
+                "B factor: {:.1} Å²",
+                sharpened.b_factor_square_angstrom
+            ));
+        }
+        if let Some(reslog) = &self.reslog {
+            for &(count, resolution) in &reslog.points {
+                lines.push(format!(
+                    "ResLog, {} particles: {resolution}{mark}",
+                    HumanCount(count as u64)
+                ));
+            }
+            lines.extend(
+                reslog
+                    .b_factor_square_angstrom()
+                    .map(|value| format!("ResLog B factor: {value:.1} Å²")),
+            );
+        }
+        lines
+    }
+
+    pub fn write_curves(&self, path: &Path, outputs: &Outputs) -> Result<()> {
+        self.write_table(path, outputs, |star| star.fsc(&self.fsc))
+    }
+
+    /// Writes the subsets' resolutions, if there are any.
+    pub fn write_reslog(&self, path: &Path, outputs: &Outputs) -> Result<()> {
+        (self.reslog.iter())
+            .try_for_each(|reslog| self.write_table(path, outputs, |star| star.reslog(reslog)))
+    }
+
+    /// Writes the sharpened map with its table and its curve, if there is one.
+    pub fn write_deposit(
         &self,
+        files: &Deposit,
+        sources: &Sources,
+        outputs: &Outputs,
+    ) -> Result<()> {
+        let Some(sharpened) = &self.sharpened else {
+            return Ok(());
+        };
+        let mut table = PostprocessTable::new(&self.fsc, sharpened, sources.halves);
+        (table.mask, table.kilodaltons) = (sources.mask, sources.kilodaltons);
+        self.write_table(&files.table, outputs, |star| table.write(star))?;
+        let kind = if sharpened.is_corrected {
+            "masked-corrected"
+        } else {
+            "unmasked"
+        };
+        let title = format!("{} {kind} FSC{}", env!("CARGO_PKG_NAME"), self.mark());
+        outputs.write(&files.xml, |out| {
+            write_fsc_xml(&sharpened.curve, &title, out)
+        })?;
+        grids::write(&sharpened.map, &files.map, outputs)
+    }
+
+    pub fn write_report(
+        &self,
+        path: &Path,
         subject: &Subject,
         console: &Console,
         outputs: &Outputs,
-    ) -> Result<String> {
-        let mut comparison = Comparison::default();
-        comparison.last_shell = Some(subject.last_shell);
-        let fsc = Fsc::new(subject.compared, subject.mask, &comparison)?;
-        outputs.write(&self.table, |out| write_table(&fsc, out))?;
+    ) -> Result<()> {
         let report = Report {
             title: subject.title,
-            fsc: &fsc,
-            maps: subject.pictured,
-            particles: subject.particles,
             settings: console.settings(),
             notices: console.notices(),
+            made_split: self.made_split,
         };
-        outputs.write(&self.report, |out| {
-            anyhow::Ok(out.write_all(report.render()?.as_bytes())?)
+        let page = report.on_one(&Findings {
+            fsc: &self.fsc,
+            mask: subject.mask,
+            maps: subject.pictured,
+            sharpened: self.sharpened.as_ref(),
+            reslog: self.reslog.as_ref(),
+            particles: subject.particles,
         })?;
-
-        let lines = named(&fsc).flat_map(|(name, curve)| {
-            THRESHOLDS.map(|level| {
-                format!(
-                    "Resolution at FSC {level}, {name}: {}",
-                    curve.resolution(level)
-                )
-            })
-        });
-        Ok(Vec::from_iter(lines).join("\n"))
+        Ok(outputs.write(path, |out| out.write_all(page.as_bytes()))?)
     }
-}
 
-/// Reads a map that is to be laid over another, voxel by voxel.
-pub fn read_on_grid(
-    path: &Path,
-    side: usize,
-    pixel_size_angstrom: f64,
-    console: &mut Console,
-) -> Result<Map> {
-    let (map, shown) = (read_map(path)?, path.display());
-    ensure!(
-        map.side == side,
-        "{shown} is {} voxels wide, but must be {side} like the map",
-        map.side
-    );
-    if (map.pixel_size_angstrom / pixel_size_angstrom - 1.0).abs() > 1e-3 {
-        console.notice(format_args!(
-            "{shown} has voxels of {} Å, but is used as if they were {} Å",
-            map.pixel_size_angstrom as f32, pixel_size_angstrom as f32
-        ));
+    /// What follows each resolution.
+    fn mark(&self) -> String {
+        String::from_iter(self.made_split.then(|| format!(" ({MADE_SPLIT})")))
     }
-    Ok(map)
-}
 
-fn write_table(fsc: &Fsc, out: impl Write) -> Result<()> {
-    let mut labels = vec![
-        "rlnSpectralIndex",
-        "rlnResolution",
-        "rlnAngstromResolution",
-        "rlnGoldStandardFsc",
-    ];
-    labels.extend(
-        fsc.masked
-            .as_ref()
-            .map(|_| "rlnFourierShellCorrelationMaskedMaps"),
-    );
-    let mut star = StarWriter::new(out);
-    star.table("fsc", &labels)?;
-    for shell in 0..fsc.unmasked.correlations().len() {
-        let frequency = fsc.unmasked.frequency_per_angstrom(shell as f64);
-        let angstrom = if shell == 0 {
-            NO_RESOLUTION_ANGSTROM
-        } else {
-            frequency.recip()
-        };
-        let correlations = named(fsc).map(|(_, curve)| curve.correlations()[shell]);
-        let numbers = [frequency, angstrom].into_iter().chain(correlations);
-        let texts: Vec<_> = numbers.map(|number| format!("{number:.6}")).collect();
-        let mut row: Vec<&dyn Display> = vec![&shell];
-        row.extend(texts.iter().map(|text| text as &dyn Display));
-        star.row(&row)?;
+    fn write_table(
+        &self,
+        path: &Path,
+        outputs: &Outputs,
+        fill: impl FnOnce(&mut StarWriter<&mut BufWriter<File>>) -> cumirror_formats::Result<()>,
+    ) -> Result<()> {
+        Ok(outputs.write(path, |out| {
+            let mut star = StarWriter::new(out);
+            if self.made_split {
+                star.comment(format_args!("This FSC is {MADE_SPLIT}."))?;
+            }
+            fill(&mut star)
+        })?)
     }
-    Ok(())
 }

@@ -3,52 +3,41 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cumirror_fourier::fsc::{Comparison, Fsc};
 
-use super::assessment::{Assessment, Subject, read_on_grid};
+use super::assessment::{Assessment, Subject};
+use super::grids::Pair;
+use super::names::{CURVES, REPORT, with_suffix};
 use super::{Console, to_stdout};
-use crate::formats::read_map;
 
-/// Compares the maps. Their pixel size is the first's, unless one is given.
-pub fn compare(
-    paths: [&Path; 2],
-    pixel_size_angstrom: Option<f64>,
-    assessment: &Assessment,
-) -> Result<()> {
+/// Writes `ROOT_fsc.star` and `ROOT_report.html`.
+pub fn compare(pair: &Pair, root: &Path) -> Result<()> {
     let mut console = Console::new(1);
-    let outputs = crate::outputs::prepare(
-        assessment.targets(),
-        paths.into_iter().chain(assessment.mask()),
-    )?;
-    let mut first = read_map(paths[0])?;
-    let second = read_on_grid(
-        paths[1],
-        first.side,
-        first.pixel_size_angstrom,
-        &mut console,
-    )?;
-    let mask = assessment.read_mask(first.side, first.pixel_size_angstrom, &mut console)?;
-    first.pixel_size_angstrom = pixel_size_angstrom.unwrap_or(first.pixel_size_angstrom);
+    let [table, report] = [CURVES, REPORT].map(|suffix| with_suffix(root, suffix));
+    let outputs = crate::outputs::prepare([&table, &report], pair.files())?;
+    let ([first, second], mask) = pair.read(Fsc::bytes, false, &mut console)?;
 
-    let names = paths.map(|path| path.display().to_string());
-    console.setting("Maps", names.join(" and "));
-    let size = first.pixel_size_angstrom as f32;
-    console.setting("Box", format_args!("{}³ voxels of {size} Å", first.side));
-    if let Some(path) = assessment.mask() {
-        console.setting("FSC mask", path.display());
-    }
+    let assessment = Assessment::of(Fsc::new(
+        [&first, &second],
+        mask.as_ref(),
+        &Comparison::default(),
+    )?);
+    assessment
+        .notices()
+        .iter()
+        .for_each(|notice| console.notice(notice));
     console.print_notices();
+    let names = pair.names();
     let subject = Subject {
         title: &names.join(" against "),
-        compared: [&first, &second],
         mask: mask.as_ref(),
-        last_shell: first.side / 2,
         pictured: &[(&names[0], &first), (&names[1], &second)],
         particles: &[],
     };
-    let resolution = assessment.write(&subject, &console, &outputs)?;
+    assessment.write_curves(&table, &outputs)?;
+    assessment.write_report(&report, &subject, &console, &outputs)?;
     outputs.commit()?;
-    to_stdout(resolution)?;
-    let [table, report] = assessment.targets().map(Path::display);
-    console.say(format_args!("Wrote {table}, {report}"));
+    assessment.lines().into_iter().try_for_each(to_stdout)?;
+    console.wrote([&table, &report]);
     Ok(())
 }

@@ -2,8 +2,12 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use crate::engine::Cluster;
+
+/// Of more outputs than this, the first and the last are named.
+const MOST_NAMED: usize = 12;
 
 /// Prints by verbosity, and remembers the settings and notices for the report.
 #[derive(Debug, Default)]
@@ -37,8 +41,9 @@ impl Console {
 
     /// Notes something that may make the map other than the user expects.
     pub fn notice(&mut self, notice: impl Display) {
-        if Cluster::is_first() {
-            self.notices.push(notice.to_string());
+        let notice = notice.to_string();
+        if Cluster::is_first() && !self.notices.contains(&notice) {
+            self.notices.push(notice);
         }
     }
 
@@ -54,6 +59,24 @@ impl Console {
     pub fn say(&self, line: impl Display) {
         if self.verbosity >= 1 {
             to_stderr(line);
+        }
+    }
+
+    /// Names the outputs.
+    pub fn wrote(&self, paths: impl IntoIterator<Item: AsRef<Path>>) {
+        let names = Vec::from_iter(
+            paths
+                .into_iter()
+                .map(|path| path.as_ref().display().to_string()),
+        );
+        match &names[..] {
+            [first, .., last] if names.len() > MOST_NAMED => {
+                self.say(format_args!(
+                    "Wrote {} files, from {first} to {last}",
+                    names.len()
+                ));
+            }
+            _ => self.say(format_args!("Wrote {}", names.join(", "))),
         }
     }
 
@@ -77,15 +100,28 @@ impl Console {
 
 /// Prints a line. A log that cannot be written is no reason to give up a map.
 pub fn to_stderr(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all(as_text(line).as_bytes());
 }
 
 /// Prints a line of results. A reader that has left, such as `head`, is no failure.
 pub fn to_stdout(line: impl Display) -> anyhow::Result<()> {
-    match writeln!(io::stdout(), "{line}") {
+    match io::stdout().write_all(as_text(line).as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             anyhow::bail!("cannot write to standard output: {error}")
         }
         _ => Ok(()),
     }
+}
+
+/// The line and its end, with the control characters that a name may hold spelt out.
+fn as_text(line: impl Display) -> String {
+    let mut text = String::new();
+    for character in format!("{line}\n").chars() {
+        match character {
+            '\n' | '\t' => text.push(character),
+            _ if character.is_control() => text.extend(character.escape_default()),
+            _ => text.push(character),
+        }
+    }
+    text
 }

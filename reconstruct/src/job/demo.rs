@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Console, Finish, Halves, Job, Recipe, to_stdout};
+use super::{Console, Finish, Halves, Job, Lists, Recipe, Wishes, to_stdout};
 use crate::engine::Engines;
-use crate::formats::{Encoding, ReadOptions};
+use crate::formats::{Encoding, ReadOptions, read_map};
 use crate::map::Map;
 use crate::settings::{CtfCorrection, Phases};
 use crate::simulate::{Simulation, Source, TABLE_NAME};
@@ -58,6 +58,7 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
     let job = Job {
         table: directory.join(TABLE_NAME),
         read,
+        lists: Lists::default(),
         recipe: Recipe {
             ctf: Some(CtfCorrection::Weighted {
                 phases: Phases::Correct,
@@ -66,13 +67,13 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
             ..Recipe::plain(group)
         },
         finish: Finish::default(),
-        halves: Some(Halves::beside(&output, None)),
+        halves: Some(Halves::Assessed(Wishes::default())),
         output,
     };
-    let Some(map) = job.run(engines, &mut console)? else {
+    let [files] = &job.run(engines, &mut console)?[..] else {
         return Ok(());
     };
-    let (correlation, gain) = agreement(&map, &truth);
+    let (correlation, gain) = agreement(&read_map(&files.map)?, &truth);
     to_stdout(format_args!(
         "Correlation with the true map: {correlation:.3}, at a gain of {gain:.3}"
     ))?;

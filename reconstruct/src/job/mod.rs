@@ -4,43 +4,56 @@ mod assessment;
 mod compare;
 mod console;
 mod demo;
+mod grids;
 mod insertion;
+mod masking;
+mod names;
+mod products;
 mod progress;
 mod recipe;
+mod sharpening;
+mod split;
 mod summary;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use cumirror_fourier::{Error, Maps};
+use cumirror_formats::{Fault, MapFormat, Outputs, ParticleSet, ReadOptions, Setting};
+use cumirror_fourier::Map;
 use indicatif::HumanCount;
-use rayon::prelude::*;
 
-pub use assessment::Assessment;
 pub use compare::compare;
 pub use console::{Console, to_stderr, to_stdout};
 pub use demo::demo;
+pub use grids::Pair;
+pub use masking::{Masking, Start};
+pub use names::{Files, with_suffix};
 pub use recipe::{Cutoff, Recipe};
+pub use sharpening::Postprocessing;
 
-use crate::engine::{Engines, explain_for};
+use crate::engine::{Cluster, Engines, explain_for};
 use crate::files::{flag, read_particles};
-use crate::formats::{MapFormat, Outputs, ReadOptions, write_map};
-use crate::map::Map;
-use crate::particles::ParticleSet;
-use crate::settings::Settings;
-use assessment::Subject;
-use insertion::insert;
+use insertion::{Tally, insert};
+use products::Workshop;
 
 /// What both forms of the command line ask for.
 pub struct Job {
     pub table: PathBuf,
     pub read: ReadOptions,
+    pub lists: Lists,
     pub recipe: Recipe,
     pub finish: Finish,
     pub output: PathBuf,
     /// Present exactly when `read.halves` is set.
     pub halves: Option<Halves>,
+}
+
+/// The files that the rows and labels of [`Job::read`] came from.
+#[derive(Default)]
+pub struct Lists {
+    pub rows: Option<PathBuf>,
+    pub labels: Option<PathBuf>,
 }
 
 /// What is done to each finished map.
@@ -50,166 +63,152 @@ pub struct Finish {
     pub flip_hand: bool,
 }
 
-/// Where the half maps go, and whether they are compared.
-pub struct Halves {
-    pub maps: [PathBuf; 2],
-    pub assessment: Option<Assessment>,
+/// What becomes of the half maps.
+pub enum Halves {
+    /// They are written to these files, and not compared.
+    Bare([PathBuf; 2]),
+    /// They are written beside the map, with their FSC and a report.
+    Assessed(Wishes),
 }
 
-impl Halves {
-    /// The half maps, FSC and report that are named after the map `output`.
-    pub fn beside(output: &Path, mask: Option<PathBuf>) -> Self {
-        let root = output.with_extension("");
-        let extension = output.extension().unwrap_or_default().display();
-        Self {
-            maps: [1, 2].map(|half| with_suffix(&root, &format!("_half{half}.{extension}"))),
-            assessment: Some(Assessment::at(&root, mask)),
+/// What is wanted beside the plain FSC.
+#[derive(Default)]
+pub struct Wishes {
+    pub mask: Option<PathBuf>,
+    pub postprocess: bool,
+    pub reslog: bool,
+}
+
+impl Finish {
+    fn apply(self, map: &mut Map) {
+        if self.invert {
+            map.invert_contrast();
+        }
+        if self.flip_hand {
+            map.flip_hand();
         }
     }
 }
 
-/// The path with `suffix` added to its last part.
-pub fn with_suffix(root: &Path, suffix: &str) -> PathBuf {
-    let mut path = root.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
-}
-
 impl Job {
-    /// Writes every output or none, and returns the full map. Under MPI the first rank alone does.
-    pub fn run(&self, engines: &Engines, console: &mut Console) -> Result<Option<Map>> {
+    /// Writes every output or none, and returns the files of each map. Under MPI the first rank
+    /// alone does.
+    pub fn run(&self, engines: &Engines, console: &mut Console) -> Result<Vec<Files>> {
         let started = Instant::now();
-        let outputs = self.prepare_outputs()?;
-        let set = read_particles(&self.table, &self.read)?;
+        MapFormat::of(&self.output)?;
+        // Where there are labels, their files are known only once the table has been read.
+        let mut files = Vec::from_iter(
+            self.read
+                .label
+                .is_none()
+                .then(|| Files::named(self, &self.output)),
+        );
+        let mut outputs = self.prepare_outputs(&files)?;
+        let set = self.read_table()?;
+        if let Some(labels) = &set.labels {
+            files = Files::for_labels(self, labels);
+            outputs = self.prepare_outputs(&files)?;
+        }
         outputs.spare(&set)?;
-        let reading = started.elapsed();
+        let mut tally = Tally::after_table(started.elapsed());
 
-        let settings = self.recipe.settings(&set, &self.read, console)?;
-        let mask = match self.assessment() {
-            Some(assessment) => {
-                assessment.read_mask(settings.side, settings.pixel_size_angstrom, console)?
-            }
-            None => None,
-        };
+        let mut settings = self
+            .recipe
+            .settings(set.views(), set.program, &self.read, console)?;
+        settings.groups = files.len() as u32;
+        let workshop = Workshop::new(self, &set, &settings, &files, &outputs, console)?;
         summary::state(self, &set, &settings, console);
         set.notices
             .iter()
             .for_each(|notice| console.notice(notice.worded(flag)));
-        // The three maps, and the spectra of the two that are compared.
-        let maps = if self.assessment().is_some() { 5 } else { 0 };
-        let later_bytes = maps * size_of::<f32>() as u64 * (settings.side as u64).pow(3);
-        let Some(result) = insert(engines.get()?, &set, &settings, later_bytes, console)? else {
-            return Ok(None);
-        };
-        let inverting = Instant::now();
-        let maps = result.sums.into_maps().next().unwrap_or(Err(Error::Empty));
-        let mut maps = maps.map_err(|error| explain_for(error, &set, &settings))?;
-        let inversion = inverting.elapsed();
-        let used = summary::state_skipped(&set, &result.skipped, console);
-        console.print_notices();
+        split::state(self, &set, console);
 
-        let finishing = Instant::now();
-        self.write_maps(&mut maps, &outputs)?;
-        let resolution = self.assess(&maps, mask.as_ref(), &set, &settings, console, &outputs)?;
+        let engine = engines.get()?;
+        let passes = engine.passes(&settings, set.views(), &set, Cluster::get());
+        let passes = passes.map_err(|error| explain_for(error, &set, &settings))?;
+        summary::state_passes(self, &set, passes.len(), console);
+        let mut products = Vec::new();
+        for pass in passes {
+            if let Some(sums) = insert(engine, &workshop, &pass, &mut tally, console)? {
+                products.extend(workshop.make(pass.groups, sums, &mut tally)?);
+            }
+        }
+        if !Cluster::is_first() {
+            return Ok(Vec::new());
+        }
+
+        let concluding = Instant::now();
+        let used = summary::state_skipped(&set, &mut tally.skipped, console);
+        let (lines, written) = workshop.conclude(products, &tally.skipped, console)?;
         outputs.commit()?;
-
-        let stages = [("table", reading)].into_iter().chain(result.stages);
-        for (name, time) in
-            stages.chain([("inversion", inversion), ("outputs", finishing.elapsed())])
-        {
-            console.detail(format_args!("stage {name}: {:.3} s", time.as_secs_f64()));
-        }
-        if let Some(lines) = resolution {
-            to_stdout(lines)?;
-        }
-        let names: Vec<_> = self
-            .targets()
-            .map(|path| path.display().to_string())
-            .collect();
-        console.say(format_args!("Wrote {}", names.join(", ")));
+        tally.outputs += concluding.elapsed();
+        tally.state(console);
+        lines.into_iter().try_for_each(to_stdout)?;
+        console.wrote(
+            written
+                .iter()
+                .flat_map(Files::paths)
+                .chain(self.report().as_deref()),
+        );
         console.say(format_args!(
             "{} particles in {:.2} s, streamed at {} particles/s",
             HumanCount(used as u64),
             started.elapsed().as_secs_f64(),
-            HumanCount((set.particles.len() as f64 / result.streaming.as_secs_f64()) as u64),
+            HumanCount((set.particles.len() as f64 / tally.streaming.as_secs_f64()) as u64),
         ));
-        Ok(Some(maps.full))
+        Ok(written)
     }
 
-    fn assessment(&self) -> Option<&Assessment> {
-        self.halves.as_ref()?.assessment.as_ref()
+    fn wishes(&self) -> Option<&Wishes> {
+        match &self.halves {
+            Some(Halves::Assessed(wishes)) => Some(wishes),
+            _ => None,
+        }
     }
 
-    /// The full map's path, then the half maps'.
-    fn map_paths(&self) -> impl Iterator<Item = &Path> {
-        let halves = self.halves.iter().flat_map(|halves| &halves.maps);
-        [&self.output]
-            .into_iter()
-            .chain(halves)
-            .map(PathBuf::as_path)
+    fn mask(&self) -> Option<&Path> {
+        self.wishes()?.mask.as_deref()
     }
 
-    fn targets(&self) -> impl Iterator<Item = &Path> {
-        self.map_paths()
-            .chain(self.assessment().into_iter().flat_map(Assessment::targets))
+    fn report(&self) -> Option<PathBuf> {
+        let is_wanted = self.wishes().is_some() || self.read.label.is_some();
+        is_wanted.then(|| with_suffix(&self.output.with_extension(""), names::REPORT))
     }
 
-    fn prepare_outputs(&self) -> Result<Outputs> {
-        MapFormat::of(&self.output)?;
+    fn prepare_outputs(&self, files: &[Files]) -> Result<Outputs> {
         let inputs = [
             self.recipe.group.file(),
             self.recipe.fsc.as_deref(),
-            self.assessment().and_then(Assessment::mask),
+            self.lists.rows.as_deref(),
+            self.lists.labels.as_deref(),
+            self.mask(),
         ];
-        crate::outputs::prepare(self.targets(), inputs.into_iter().flatten())
+        let report = self.report();
+        let targets = files.iter().flat_map(Files::paths).chain(report.as_deref());
+        crate::outputs::prepare(targets, inputs.into_iter().flatten())
     }
 
-    fn write_maps(&self, result: &mut Maps, outputs: &Outputs) -> Result<()> {
-        let maps = [&mut result.full]
-            .into_iter()
-            .chain(result.halves.iter_mut().flatten());
-        let maps: Vec<_> = maps.zip(self.map_paths()).collect();
-        maps.into_par_iter().try_for_each(|(map, path)| {
-            if self.finish.invert {
-                map.invert_contrast();
-            }
-            if self.finish.flip_hand {
-                map.flip_hand();
-            }
-            Ok(outputs.write(path, |out| write_map(map, MapFormat::of(path)?, out))?)
+    /// A list or a column that does not fit the table is named.
+    fn read_table(&self) -> Result<ParticleSet> {
+        read_particles(&self.table, &self.read).map_err(|error| {
+            let name = |path: &PathBuf| path.display().to_string();
+            let culprit = match error.fault() {
+                Fault::Setting {
+                    setting: Setting::Rows,
+                    ..
+                } => self.lists.rows.as_ref().map(name),
+                Fault::Setting {
+                    setting: Setting::Label,
+                    ..
+                } => Some(
+                    (self.lists.labels.as_ref())
+                        .map_or_else(|| summary::label_kind(self).to_owned(), name),
+                ),
+                _ => None,
+            };
+            culprit
+                .into_iter()
+                .fold(error.into(), anyhow::Error::context)
         })
     }
-
-    /// Writes the FSC and the report if they are wanted, and returns the lines on the resolution.
-    fn assess(
-        &self,
-        result: &Maps,
-        mask: Option<&Map>,
-        set: &ParticleSet,
-        settings: &Settings,
-        console: &Console,
-        outputs: &Outputs,
-    ) -> Result<Option<String>> {
-        let (Some(assessment), Some(halves)) = (self.assessment(), &result.halves) else {
-            return Ok(None);
-        };
-        let subject = Subject {
-            title: &self.output.display().to_string(),
-            compared: halves.each_ref(),
-            mask,
-            last_shell: last_shell(set, settings),
-            pictured: &[("Map", &result.full)],
-            particles: &set.particles,
-        };
-        assessment.write(&subject, console, outputs).map(Some)
-    }
-}
-
-/// The highest shell that the images fill. Past it the halves share only what leaks from below,
-/// and would correlate.
-fn last_shell(set: &ParticleSet, settings: &Settings) -> usize {
-    let sizes = set.optics.iter().map(|optics| optics.pixel_size_angstrom);
-    let nyquist_angstrom = 2.0 * sizes.fold(f64::INFINITY, f64::min);
-    let nyquist = settings.side as f64 * settings.pixel_size_angstrom / nyquist_angstrom;
-    settings.max_radius.min((nyquist + 0.01).max(1.0)) as usize
 }

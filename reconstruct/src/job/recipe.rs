@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use cumirror_fourier::Particles;
+use cumirror_fourier::fsc::GOLD_STANDARD;
 
 use super::Console;
-use crate::formats::{ReadOptions, read_fsc};
-use crate::particles::{Optics, ParticleSet, Program};
+use crate::formats::{ReadOptions, read_fsc_curve};
+use crate::particles::{Optics, Program};
 use crate::settings::{CtfCorrection, Division, Ewald, Helix, Method, Settings};
 use crate::symmetry::{DihedralAxis, PointGroup};
 
@@ -58,18 +60,19 @@ impl Recipe {
     /// Checks the recipe against the particles, and completes it.
     pub fn settings(
         &self,
-        set: &ParticleSet,
+        particles: Particles,
+        program: Program,
         read: &ReadOptions,
         console: &mut Console,
     ) -> Result<Settings> {
-        let images = &set.optics[set.particles[0].optics as usize];
+        let images = &particles.optics[particles.views[0].optics as usize];
         let side = self.side.unwrap_or(images.side);
         let pixel_size_angstrom = self
             .pixel_size_angstrom
-            .unwrap_or(set.optics[0].pixel_size_angstrom);
+            .unwrap_or(particles.optics[0].pixel_size_angstrom);
         let group = (*self.group)
             .clone()
-            .with_dihedral_axis(self.axis(set.program, console)?);
+            .with_dihedral_axis(self.axis(program, console)?);
         let mut settings = Settings::new(side, pixel_size_angstrom);
         settings.padding = self.padding;
         settings.max_radius = self.max_radius(side, pixel_size_angstrom, images, console)?;
@@ -78,7 +81,7 @@ impl Recipe {
         settings.ewald = self.ewald;
         settings.symmetry = group;
         settings.helix = self.helix;
-        settings.fsc = self.read_fsc(side)?;
+        settings.fsc = self.read_fsc(side, pixel_size_angstrom, console)?;
         settings.halves = read.halves;
         settings.skip_bad = read.skip_bad;
         Ok(settings)
@@ -137,17 +140,39 @@ impl Recipe {
         Ok(axis)
     }
 
-    fn read_fsc(&self, side: usize) -> Result<Option<Vec<f64>>> {
+    fn read_fsc(
+        &self,
+        side: usize,
+        pixel_size_angstrom: f64,
+        console: &mut Console,
+    ) -> Result<Option<Vec<f64>>> {
         let Some(path) = &self.fsc else {
             return Ok(None);
         };
-        let (curve, shells) = (read_fsc(path)?, side / 2 + 1);
+        let (curve, shown) = (read_fsc_curve(path)?, path.display());
+        let (found, shells) = (curve.correlations.len(), side / 2 + 1);
         ensure!(
-            curve.len() == shells,
-            "{}: the FSC has {} shells, but a box of {side} has {shells}",
-            path.display(),
-            curve.len()
+            found == shells,
+            "{shown}: the FSC has {found} shells, but a box of {side} has {shells}"
         );
-        Ok(Some(curve))
+        if curve.correlations[1..]
+            .iter()
+            .all(|&value| value < GOLD_STANDARD)
+        {
+            console.notice(format_args!(
+                "{shown} shows no correlation, so it damps the whole map"
+            ));
+        }
+        if let Some(&last) = curve.frequencies_per_angstrom.iter().flatten().last() {
+            let size = (side / 2) as f64 / side as f64 / last;
+            if size.is_finite() && (size / pixel_size_angstrom - 1.0).abs() > 0.01 {
+                console.notice(format_args!(
+                    "{shown} is of maps with voxels of {} Å, but is applied shell by shell to voxels of {} Å",
+                    (1e3 * size).round() / 1e3,
+                    pixel_size_angstrom as f32
+                ));
+            }
+        }
+        Ok(Some(curve.correlations))
     }
 }

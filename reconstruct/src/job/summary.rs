@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 
 use super::{Console, Job};
-use crate::formats::Weights;
+use crate::formats::{Label, Weights};
 use crate::particles::ParticleSet;
 use crate::settings::{Blob, CtfCorrection, Division, Ewald, Method, Phases, Settings};
 use crate::symmetry::DihedralAxis;
@@ -35,14 +35,47 @@ pub fn state(job: &Job, set: &ParticleSet, settings: &Settings, console: &mut Co
     if let Some(path) = &job.recipe.fsc {
         console.setting("Damped by", path.display());
     }
-    if let Some(path) = job.assessment().and_then(|assessment| assessment.mask()) {
+    if let Some(path) = job.mask() {
         console.setting("FSC mask", path.display());
     }
     note_resampling(job, set, console);
 }
 
+/// States how many maps there are, if the particles have labels.
+pub fn state_passes(job: &Job, set: &ParticleSet, passes: usize, console: &mut Console) {
+    let Some(labels) = &set.labels else { return };
+    let passes = match passes {
+        1 => "one pass".to_owned(),
+        _ => format!("{passes} passes, since the memory does not hold all their sums"),
+    };
+    console.setting(
+        "Maps",
+        format_args!(
+            "{}, by {}, in {passes}",
+            count(labels.len()),
+            label_kind(job)
+        ),
+    );
+}
+
+/// What the labels are values of.
+pub fn label_kind(job: &Job) -> &str {
+    match &job.read.label {
+        Some(Label::Class) => "class",
+        Some(Label::Column(name)) => name,
+        _ => "label",
+    }
+}
+
+/// What a line about one group starts with: nothing, unless the particles have labels.
+pub fn label_prefix(job: &Job, set: &ParticleSet, group: usize) -> String {
+    let prefix = |labels: &Vec<String>| format!("{} {}: ", label_kind(job), labels[group]);
+    set.labels.as_ref().map(prefix).unwrap_or_default()
+}
+
 /// Gives notice of the images that the engine left out, and returns how many it used.
-pub fn state_skipped(set: &ParticleSet, skipped: &[usize], console: &mut Console) -> usize {
+pub fn state_skipped(set: &ParticleSet, skipped: &mut [usize], console: &mut Console) -> usize {
+    skipped.sort_unstable();
     let used = set.particles.len() - skipped.len();
     for &index in skipped.iter().take(SKIPPED_NAMED) {
         console.notice(format_args!(
@@ -93,7 +126,12 @@ fn particles(job: &Job, set: &ParticleSet) -> String {
     };
     let subset = job.read.subset.map(|subset| format!("subset {subset}"));
     let class = job.read.class.map(|class| format!("class {class}"));
-    let selection = Vec::from_iter(subset.into_iter().chain(class)).join(" and ");
+    let rows = job
+        .lists
+        .rows
+        .as_ref()
+        .map(|path| path.display().to_string());
+    let selection = Vec::from_iter(subset.into_iter().chain(class).chain(rows)).join(" and ");
     for (number, reason) in [
         (left_out.unselected, &*format!("not in {selection}")),
         (left_out.disabled, "disabled"),

@@ -1,69 +1,77 @@
 //! The FSC plot.
 
+use cumirror_fourier::fsc::{Curve, Resolution};
 use maud::{Markup, html};
 
-use super::axes::{Axis, HEIGHT, WIDTH, frame};
-use super::{THRESHOLDS, named};
-use crate::fsc::{Curve, Fsc, Resolution};
+use super::THRESHOLDS;
+use super::axes::{Scale, WIDTH, angstrom, frame, points};
 
-const X_TICKS: usize = 6;
-/// A little above 1, so that a perfect correlation does not hide under the frame.
-const HIGHEST: f64 = 1.04;
+/// One curve of the plot.
+pub struct Series<'a> {
+    /// Also its class in the style sheet, unless it has a hue.
+    pub name: &'a str,
+    pub hue_degrees: Option<usize>,
+    pub curve: &'a Curve,
+    /// Where its crossings are marked.
+    pub thresholds: &'a [f64],
+}
 
-/// The curves, with their thresholds and crossings.
-pub fn plot(fsc: &Fsc) -> Markup {
-    let last_shell = (fsc.unmasked.correlations().len() - 1) as f64;
-    let nyquist = fsc.unmasked.frequency_per_angstrom(last_shell);
-    let values = named(fsc).flat_map(|(_, curve)| curve.measured());
-    let lowest = values.fold(0.0, |lowest: f64, &value| lowest.min(value)) - 0.04;
-    let y_of = |correlation: f64| HEIGHT * (HIGHEST - correlation) / (HIGHEST - lowest);
-    let points = |curve: &Curve| -> String {
-        let point = |(shell, &value)| {
-            format!(
-                "{:.1},{:.1} ",
-                WIDTH * shell as f64 / last_shell,
-                y_of(value)
-            )
-        };
-        curve.measured().iter().enumerate().map(point).collect()
-    };
+impl Series<'_> {
+    fn class(&self) -> &str {
+        self.hue_degrees.map_or(self.name, |_| "hued")
+    }
 
-    let x_tick = |tick| match tick as f64 / X_TICKS as f64 {
-        0.0 => (0.0, "∞".to_owned()),
-        share => (WIDTH * share, format!("{:.1}", 1.0 / (nyquist * share))),
-    };
-    let x = Axis {
-        title: "Resolution (Å)",
-        ticks: (0..=X_TICKS).map(x_tick).collect(),
-    };
-    let levels = (-5..=5)
-        .map(|tick| f64::from(tick) / 5.0)
-        .filter(|&level| level >= lowest);
-    let y = Axis {
-        title: "Correlation",
-        ticks: levels
-            .map(|level| (y_of(level), format!("{level:.1}")))
-            .collect(),
-    };
+    fn style(&self) -> Option<String> {
+        self.hue_degrees.map(|hue| format!("--hue: {hue}"))
+    }
+
+    /// A sample of the line, and the name.
+    pub fn key(&self) -> Markup {
+        html! { span { span.key.(self.class()) style=[self.style()] {} (self.name) } }
+    }
+}
+
+/// One or more curves on the same shells, with their thresholds and crossings.
+pub fn plot(series: &[Series]) -> Markup {
+    let first = series[0].curve;
+    let nyquist = first.frequency_per_angstrom((first.correlations().len() - 1) as f64);
+    // The correction can overshoot far below -1.
+    let shown = |value: &f64| value.max(-1.0);
+    let lowest = series
+        .iter()
+        .flat_map(|series| series.curve.measured())
+        .map(shown)
+        .fold(0.0, f64::min);
+    // A little above 1, so that a perfect correlation does not hide under the frame.
+    let (x, y) = (Scale::across(0.0, nyquist), Scale::up(lowest - 0.04, 1.04));
     let content = html! {
         @for threshold in THRESHOLDS {
-            line.threshold x1="0" x2=(WIDTH) y1=(y_of(threshold)) y2=(y_of(threshold)) {}
-            text x="6" y=(y_of(threshold) - 5.0) { (threshold) }
+            @let height = y.place(threshold);
+            line.threshold x1="0" x2=(WIDTH) y1=(height) y2=(height) {}
+            text x="6" y=(height - 5.0) { (threshold) }
         }
-        @for (name, curve) in named(fsc) {
-            polyline.(name) points=(points(curve)) {}
-            @for threshold in THRESHOLDS {
-                @if let Resolution::Angstrom(value) = curve.resolution(threshold) {
-                    circle.(name) cx=(WIDTH / (value * nyquist)) cy=(y_of(threshold)) r="4" {}
+        @for series in series {
+            @let frequencies = (0u32..).map(|shell| first.frequency_per_angstrom(shell.into()));
+            @let pairs = frequencies.zip(series.curve.measured().iter().map(shown));
+            g.(series.class()) style=[series.style()] {
+                title { (series.name) }
+                polyline points=(points([x, y], pairs)) {}
+                @for &threshold in series.thresholds {
+                    @if let Resolution::Angstrom(value) = series.curve.resolution(threshold) {
+                        circle cx=(x.place(value.recip())) cy=(y.place(threshold)) r="4" {}
+                    }
                 }
             }
         }
     };
+    let levels = (-5..=5).map(|tick| f64::from(tick) / 5.0);
     html! {
-        (frame("Fourier shell correlation against resolution", x, y, content))
-        p.legend {
-            @for (name, _) in named(fsc) { span { span.key.(name) {} (name) } }
-            @if fsc.masked.is_some() { span { "A tight mask inflates its curve." } }
-        }
+        (frame(
+            "Fourier shell correlation against resolution",
+            x.axis("Resolution (Å)", x.steps(6), angstrom),
+            y.axis("Correlation", levels, |level| format!("{level:.1}")),
+            content,
+        ))
+        p.legend { @for series in series { (series.key()) } }
     }
 }

@@ -1,45 +1,55 @@
-//! The HTML report: one file, with no script and nothing to fetch.
+//! The HTML reports: one file each, with no script and nothing to fetch.
 //!
 //! `maud` escapes whatever is spliced into it, so names and messages stay text.
 
 mod axes;
 mod curves;
 mod directions;
+mod guinier;
+mod many;
 mod pictures;
+mod reslog;
+mod single;
 
-use anyhow::Result;
+use cumirror_fourier::fsc::{Curve, Fsc, GOLD_STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::fsc::{Curve, Fsc, GOLD_STANDARD};
-use crate::map::Map;
-use crate::particles::Particle;
+pub use many::Entry;
+pub use single::Findings;
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
-/// The levels at which a resolution is stated.
+/// The thresholds reported: for two half maps, and for a map against a model.
 pub const THRESHOLDS: [f64; 2] = [GOLD_STANDARD, 0.5];
+/// Stands beside each resolution whose half sets are not the table's.
+pub const MADE_SPLIT: &str = "not gold-standard, since the half sets were made here";
 
-/// The curves that a resolution is stated for.
-pub fn named(fsc: &Fsc) -> impl Iterator<Item = (&'static str, &Curve)> {
+/// The curves from which a resolution is read, each with its name.
+pub fn named_curves(fsc: &Fsc) -> impl Iterator<Item = (&'static str, &Curve)> + Clone {
     let masked = fsc.masked.iter().map(|curve| ("masked", curve));
-    [("unmasked", &fsc.unmasked)].into_iter().chain(masked)
+    let corrected = fsc
+        .correction
+        .iter()
+        .map(|correction| ("corrected", &correction.corrected));
+    [("unmasked", &fsc.unmasked)]
+        .into_iter()
+        .chain(masked)
+        .chain(corrected)
 }
 
-/// What a report shows.
+/// What every report says of its run.
 pub struct Report<'a> {
     pub title: &'a str,
-    pub fsc: &'a Fsc,
-    /// The maps to picture, each with its heading.
-    pub maps: &'a [(&'a str, &'a Map)],
-    /// Empty when the maps came from files.
-    pub particles: &'a [Particle],
     pub settings: &'a [(&'static str, String)],
     pub notices: &'a [String],
+    /// The half sets are not the table's.
+    pub made_split: bool,
 }
 
 impl Report<'_> {
-    /// The page.
-    pub fn render(&self) -> Result<String> {
+    /// The page, with the results that `lead` it and the `details` that follow the notices.
+    fn page(&self, lead: Markup, details: Markup) -> String {
+        let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -55,60 +65,31 @@ impl Report<'_> {
                         p.quiet { (env!("CARGO_PKG_NAME")) " " (env!("CARGO_PKG_VERSION")) }
                         h1 { (self.title) }
                     }
-                    (self.resolutions())
-                    (self.notices())
-                    div.plots {
-                        section #fsc {
-                            h2 { "Fourier shell correlation" }
-                            (curves::plot(self.fsc))
-                        }
-                        @if !self.particles.is_empty() {
-                            section #directions {
-                                h2 { "Viewing directions" }
-                                (directions::plot(self.particles))
-                            }
+                    (lead)
+                    @if !self.notices.is_empty() {
+                        section #notices {
+                            h2 { "Notices" }
+                            ul { @for notice in self.notices { li { (notice) } } }
                         }
                     }
-                    @for (heading, map) in self.maps {
-                        section.map { h2 { (heading) } (pictures::gallery(map)?) }
-                    }
+                    (details)
                     section #settings {
                         h2 { "Settings" }
                         table {
                             @for (name, value) in self.settings {
                                 tr { th scope="row" { (name) } td { (value) } }
                             }
+                            tr { th scope="row" { "Command" } td { code { (shell_words::join(words)) } } }
                         }
                     }
                 }
             }
         };
-        Ok(page.into_string())
+        page.into_string()
     }
 
-    fn resolutions(&self) -> Markup {
-        html! {
-            dl #resolution {
-                @for (name, curve) in named(self.fsc) {
-                    @for threshold in THRESHOLDS {
-                        div.(name) {
-                            dt { "FSC " (threshold) ", " (name) }
-                            dd { (curve.resolution(threshold)) }
-                        }
-                    }
-                }
-            }
-        }
-    }
-
-    fn notices(&self) -> Markup {
-        html! {
-            @if !self.notices.is_empty() {
-                section #notices {
-                    h2 { "Notices" }
-                    ul { @for notice in self.notices { li { (notice) } } }
-                }
-            }
-        }
+    /// What goes beside each resolution.
+    fn caveat(&self) -> Markup {
+        html! { @if self.made_split { p.caveat { (MADE_SPLIT) } } }
     }
 }

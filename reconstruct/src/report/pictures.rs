@@ -14,25 +14,56 @@ const VIEWS: [(&str, &str); 3] = [
     ("x", "y right, z up"),
 ];
 
-/// Three slices on one grey scale, and three projections on another.
-pub fn gallery(map: &Map) -> Result<Markup> {
-    let kinds = [
-        ("Slice across", slices(map)),
-        ("Projection along", projections(map)),
-    ];
+/// Three slices on one grey scale, with the mask's outline, and three projections on another.
+pub fn gallery(map: &Map, mask: Option<&Map>) -> Result<Markup> {
     Ok(html! {
         div.gallery {
-            @for (kind, squares) in &kinds {
-                @let range = grey_range(squares);
-                @for (square, (axis, layout)) in squares.iter().zip(VIEWS) {
-                    figure {
-                        img src=(data_url(square, map.side, range)?) alt={ (kind) " " (axis) };
-                        figcaption { (kind) " " (axis) " " span.quiet { (layout) } }
+            (slice_figures(map, mask)?)
+            (figures("Projection along", &projections(map), None, map.side)?)
+        }
+    })
+}
+
+/// The central slices alone.
+pub fn slice_figures(map: &Map, mask: Option<&Map>) -> Result<Markup> {
+    figures("Slice across", &slices(map), mask.map(slices), map.side)
+}
+
+fn figures(
+    kind: &str,
+    squares: &[Vec<f32>; 3],
+    masks: Option<[Vec<f32>; 3]>,
+    side: usize,
+) -> Result<Markup> {
+    let range = grey_range(squares);
+    Ok(html! {
+        @for (view, (axis, layout)) in VIEWS.iter().enumerate() {
+            figure {
+                img src=(data_url(&squares[view], side, range)?) alt={ (kind) " " (axis) };
+                @if let Some(masks) = &masks {
+                    svg.outline viewBox={ "0 0 " (side) " " (side) } role="img" aria-label="The mask's outline" {
+                        path d=(outline(&masks[view], side)) {}
                     }
                 }
+                figcaption { (kind) " " (axis) " " span.quiet { (layout) } }
             }
         }
     })
+}
+
+/// A path along the edges between pixels on either side of the mask's half height.
+fn outline(mask: &[f32], side: usize) -> String {
+    let inside = |x: usize, down: usize| mask[(side - 1 - down) * side + x] > 0.5;
+    let mut path = String::new();
+    for (x, down) in (0..side).flat_map(|down| (0..side).map(move |x| (x, down))) {
+        if x > 0 && inside(x, down) != inside(x - 1, down) {
+            path += &format!("M{x} {down}v1");
+        }
+        if down > 0 && inside(x, down) != inside(x, down - 1) {
+            path += &format!("M{x} {down}h1");
+        }
+    }
+    path
 }
 
 fn slices(map: &Map) -> [Vec<f32>; 3] {
@@ -93,6 +124,13 @@ fn data_url(square: &[f32], side: usize, [black, white]: [f32; 2]) -> Result<Str
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_outline_has_y_up_like_the_picture() {
+        let mut mask = [0.0; 16];
+        mask[4 + 2] = 1.0;
+        assert_eq!(outline(&mask, 4), "M2 2v1M2 2h1M3 2v1M2 3h1");
+    }
 
     #[test]
     fn each_view_has_the_axes_of_its_caption() {

@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
-use crate::formats::{Encoding, MapFormat, StackWriter, read_map, write_map};
+use crate::engine::require_memory;
+use crate::formats::{Encoding, MapFormat, StackWriter, map_side, read_map, write_map};
 use crate::map::Map;
 use crate::symmetry::PointGroup;
 use microscope::{Microscope, Specimen, canvas_side};
@@ -25,7 +26,11 @@ pub use views::Defoci;
 pub const TABLE_NAME: &str = "particles.star";
 const TRUTH_NAME: &str = "truth.mrc";
 pub const PHANTOM_SIDES: RangeInclusive<usize> = 8..=1024;
-/// A map's padded spectrum takes 128 bytes a voxel while it is made: 16 GiB at this size.
+/// What a map's padded spectrum takes for each voxel, while it is made.
+const SPECTRUM_BYTES: usize = 136;
+/// For the buffers of the files.
+const BUFFER_BYTES: usize = 8 << 20;
+/// That spectrum takes 17 GiB at this size.
 const MAX_MAP_SIDE: usize = 512;
 const PHANTOM_PIXEL_SIZE_ANGSTROM: f64 = 1.5;
 /// Images are made and written this many pixels at a time.
@@ -64,6 +69,7 @@ impl Simulation {
             self.stacks <= self.count,
             "--stacks must not exceed --count"
         );
+        require_memory(self.bytes()?)?;
         let (truth, specimen) = self.specimen()?;
         let (side, pixel_size_angstrom) = (truth.side, truth.pixel_size_angstrom);
         ensure!(
@@ -132,6 +138,31 @@ impl Simulation {
         (self.defoci).unwrap_or_else(|| Defoci::fitting(side, pixel_size_angstrom))
     }
 
+    /// The most memory that [`Self::write`] takes.
+    fn bytes(&self) -> Result<u64> {
+        let (side, voxel_bytes) = match &self.source {
+            Source::Phantom { side, .. } => (*side, size_of::<f32>()),
+            Source::Map(path) => {
+                let side = map_side(path)?;
+                ensure!(
+                    side <= MAX_MAP_SIDE,
+                    "{}: the map is {side} voxels wide, and the limit for simulating is {MAX_MAP_SIDE}",
+                    path.display()
+                );
+                (side, size_of::<f32>() + SPECTRUM_BYTES)
+            }
+        };
+        let threads = rayon::current_num_threads();
+        // Each stack in progress has one chunk being written and one being made.
+        let images =
+            (2 * CHUNK_PIXELS.div_ceil(side * side) * self.stacks.min(threads)).min(self.count);
+        let images = images * (side * side * size_of::<f32>() + 2 * size_of::<Vec<f32>>());
+        // The widest canvas, its spectrum, and what is cut from it.
+        let canvases = threads * canvas_side(side, side as f64).pow(2) * 4 * size_of::<f64>();
+        let rows = self.count * 2 * size_of::<(usize, usize)>();
+        Ok((side.pow(3) * voxel_bytes + (images + canvases).max(rows) + BUFFER_BYTES) as u64)
+    }
+
     fn specimen(&self) -> Result<(Map, Specimen)> {
         let (mut truth, specimen) = match &self.source {
             Source::Phantom { side, group } => {
@@ -145,12 +176,6 @@ impl Simulation {
             }
             Source::Map(path) => {
                 let map = read_map(path)?;
-                ensure!(
-                    map.side <= MAX_MAP_SIDE,
-                    "{}: the map is {} voxels wide, and the limit for simulating is {MAX_MAP_SIDE}",
-                    path.display(),
-                    map.side
-                );
                 let slicer = Slicer::new(&map);
                 (map, Specimen::Map(slicer))
             }

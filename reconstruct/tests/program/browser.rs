@@ -3,12 +3,13 @@
 use std::process::Command;
 
 use crate::halves::noisy_particles;
-use crate::support::Run;
+use crate::many::classes;
+use crate::support::{Folder, Run};
 
 const HOSTILE_NAME: &str = "<img src=x onerror=alert(1)><b>&amp;'\".star";
 
 /// Loads the report in a frame, and replaces itself with what it finds there.
-const PROBE: &str = r#"<!DOCTYPE html><iframe src="map_report.html" width="1200"></iframe><script>
+const PROBE: &str = r##"<!DOCTYPE html><iframe src="map_report.html" width="1200"></iframe><script>
 onload = () => {
   const page = frames[0].document;
   const all = selector => [...page.querySelectorAll(selector)];
@@ -18,21 +19,21 @@ onload = () => {
     "curves=" + all("polyline").filter(drawn).map(curve => curve.points.length),
     "particles=" + all(".cell").filter(drawn).reduce((sum, cell) => sum + +cell.textContent, 0),
     "resolutions=" + all("dd").length,
+    "lead=" + all("dt, th")[0].textContent,
+    "outlines=" + all(".outline path").filter(drawn).length,
+    "subsets=" + all("#reslog circle").filter(drawn).length,
+    "colours=" + new Set(all("#fsc polyline").map(curve => getComputedStyle(curve).stroke)).size,
     "injected=" + all("b, script, [onerror]").length,
     "fetched=" + all("[src]:not([src^='data:']), [href]").length,
     "overflow=" + (page.documentElement.scrollWidth > frames[0].innerWidth),
     "text=" + page.body.innerText,
   ].join(" ");
 };
-</script>"#;
+</script>"##;
 
-#[test]
-#[ignore = "needs Chromium"]
-fn the_report_draws_and_input_stays_text() {
-    let folder = noisy_particles();
-    folder.write(HOSTILE_NAME, folder.read("particles.star"));
-    let flags = "--o map.mrc --halves --mask mask.mrc --device cpu --i".split(' ');
-    Run::of(&mut folder.command(flags.chain([HOSTILE_NAME]))).succeeds();
+/// Asserts what the probe finds in `map_report.html`, which must show the hostile name as text.
+#[track_caller]
+fn assert_shows(folder: &Folder, findings: &[&str]) {
     folder.write("probe.html", PROBE);
 
     let mut chromium = Command::new("chromium");
@@ -54,16 +55,62 @@ fn the_report_draws_and_input_stays_text() {
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;");
-    for finding in [
-        "pictures=32,32,32,32,32,32 curves=17,17 particles=400 resolutions=4",
-        "injected=0 fetched=0 overflow=false",
-        "without --ctf",
-        &name,
-    ] {
+    let always = ["injected=0 fetched=0 overflow=false", &name];
+    for finding in findings.iter().chain(&always) {
         assert!(
             run.succeeds().stdout.contains(finding),
             "no {finding:?} in {}",
             run.stdout
         );
     }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_report_draws_and_input_stays_text() {
+    let folder = noisy_particles();
+    folder.write(HOSTILE_NAME, folder.read("particles.star"));
+    let run = |flags: &str| {
+        let words =
+            flags
+                .split(' ')
+                .chain(["--o", "map.mrc", "--device", "cpu", "--i", HOSTILE_NAME]);
+        Run::of(&mut folder.command(words)).succeeds();
+    };
+    run("--halves");
+    let plain = "pictures=32,32,32,32,32,32 curves=17 particles=400 resolutions=2 lead=FSC 0.143, unmasked outlines=0";
+    assert_shows(&folder, &[plain, "without --ctf"]);
+    run("--halves --mask mask.mrc");
+    let masked = "curves=17,17,17,17 particles=400 resolutions=6 lead=FSC 0.143, corrected outlines=3 subsets=0 colours=4";
+    assert_shows(&folder, &[masked]);
+    run("--ctf --postprocess --reslog");
+    assert_shows(
+        &folder,
+        &[
+            "curves=17,17,17,17,16,",
+            "outlines=6 subsets=4",
+            "Guinier plot",
+            "Sharpened with a B factor",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_report_on_many_maps_compares_them() {
+    let folder = classes();
+    let labels = (0..240).map(|row| [HOSTILE_NAME, "open", "closed"][row / 80].to_owned() + "\n");
+    folder.write("labels.txt", String::from_iter(labels));
+    folder
+        .run("--i particles.star --o map.mrc --ctf --halves --by labels.txt --device cpu")
+        .succeeds();
+    assert_shows(
+        &folder,
+        &[
+            "pictures=24,24,24,24,24,24,24,24,24 curves=13,13,13 ",
+            "colours=3",
+            "33.3%",
+            "label closed",
+        ],
+    );
 }

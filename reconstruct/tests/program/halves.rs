@@ -34,7 +34,7 @@ pub fn noisy_particles() -> Folder {
     folder
 }
 
-fn resolution(stdout: &str, label: &str) -> f64 {
+pub fn resolution(stdout: &str, label: &str) -> f64 {
     let line = stdout.lines().find(|line| line.contains(label));
     let (_, value) = line.and_then(|line| line.split_once(": ")).expect(label);
     value.split(' ').next().unwrap().parse().unwrap()

@@ -30,6 +30,18 @@ pub fn run(folder: &Folder, line: &str, output: &str) {
     if let Some(contents) = kept.as_ref().and_then(|kept| fs::read(kept).ok()) {
         return folder.write(output, contents);
     }
+    run_live(folder, line);
+    if let Some(kept) = kept.filter(|_| !is_large(folder, output)) {
+        let cache = kept.parent().unwrap();
+        fs::create_dir_all(cache).unwrap();
+        let partial = tempfile::NamedTempFile::new_in(cache).unwrap();
+        fs::copy(folder.path(output), &partial).unwrap();
+        partial.persist(&kept).unwrap();
+    }
+}
+
+/// Runs the command `line` in the folder, and remembers nothing.
+pub fn run_live(folder: &Folder, line: &str) {
     let mut words = line.split_whitespace();
     let mut command = Command::new(words.next().unwrap());
     let run = Run::of(command.args(words).current_dir(folder.path("")));
@@ -40,14 +52,6 @@ pub fn run(folder: &Folder, line: &str, output: &str) {
             .contains("not a valid RELION argument"),
         "{run}"
     );
-
-    if let Some(kept) = kept.filter(|_| !is_large(folder, output)) {
-        let cache = kept.parent().unwrap();
-        fs::create_dir_all(cache).unwrap();
-        let partial = tempfile::NamedTempFile::new_in(cache).unwrap();
-        fs::copy(folder.path(output), &partial).unwrap();
-        partial.persist(&kept).unwrap();
-    }
 }
 
 fn is_large(folder: &Folder, name: &str) -> bool {

@@ -1,0 +1,128 @@
+//! The `mask` command.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use cumirror_formats::{MapFormat, map_side, read_map};
+use cumirror_fourier::Error;
+use cumirror_fourier::mask::{Logic, Outline, keep_middle};
+
+use super::{Console, grids, to_stdout};
+use crate::engine::require_memory;
+
+/// What `relion_mask_create`'s flags ask for. Distances are in voxels.
+pub struct Masking<'a> {
+    pub start: Start<'a>,
+    /// By default the map's, or 1 for a ball.
+    pub pixel_size_angstrom: Option<f64>,
+    pub extension: f64,
+    pub edge: f64,
+    pub share_of_z: Option<f64>,
+    pub invert: bool,
+    pub output: &'a Path,
+}
+
+/// The voxels that a mask grows from.
+pub enum Start<'a> {
+    Map {
+        path: &'a Path,
+        low_pass_angstrom: Option<f64>,
+        /// By default, one that is found.
+        threshold: Option<f32>,
+        second: Option<(Logic, &'a Path)>,
+    },
+    Ball {
+        side: usize,
+        radii: Range<f64>,
+        centre: [f64; 3],
+    },
+}
+
+impl Masking<'_> {
+    /// Writes the mask, and prints the threshold if it was found here.
+    pub fn run(&self, console: &mut Console) -> Result<()> {
+        MapFormat::of(self.output)?;
+        let (side, inputs) = match self.start {
+            Start::Map { path, second, .. } => (
+                map_side(path)?,
+                Vec::from_iter([path].into_iter().chain(second.map(|(_, path)| path))),
+            ),
+            Start::Ball { side, .. } => (side, Vec::new()),
+        };
+        let outputs = crate::outputs::prepare([self.output], &inputs)?;
+        require_memory(grids::bytes_of_maps(inputs.len().max(1), side) + Outline::bytes(side))?;
+
+        let outline = self.outline(console)?;
+        let threshold = outline.threshold();
+        let mask = outline.grow(self.extension)?.into_mask(self.edge);
+        let mut mask = mask.map_err(|error| match (error, &self.start) {
+            (Error::EmptyMask, Start::Map { .. }) => {
+                anyhow!("the mask is empty at the threshold {threshold}; lower --ini_threshold, or raise --extend_inimask")
+            }
+            (Error::EmptyMask, Start::Ball { .. }) => anyhow!("the mask is empty; check the radii and the centre"),
+            (error, _) => error.into(),
+        })?;
+        if let Some(share) = self.share_of_z {
+            keep_middle(&mut mask, share, self.edge);
+        }
+        if self.invert {
+            mask.voxels
+                .iter_mut()
+                .for_each(|voxel| *voxel = 1.0 - *voxel);
+        }
+        console.print_notices();
+        grids::write(&mask, self.output, &outputs)?;
+        outputs.commit()?;
+        if let Start::Map {
+            threshold: None, ..
+        } = self.start
+        {
+            to_stdout(format_args!("Threshold: {threshold}"))?;
+        }
+        console.wrote([self.output]);
+        Ok(())
+    }
+
+    fn outline(&self, console: &mut Console) -> Result<Outline> {
+        match self.start {
+            Start::Ball {
+                side,
+                ref radii,
+                centre,
+            } => Ok(Outline::shell(
+                side,
+                self.pixel_size_angstrom.unwrap_or(1.0),
+                radii.clone(),
+                centre,
+            )?),
+            Start::Map {
+                path,
+                low_pass_angstrom,
+                threshold,
+                second,
+            } => {
+                let mut map = read_map(path)?;
+                let (side, header) = (map.side, map.pixel_size_angstrom);
+                map.pixel_size_angstrom = self.pixel_size_angstrom.unwrap_or(header);
+                let outline =
+                    Outline::of(map, low_pass_angstrom, threshold).map_err(
+                        |error| match error {
+                            Error::NoParticle => anyhow!(
+                                "{}: {error}; give --ini_threshold, or --lowpass against the noise",
+                                path.display()
+                            ),
+                            error => error.into(),
+                        },
+                    )?;
+                match second {
+                    Some((logic, path)) => {
+                        Ok(outline
+                            .join(logic, &grids::read_on_grid(path, side, header, console)?)?)
+                    }
+                    None => Ok(outline),
+                }
+            }
+        }
+    }
+}
