@@ -100,3 +100,21 @@ fn mpi_first_rank_counts_the_bad_images_of_all() {
     spoil(&folder);
     assert_equals_one_process(&folder, "--device cpu --skip-bad").says(&["299 particles in"]);
 }
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn mpi_ranks_make_many_maps_and_subsets() {
+    let folder = simulated(7);
+    let run = assert_equals_one_process(&folder, "--device cpu --reslog");
+    assert_eq!(run.stdout.matches("ResLog, ").count(), 3, "{run}");
+
+    folder.write("labels.txt", "a\nb\nb\n".repeat(100));
+    let flags = format!("{JOB} --device cpu --by labels.txt");
+    folder.run(&format!("{flags} --o one.mrc")).succeeds();
+    on_three_ranks(&folder, &format!("{flags} --o three.mrc")).succeeds();
+    for part in ["a", "b", "b_half2"] {
+        let [one, three] =
+            ["one", "three"].map(|name| folder.volume(&format!("{name}_{part}.mrc")));
+        assert!(three.error_against(&one) < 1e-4, "{part}");
+    }
+}

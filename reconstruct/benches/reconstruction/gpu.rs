@@ -9,7 +9,7 @@ use cumirror::Context;
 
 use crate::data::{IMAGES_PER_STACK, Set, Table};
 use crate::runs::{Case, Run};
-use crate::{Options, Section, ceiling, insertion, many};
+use crate::{Options, Section, ceiling, forward, insertion, many};
 
 /// The rows of a sustained run at box 256: 2,000 stacks.
 const ROWS: usize = 200_000;
@@ -42,7 +42,10 @@ impl<'a> Bench<'a> {
             Section::Cold => self.cold(),
             Section::Classes => many::classes(self.usual()?, self.options),
             Section::Reslog => many::reslog(self.usual()?, self.options),
-            Section::Threads | Section::Relion | Section::Deposit => unreachable!("these run on the CPU"),
+            Section::Forward => forward::to_ram_disk(self.options),
+            Section::Threads | Section::Relion | Section::Deposit | Section::RelionProject => {
+                unreachable!("these run on the CPU")
+            }
         }
     }
 

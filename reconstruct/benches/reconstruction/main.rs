@@ -5,6 +5,7 @@ mod ceiling;
 mod cpu;
 mod data;
 mod deposit;
+mod forward;
 mod gpu;
 mod insertion;
 mod many;
@@ -35,12 +36,16 @@ enum Section {
     Classes,
     /// --reslog against --halves (GPU)
     Reslog,
+    /// `project` and `subtract` against a plain write to a RAM disk (GPU)
+    Forward,
     /// The CPU engine on one, two and all threads
     Threads,
     /// The CPU engine against relion_reconstruct
     Relion,
     /// mask and postprocess against relion_mask_create and relion_postprocess
     Deposit,
+    /// `project` on the CPU against relion_project
+    RelionProject,
 }
 
 /// Files go to TMPDIR, which should be on a disk.
@@ -54,6 +59,9 @@ struct Options {
     /// Distinct data in each set of stacks. Further stacks are hard links to these
     #[arg(long, default_value_t = 2.0)]
     gigabytes: f64,
+    /// Where `forward` writes 9 GB
+    #[arg(long, default_value = "/dev/shm")]
+    ram_disk: std::path::PathBuf,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -72,7 +80,12 @@ fn main() -> Result<()> {
         return Ok(());
     }
     ensure!(options.repeats > 0, "--repeats must be at least 1");
-    let on_cpu = |section| matches!(section, Section::Threads | Section::Relion | Section::Deposit);
+    let on_cpu = |section| {
+        matches!(
+            section,
+            Section::Threads | Section::Relion | Section::Deposit | Section::RelionProject
+        )
+    };
     let mut sections = options.sections.clone();
     if sections.is_empty() {
         sections.extend(Section::value_variants());
@@ -90,6 +103,7 @@ fn main() -> Result<()> {
             (Section::Threads, _) => cpu::threads(&options, cores.get())?,
             (Section::Relion, _) => cpu::against_relion(&options)?,
             (Section::Deposit, _) => deposit::against_relion(&options)?,
+            (Section::RelionProject, _) => forward::against_relion(&options)?,
             (_, Some(gpu)) => gpu.run(section)?,
             (_, None) => unreachable!("a GPU section opens the GPU"),
         }

@@ -14,9 +14,14 @@ const CLASSES: usize = 20;
 const TOLERANCE: f64 = 1e-5;
 
 pub fn classes(set: &Set, options: &Options) -> Result<()> {
-    println!("\n{CLASSES} classes of {ROWS} particles in all, box {}", set.side);
+    println!(
+        "\n{CLASSES} classes of {ROWS} particles in all, box {}",
+        set.side
+    );
     let plain = set.folder.text(&set.table(ROWS, Table::Plain)?);
-    let (head, rows) = plain.rsplit_once("_rlnOpticsGroup\n").expect("this is the last label");
+    let (head, rows) = plain
+        .rsplit_once("_rlnOpticsGroup\n")
+        .expect("this is the last label");
     let mut table = format!("{head}_rlnOpticsGroup\n_rlnClassNumber\n");
     for (index, row) in rows.lines().enumerate() {
         // The classes are mixed in every stack.
@@ -24,7 +29,8 @@ pub fn classes(set: &Set, options: &Options) -> Result<()> {
     }
     set.folder.write("classes.star", table);
     let run = |class: &str, output: &str| {
-        let line = format!("--i classes.star --ctf --device 0 --verb 2 --class {class} --o {output}");
+        let line =
+            format!("--i classes.star --ctf --device 0 --verb 2 --class {class} --o {output}");
         Run::of(set.folder.command(line.split(' ')))
     };
 
@@ -34,7 +40,11 @@ pub fn classes(set: &Set, options: &Options) -> Result<()> {
     for class in 1..=CLASSES {
         seconds += run(&class.to_string(), "one.mrc")?.seconds;
         let name = format!("all_{class}.mrc");
-        worst = set.folder.volume(&name).error_against(&set.folder.volume("one.mrc")).max(worst);
+        worst = set
+            .folder
+            .volume(&name)
+            .error_against(&set.folder.volume("one.mrc"))
+            .max(worst);
         for name in [&name, "one.mrc"] {
             std::fs::remove_file(set.folder.path(name))?;
         }
@@ -50,7 +60,10 @@ pub fn classes(set: &Set, options: &Options) -> Result<()> {
 }
 
 pub fn reslog(set: &Set, options: &Options) -> Result<()> {
-    println!("\n--reslog against --halves, {ROWS} particles, box {}", set.side);
+    println!(
+        "\n--reslog against --halves, {ROWS} particles, box {}",
+        set.side
+    );
     let case = Case::new(set, ROWS, Table::Plain, "")?;
     let mut runs = [Vec::new(), Vec::new()];
     for _ in 0..options.repeats {
@@ -58,12 +71,18 @@ pub fn reslog(set: &Set, options: &Options) -> Result<()> {
             runs.push(case.run(&format!("--device 0 {flag}"), None)?);
         }
         let table = set.folder.text("map_reslog.star");
-        let sizes = table.rsplit_once("#2\n").map_or(0, |(_, rows)| rows.lines().count());
+        let sizes = table
+            .rsplit_once("#2\n")
+            .map_or(0, |(_, rows)| rows.lines().count());
         ensure!(sizes == 8, "the table has {sizes} sizes");
     }
     let [halves, reslog] = runs.map(Run::median);
     println!("  --halves: {:.2} s ({})", halves.seconds, halves.stages());
     let ratio = reslog.seconds / halves.seconds;
-    println!("  --reslog: {:.2} s, {ratio:.2} times that ({})", reslog.seconds, reslog.stages());
+    println!(
+        "  --reslog: {:.2} s, {ratio:.2} times that ({})",
+        reslog.seconds,
+        reslog.stages()
+    );
     Ok(())
 }

@@ -3,21 +3,21 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::values::{self, within};
-use crate::engine::{DeviceChoice, Engines, start_threads};
+use crate::engine::{Cluster, DeviceChoice, Engines, start_threads};
 use crate::formats::limits::MAX_ROWS;
 use crate::formats::{ReadOptions, TiltSign};
 use crate::job::{Console, Finish};
 use crate::symmetry::DihedralAxis;
 
-/// Our additions to both forms of the reconstruction.
+/// How a table is read, in every command that takes one.
 #[derive(Args)]
 #[command(next_help_heading = "Data from elsewhere")]
-pub struct DataFlags {
+pub struct TableFlags {
     /// Look for the stacks here first, then in the working directory, then beside and above the table
     #[arg(long, value_name = "DIR")]
     datadir: Option<PathBuf>,
@@ -27,6 +27,25 @@ pub struct DataFlags {
     /// Apply cryoSPARC's beam tilt (ctf/tilt_A), with RELION's sign or the opposite one; which is right has not been checked
     #[arg(long, value_name = "plus|minus", value_parser = tilt_sign)]
     cs_tilt: Option<TiltSign>,
+}
+
+impl TableFlags {
+    /// The options that these flags set; the rest have their defaults.
+    pub fn read_options(&self) -> ReadOptions {
+        let mut read = ReadOptions::default();
+        read.datadir = self.datadir.clone();
+        read.passthrough = self.passthrough.clone();
+        read.cs_tilt = self.cs_tilt;
+        read
+    }
+}
+
+/// Our additions to both forms of the reconstruction.
+#[derive(Args)]
+#[command(next_help_heading = "Data from elsewhere")]
+pub struct DataFlags {
+    #[command(flatten)]
+    table: TableFlags,
     /// Where Dn has a two-fold axis; it matters for odd n [default: y for .cs tables, otherwise x]
     #[arg(
         long,
@@ -64,10 +83,7 @@ fn tilt_sign(word: &str) -> Result<TiltSign, &'static str> {
 impl DataFlags {
     /// The options that these flags set; the rest have their defaults.
     pub fn read_options(&self) -> ReadOptions {
-        let mut read = ReadOptions::default();
-        read.datadir = self.datadir.clone();
-        read.passthrough = self.passthrough.clone();
-        read.cs_tilt = self.cs_tilt;
+        let mut read = self.table.read_options();
         read.first = self.first;
         read.skip_bad = self.skip_bad;
         read
@@ -97,6 +113,20 @@ pub struct DeviceFlags {
 }
 
 impl DeviceFlags {
+    /// For a command that cannot share its work among GPUs or processes.
+    pub fn start_one(self) -> Result<Engines> {
+        let several = matches!(&self.device, DeviceChoice::Gpus(gpus) if gpus.len() > 1);
+        ensure!(
+            !several,
+            "--device names several GPUs, and this command uses one"
+        );
+        ensure!(
+            Cluster::get().is_alone(),
+            "this command runs in one process; start it without mpirun"
+        );
+        self.start()
+    }
+
     pub fn start(self) -> Result<Engines> {
         Engines::start(self.device, self.threads.max(self.jomp))
     }

@@ -2,6 +2,7 @@
 
 mod common;
 mod external;
+mod forward;
 mod mask;
 mod pipeline;
 mod postprocess;
@@ -64,6 +65,12 @@ enum Command {
     /// Reconstruct with the flags and the method of xmipp_cuda_reconstruct_fourier
     #[command(allow_negative_numbers = true)]
     Xmipp(xmipp::Flags),
+    /// Turn a map into images, with the flags of relion_project
+    #[command(allow_negative_numbers = true)]
+    Project(forward::ProjectFlags),
+    /// Take what lies outside a mask out of each particle
+    #[command(allow_negative_numbers = true)]
+    Subtract(forward::SubtractFlags),
     /// Simulate particles, reconstruct them and compare the map with the truth
     Demo(tools::DemoFlags),
     /// Make particle stacks and their STAR table, from a map or a phantom
@@ -152,6 +159,8 @@ impl Cli {
                 self.relion.run(&mut console).map(drop)
             }
             Some(Command::Xmipp(flags)) => flags.run(),
+            Some(Command::Project(flags)) => flags.run(),
+            Some(Command::Subtract(flags)) => flags.run(),
             Some(Command::Demo(flags)) => flags.run(),
             Some(Command::Simulate(flags)) => flags.run(),
             Some(Command::Fsc(flags)) => flags.run(),

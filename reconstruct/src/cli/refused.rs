@@ -7,13 +7,27 @@ const DEBUGGING: &str = "it serves to debug RELION";
 const CTF_MAP: &str = "maps of the CTF are not made";
 const JITTER: &str = "poses are used as the table gives them";
 const BEAM_TILT: &str = "give rlnBeamTiltX and rlnBeamTiltY in the table's optics groups";
+const SIMULATION: &str = "--subtract_exp and --add_noise are all that is done to projections";
 const XMIPP_MPI: &str = "choose GPUs with --device and threads with --thr";
 
 const REFUSED: &[(&str, &str)] = &[
     ("--img", "use --datadir to say where the stacks are"),
+    ("--model_noise", "--white_noise adds white noise"),
+    ("--simulate", SIMULATION),
+    ("--ang_simulate", SIMULATION),
+    ("--adjust_simulation_SNR", SIMULATION),
     (
-        "--subtract",
-        "subtract first, with relion_particle_subtract",
+        "--ignore_particle_name",
+        "the table's other columns are always kept",
+    ),
+    ("--zoff", TOMOGRAPHY),
+    (
+        "--revert",
+        "rlnImageOriginalName names the images before subtraction",
+    ),
+    (
+        "--ignore_class",
+        "one map, --map, is subtracted from every particle",
     ),
     ("--NN", "--method fast inserts nearest neighbours"),
     ("--r_min_nn", "--method fast inserts nearest neighbours"),
@@ -54,6 +68,8 @@ const REFUSED: &[(&str, &str)] = &[
 const IDLE: &[(&str, f64)] = &[
     ("--r_min_nn", 10.0),
     ("--refdim", 3.0),
+    ("--zoff", 0.0),
+    ("--adjust_simulation_SNR", 1.0),
     ("--reconstruct_ctf", -1.0),
     ("--angular_error", 0.0),
     ("--shift_error", 0.0),

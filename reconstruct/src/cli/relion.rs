@@ -50,6 +50,9 @@ pub struct Flags {
     /// Damp the map by the half-map FSC in this table, such as the one that --halves writes
     #[arg(long, value_name = "STAR")]
     fsc: Option<PathBuf>,
+    /// Take this map's projections out of the images, and insert what is left with no CTF correction
+    #[arg(long, value_name = "MAP")]
+    subtract: Option<PathBuf>,
 
     #[command(flatten)]
     halves: HalfFlags,
@@ -138,6 +141,20 @@ impl Flags {
             ewald.is_none() || matches!(method, Method::Trilinear(_)),
             "--ewald needs --method trilinear"
         );
+        if self.subtract.is_some() {
+            ensure!(
+                matches!(method, Method::Trilinear(_)),
+                "--subtract needs --method trilinear"
+            );
+            ensure!(
+                ewald.is_none(),
+                "--subtract cannot be used with --ewald, whose slices are curved"
+            );
+            ensure!(
+                !self.fom_weighting,
+                "--fom_weighting has no effect with --subtract"
+            );
+        }
         Ok(Recipe {
             side: OrUnset::given(self.newbox),
             pixel_size_angstrom: OrUnset::given(self.angpix),
@@ -152,6 +169,7 @@ impl Flags {
             dihedral_axis: self.data.dn_axis,
             helix: self.helix.helix()?,
             fsc: self.fsc.clone(),
+            subtract: self.subtract.clone(),
         })
     }
 }

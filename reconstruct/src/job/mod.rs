@@ -4,6 +4,7 @@ mod assessment;
 mod compare;
 mod console;
 mod demo;
+pub mod forward;
 mod grids;
 mod insertion;
 mod masking;
@@ -179,6 +180,7 @@ impl Job {
         let inputs = [
             self.recipe.group.file(),
             self.recipe.fsc.as_deref(),
+            self.recipe.subtract.as_deref(),
             self.lists.rows.as_deref(),
             self.lists.labels.as_deref(),
             self.mask(),

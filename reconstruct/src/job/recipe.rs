@@ -7,6 +7,7 @@ use cumirror_fourier::Particles;
 use cumirror_fourier::fsc::GOLD_STANDARD;
 
 use super::Console;
+use super::grids::read_on_grid;
 use crate::formats::{ReadOptions, read_fsc_curve};
 use crate::particles::{Optics, Program};
 use crate::settings::{CtfCorrection, Division, Ewald, Helix, Method, Settings};
@@ -19,6 +20,37 @@ pub enum Cutoff {
     /// Rounded up to a whole shell, as RELION does.
     Angstrom(f64),
     CyclesPerPixel(f64),
+}
+
+impl Cutoff {
+    /// In cycles across a map of this box.
+    pub fn radius(
+        self,
+        side: usize,
+        pixel_size_angstrom: f64,
+        images: &Optics,
+        console: &mut Console,
+    ) -> Result<f64> {
+        let (nyquist, box_angstrom) = ((side / 2) as f64, side as f64 * pixel_size_angstrom);
+        let radius = nyquist.min(match self {
+            Self::Nyquist => nyquist,
+            Self::Angstrom(limit) => {
+                if limit < 1.999 * pixel_size_angstrom {
+                    console.notice("--maxres is finer than Nyquist, so the map goes to Nyquist");
+                }
+                (box_angstrom / limit).ceil()
+            }
+            Self::CyclesPerPixel(limit) => limit * side as f64,
+        });
+        let finest_angstrom = box_angstrom / radius;
+        let images_angstrom = images.side as f64 * images.pixel_size_angstrom;
+        ensure!(
+            finest_angstrom < images_angstrom,
+            "the map would be empty: it ends at {finest_angstrom:.1} Å, and the images are only \
+             {images_angstrom:.1} Å wide; check --maxres and --angpix (in the xmipp command, --max_resolution)"
+        );
+        Ok(radius)
+    }
 }
 
 /// The settings, less what the table decides.
@@ -37,6 +69,8 @@ pub struct Recipe {
     pub dihedral_axis: Option<DihedralAxis>,
     pub helix: Option<Helix>,
     pub fsc: Option<PathBuf>,
+    /// The map whose projections are taken out of the images.
+    pub subtract: Option<PathBuf>,
 }
 
 impl Recipe {
@@ -54,6 +88,7 @@ impl Recipe {
             dihedral_axis: None,
             helix: None,
             fsc: None,
+            subtract: None,
         }
     }
 
@@ -75,7 +110,9 @@ impl Recipe {
             .with_dihedral_axis(self.axis(program, console)?);
         let mut settings = Settings::new(side, pixel_size_angstrom);
         settings.padding = self.padding;
-        settings.max_radius = self.max_radius(side, pixel_size_angstrom, images, console)?;
+        settings.max_radius = self
+            .cutoff
+            .radius(side, pixel_size_angstrom, images, console)?;
         settings.method = self.method;
         settings.ctf = self.ctf;
         settings.ewald = self.ewald;
@@ -84,35 +121,16 @@ impl Recipe {
         settings.fsc = self.read_fsc(side, pixel_size_angstrom, console)?;
         settings.halves = read.halves;
         settings.skip_bad = read.skip_bad;
+        if let Some(path) = &self.subtract {
+            let mut map = read_on_grid(path, side, pixel_size_angstrom, console)?;
+            map.pixel_size_angstrom = pixel_size_angstrom;
+            settings.subtract = Some(map.into());
+            console.notice(
+                "as in RELION, the result of --subtract is not a CTF-corrected difference map; \
+                 for one, run the subtract command, and reconstruct its particles with --ctf",
+            );
+        }
         Ok(settings)
-    }
-
-    fn max_radius(
-        &self,
-        side: usize,
-        pixel_size_angstrom: f64,
-        images: &Optics,
-        console: &mut Console,
-    ) -> Result<f64> {
-        let (nyquist, box_angstrom) = ((side / 2) as f64, side as f64 * pixel_size_angstrom);
-        let radius = nyquist.min(match self.cutoff {
-            Cutoff::Nyquist => nyquist,
-            Cutoff::Angstrom(limit) => {
-                if limit < 1.999 * pixel_size_angstrom {
-                    console.notice("--maxres is finer than Nyquist, so the map goes to Nyquist");
-                }
-                (box_angstrom / limit).ceil()
-            }
-            Cutoff::CyclesPerPixel(limit) => limit * side as f64,
-        });
-        let finest_angstrom = box_angstrom / radius;
-        let images_angstrom = images.side as f64 * images.pixel_size_angstrom;
-        ensure!(
-            finest_angstrom < images_angstrom,
-            "the map would be empty: it ends at {finest_angstrom:.1} Å, and the images are only \
-             {images_angstrom:.1} Å wide; check --maxres and --angpix (in the xmipp command, --max_resolution)"
-        );
-        Ok(radius)
     }
 
     fn axis(&self, program: Program, console: &mut Console) -> Result<DihedralAxis> {

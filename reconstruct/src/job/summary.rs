@@ -15,23 +15,20 @@ const SKIPPED_NAMED: usize = 5;
 pub fn state(job: &Job, set: &ParticleSet, settings: &Settings, console: &mut Console) {
     console.setting("Table", job.table.display());
     console.setting("Particles", particles(job, set));
-    let (side, pixel_size) = (settings.side, settings.pixel_size_angstrom);
-    let finest_angstrom = side as f64 * pixel_size / settings.max_radius;
-    let map = format!(
-        "{side}³ voxels of {} Å, to {finest_angstrom:.2} Å",
-        pixel_size as f32
-    );
     let finish = [
         (job.finish.invert, "contrast inverted"),
         (job.finish.flip_hand, "hand flipped"),
     ];
-    console.setting("Map", with_remarks(map, &finish));
+    console.setting("Map", with_remarks(grid(settings), &finish));
     console.setting("Symmetry", symmetry(job, settings));
     console.setting("CTF", ctf(settings.ctf));
     if let Some(ewald) = settings.ewald {
         console.setting("Ewald", ewald_sphere(ewald));
     }
     console.setting("Method", method(settings));
+    if let Some(path) = &job.recipe.subtract {
+        console.setting("Less", path.display());
+    }
     if let Some(path) = &job.recipe.fsc {
         console.setting("Damped by", path.display());
     }
@@ -71,6 +68,16 @@ pub fn label_kind(job: &Job) -> &str {
 pub fn label_prefix(job: &Job, set: &ParticleSet, group: usize) -> String {
     let prefix = |labels: &Vec<String>| format!("{} {}: ", label_kind(job), labels[group]);
     set.labels.as_ref().map(prefix).unwrap_or_default()
+}
+
+/// The map's box, pixel size and finest detail.
+pub fn grid(settings: &Settings) -> String {
+    let (side, pixel_size) = (settings.side, settings.pixel_size_angstrom);
+    let finest_angstrom = side as f64 * pixel_size / settings.max_radius;
+    format!(
+        "{side}³ voxels of {} Å, to {finest_angstrom:.2} Å",
+        pixel_size as f32
+    )
 }
 
 /// Gives notice of the images that the engine left out, and returns how many it used.

@@ -81,7 +81,6 @@ fn a_flag_that_would_do_nothing_is_refused() {
         --dn-axis y --sym C3 => --dn-axis C3
         --passthrough particles.star => passthrough
         --NN => --NN implemented
-        --subtract truth.mrc => --subtract implemented
         --img=stacks => --img --datadir
         --write_debug_output => --write_debug_output implemented
         --cft => --cft";

@@ -176,6 +176,7 @@ fn lists_that_do_not_fit_the_table_are_refused() {
         --i classes.star --by absent.txt => absent.txt
         --i classes.star --by rlnAbsent => rlnAbsent
         --i long.star --by rlnMicrographName => rlnMicrographName 1000
+        --i classes.star --class 3 => classes 1 (103 2 (68 10 (69
         --i particles.star --class all => rlnClassNumber
         --i classes.star --class all --by rlnOpticsGroup => --by
         --i classes.star --class all --reslog => --reslog

@@ -45,6 +45,12 @@ fn what_does_not_fit_is_refused_before_it_starts() {
         (800, "fsc h_half1.mrc h_half2.mrc"),
         (800, "postprocess --i h_half1.mrc"),
         (400, "mask --i h_half1.mrc --lowpass 15"),
+        (200, "project --i h_half1.mrc --device cpu"),
+        (1200, "project --i h_half1.mrc --device cpu"),
+        (
+            200,
+            "subtract --map h_half1.mrc --i particles.star --o out --device cpu",
+        ),
         (2048, "mask --denovo --box_size 1024"),
         (40, "demo --device cpu --j 2"),
     ] {
@@ -58,6 +64,9 @@ fn what_does_not_fit_is_refused_before_it_starts() {
 #[ignore = "needs a minute"]
 fn slow_no_limit_ends_in_an_abort() {
     let folder = crate::postprocess::half_maps(128, 0.3);
+    folder
+        .run("simulate --o few --box 128 --count 100 --ctf --snr 1")
+        .succeeds();
     for line in [
         "simulate --o set --box 128 --count 2500 --stacks 2",
         "simulate --o set --map truth.mrc --count 4 --ctf",
@@ -65,6 +74,9 @@ fn slow_no_limit_ends_in_an_abort() {
         "postprocess --i h_half1.mrc --mask soft.mrc --half_maps",
         "mask --i truth.mrc --lowpass 15 --width_soft_edge 3 --and h_half1.mrc",
         "demo --device cpu --j 2",
+        "--i few/particles.star --ctf --halves --device cpu --j 2",
+        "--i few/particles.star --ctf --postprocess --reslog --pad 1 --device cpu --j 2",
+        "subtract --i few/particles.star --map truth.mrc --mask soft.mrc --o out --device cpu --j 2",
     ] {
         let fits = |&mebibytes: &usize| {
             let run = run_within(&folder, mebibytes, line);

@@ -296,13 +296,14 @@ fn noise_under_a_tight_mask_has_no_resolution() {
 
 #[test]
 fn a_tight_mask_is_named_and_its_gain_taken_out() {
-    let folder = half_maps(48, 0.5);
+    let folder = half_maps(48, 0.1);
     folder
         .run("mask --i truth.mrc --o tight.mrc --ini_threshold 0.5")
         .succeeds();
     let run = folder.run("fsc h_half1.mrc h_half2.mrc --mask tight.mrc --o tight");
     let at = |curve: &str| resolution(&run.stdout, &format!("FSC 0.5, {curve}"));
-    assert!(at("masked") < 0.8 * at("corrected"), "{run}");
+    // The mask alone holds its curve up all the way to Nyquist.
+    assert!(at("masked") == 6.0 && at("corrected") > 6.5, "{run}");
     run.says(&["notice: the mask is too tight"]);
     assert!(folder.text("tight_report.html").contains("too tight"));
     let soft = folder.run("fsc h_half1.mrc h_half2.mrc --mask soft.mrc");

@@ -54,6 +54,11 @@ impl Cluster {
         Self::get().rank == 0
     }
 
+    /// Whether no other rank is known to have been given the same job.
+    pub fn is_alone(&self) -> bool {
+        self.ranks == 1
+    }
+
     /// This rank's number on its machine, and how many ranks are there.
     pub(super) fn place_on_machine(&self) -> (usize, usize) {
         (self.local_rank, self.local_ranks)

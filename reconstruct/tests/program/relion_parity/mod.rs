@@ -3,7 +3,8 @@
 mod ctf;
 mod ewald;
 mod grid;
-mod optics;
+pub mod optics;
+mod projection;
 mod symmetry;
 
 use crate::device::Device;

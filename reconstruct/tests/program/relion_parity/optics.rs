@@ -28,13 +28,13 @@ pub fn add_odd_terms(star: &mut Star) {
     );
 }
 
-fn tilt_beam(star: &mut Star) {
+pub fn tilt_beam(star: &mut Star) {
     star.optics.set("rlnBeamTiltX", |_| 0.4);
     star.optics.set("rlnBeamTiltY", |_| -0.25);
 }
 
 /// Adds a second group, like the first, and gives it every third particle.
-fn split_in_two_groups(star: &mut Star) {
+pub fn split_in_two_groups(star: &mut Star) {
     star.optics.rows.push(star.optics.rows[0].clone());
     star.optics.set("rlnOpticsGroup", |row| row + 1);
     star.optics
@@ -81,7 +81,7 @@ fn beam_tilt_with_coma(device: Device) {
     assert_parity(&case.ours("--ctf"), &expected, &case.relion("--ctf"), LIMIT);
 }
 
-fn add_detectors(case: &mut Case) {
+pub(super) fn add_detectors(case: &mut Case) {
     for (name, loss) in [("mtf0.star", 0.02), ("mtf1.star", 0.2)] {
         let row = |index| {
             let index = f64::from(index);

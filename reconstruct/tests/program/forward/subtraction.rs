@@ -1,0 +1,143 @@
+use super::{compact, cube, norm, simulated};
+use crate::device::Device;
+use crate::relion_parity::optics;
+use crate::star::Star;
+
+tests_on_both!(
+    the_true_map_leaves_only_the_interpolation_error,
+    the_main_form_takes_out_exactly_what_project_makes,
+    recentring_keeps_the_masked_part_sharp,
+);
+
+fn the_true_map_leaves_only_the_interpolation_error(device: Device) {
+    let folder = compact(32, 60);
+    folder.write("empty.mrc", cube(32, |_| 0.0).to_mrc());
+    let signal = norm(&folder.volume("sim/particles_0001.mrcs"));
+    let [coarse, fine] = [2, 4].map(|padding| {
+        let flags = format!("--i sim/particles.star --ctf --pad {padding}");
+        let _ = device.run(
+            &folder,
+            &format!("subtract {flags} --map sim/truth.mrc --o out"),
+        );
+        let [left, all] = ["sim/truth", "empty"]
+            .map(|map| norm(&device.map(&folder, &format!("{flags} --subtract {map}.mrc"))));
+        [
+            norm(&folder.volume("out/particles.mrcs")) / signal,
+            left / all,
+        ]
+    });
+    for (coarse, fine) in coarse.into_iter().zip(fine) {
+        // Interpolation's error falls with the square of the padding, and no other would.
+        assert!(coarse < 0.03 && fine < coarse / 3.0, "{coarse}, {fine}");
+    }
+}
+
+fn the_main_form_takes_out_exactly_what_project_makes(device: Device) {
+    let (folder, mut star) = simulated("--box 25 --count 300 --ctf");
+    optics::stretch(&mut star);
+    optics::add_odd_terms(&mut star);
+    star.optics.set("rlnCtfDataAreCtfPremultiplied", |_| 1);
+    folder.write("table.star", star.to_string());
+    folder.write("empty.mrc", cube(25, |_| 0.0).to_mrc());
+    let _ = device.run(
+        &folder,
+        "project --i sim/truth.mrc --ang table.star --o out --ctf",
+    );
+    let all = norm(&device.map(&folder, "--i out.star --ctf --subtract empty.mrc"));
+    let line = "--i out.star --ctf --subtract sim/truth.mrc --halves --o left.mrc";
+    device
+        .run(&folder, line)
+        .says(&["notice", "not a CTF-corrected difference map"]);
+    for name in ["left.mrc", "left_half1.mrc", "left_half2.mrc"] {
+        assert!(norm(&folder.volume(name)) < 1e-4 * all, "{name}");
+    }
+}
+
+/// Of two blobs, one is kept, moved to the centre of a smaller box, and reconstructed there.
+fn recentring_keeps_the_masked_part_sharp(device: Device) {
+    let (folder, mut star) = simulated("--box 48 --count 400");
+    let distance = |a: [f32; 3], b: [f32; 3]| {
+        (0..3)
+            .map(|axis| (a[axis] - b[axis]).powi(2))
+            .sum::<f32>()
+            .sqrt()
+    };
+    let blob = |at, centre| (-distance(at, centre).powi(2) / 4.5).exp();
+    let kept = [9.0, -6.0, 4.0];
+    folder.write(
+        "map.mrc",
+        cube(48, |at| blob(at, kept) + 3.0 * blob(at, [-6.0, 3.0, 0.0])).to_mrc(),
+    );
+    folder.write(
+        "mask.mrc",
+        cube(48, |at| f32::from(distance(at, kept) < 8.0)).to_mrc(),
+    );
+    optics::stretch(&mut star);
+    star.optics.set("rlnMagMat01", |_| 0.06);
+    folder.write("table.star", star.to_string());
+    let _ = device.run(&folder, "project --i map.mrc --ang table.star --o both");
+
+    let line = "subtract --i both.star --map map.mrc --mask mask.mrc --new_box 24";
+    let _ = device.run(&folder, &format!("{line} --o a --recenter_on_mask"));
+    let _ = device.run(
+        &folder,
+        &format!("{line} --o b --center_x 9 --center_y -6 --center_z 4"),
+    );
+    assert_eq!(
+        folder.volume("a/particles.mrcs"),
+        folder.volume("b/particles.mrcs")
+    );
+    let (gain, error) = device
+        .map(&folder, "--i a/particles.star")
+        .gain_and_error(&cube(24, |at| blob(at, [0.0; 3])));
+    // A map's grey scale goes with its box, since its slices are means over an image.
+    assert!(error < 0.03, "gain {gain}, error {error}");
+}
+
+#[test]
+fn the_table_keeps_every_other_column() {
+    let (folder, mut star) = simulated("--box 16 --count 30 --stacks 3 --shuffle --float16");
+    star.particles
+        .set("rlnMicrographName", |row| format!("movies/{row}.mrc"));
+    star.particles.set("myOwnScore", |row| format!("{row}.50"));
+    star.particles.set("rlnOriginXPriorAngst", |_| 1);
+    star.optics.set("myDetector", |_| "K3");
+    folder.write("sim/table.star", star.to_string());
+    let line = "subtract --i sim/table.star --map sim/truth.mrc";
+    let _ = Device::Cpu.run(&folder, &format!("{line} --o still"));
+    let _ = Device::Cpu.run(&folder, &format!("{line} --o deep/moved --new_box 20"));
+    let [still, moved] = ["still", "deep/moved"]
+        .map(|name| Star::parse(&folder.text(&format!("{name}/particles.star"))));
+
+    for out in [&still, &moved] {
+        for label in [
+            "rlnMicrographName",
+            "myOwnScore",
+            "rlnAngleRot",
+            "rlnRandomSubset",
+        ] {
+            assert_eq!(out.particles.texts(label), star.particles.texts(label));
+        }
+        assert_eq!(
+            out.particles.texts("rlnImageOriginalName"),
+            star.particles.texts("rlnImageName")
+        );
+        assert_eq!(out.optics.texts("myDetector"), ["K3"]);
+    }
+    for label in ["rlnOriginXAngst", "rlnOriginXPriorAngst"] {
+        assert_eq!(still.particles.texts(label), star.particles.texts(label));
+    }
+    assert_eq!(
+        moved.particles.texts("rlnImageName")[1],
+        "000002@deep/moved/particles.mrcs"
+    );
+    assert_eq!(moved.optics.numbers("rlnImageSize"), [20.0]);
+    assert!(!moved.to_string().contains("Prior"));
+    // A new box is centred on the particle, so less than a pixel of each shift remains.
+    for (new, old) in (moved.particles.numbers("rlnOriginYAngst").iter())
+        .zip(star.particles.numbers("rlnOriginYAngst"))
+    {
+        approx::assert_abs_diff_eq!(new / 1.5, old / 1.5 - (old / 1.5).round(), epsilon = 1e-4);
+    }
+    assert_eq!(folder.volume("deep/moved/particles.mrcs").side, 20);
+}
