@@ -73,12 +73,13 @@ pub use images::{
 
 pub use line::Line;
 pub use map::Map;
+pub use model::PoseGradient;
 pub use observer::{Notice, Observer};
 pub use particles::{BeamTilt, Ctf, Dose, Mtf, Optics, Particles, View, euler_rotation};
 pub use passes::Pass;
 pub use projector::Projector;
 pub use settings::Settings;
 pub use subsets::Growth;
-pub use values::{Input, Output};
+pub use values::{Foreign, Input, Output};
 /// The versions whose types this crate's own are made of.
 pub use {cumirror, glam, half};

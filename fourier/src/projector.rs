@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::cpu::cube::Cube;
-use crate::cpu::project as on_cpu;
+use crate::cpu::{gradient, project as on_cpu};
 use crate::error::require;
 use crate::gpu::project::{GpuMap, Workspace};
 use crate::memory::Needs;
 use crate::model::{Geometry, Projecting, for_projection};
-use crate::{Engine, Error, Input, Map, Notice, Output, Particles, Result, Settings};
+use crate::{Engine, Error, Input, Map, Notice, Output, Particles, PoseGradient, Result, Settings};
 
 /// A map that is ready to be projected, any number of times and from any number of threads.
 ///
@@ -198,6 +198,34 @@ impl Projector {
         })
     }
 
+    /// The gradient of a loss with respect to each view's pose, given its gradient with respect to
+    /// the `images` that [`project`](Self::project) makes of this map.
+    ///
+    /// It is exact for the interpolation that is used, and waits for a GPU's work.
+    pub fn pose_gradients<'a>(
+        &self,
+        particles: Particles<'_>,
+        images: impl Into<Input<'a>>,
+    ) -> Result<Vec<PoseGradient>> {
+        let (images, engine) = (images.into(), &self.engine);
+        engine.install(|| {
+            let projecting = self.projecting(particles, images)?;
+            let (plane, views) = (projecting.tables.plane, particles.views);
+            let sums = match (&self.prepared, images) {
+                (Prepared::Cpu(cube), Input::Host(images)) => {
+                    gradient::sums(engine.cpu().vectors, &projecting, cube, views, images)
+                }
+                (Prepared::Cpu(_), _) => return Err(Error::ImagesElsewhere),
+                (Prepared::Gpu(map, idle), images) => in_workspace(engine, idle, |work| {
+                    self.require(work.growth(plane, views.len(), None)?)?;
+                    work.gradient_sums(&engine.gpus()[0], map, &projecting, (views, images))
+                })?,
+            };
+            let of = |(view, sums)| PoseGradient::of(view, plane, sums);
+            Ok(views.iter().zip(sums).map(of).collect())
+        })
+    }
+
     /// Asks the system nothing where a call needs no more than the last.
     fn require(&self, needs: Needs) -> Result<()> {
         match needs == Needs::default() {
@@ -241,16 +269,16 @@ fn check_len(name: &'static str, values: Input<'_>, wanted: usize) -> Result<()>
 }
 
 /// Lends `work` an idle workspace, or a new one.
-fn in_workspace(
+fn in_workspace<R>(
     engine: &Engine,
     idle: &Mutex<Vec<Workspace>>,
-    work: impl FnOnce(&mut Workspace) -> Result<()>,
-) -> Result<()> {
+    work: impl FnOnce(&mut Workspace) -> Result<R>,
+) -> Result<R> {
     let kept = lock(idle).pop();
     let mut workspace = kept.map_or_else(|| Workspace::new(&engine.gpus()[0]), Ok)?;
-    work(&mut workspace)?;
+    let result = work(&mut workspace)?;
     lock(idle).push(workspace);
-    Ok(())
+    Ok(result)
 }
 
 /// What it runs on, such as "GPU 0 (NVIDIA H100)" or "CPU, 8 threads".

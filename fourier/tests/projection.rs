@@ -23,6 +23,7 @@ macro_rules! on_each_engine {
 on_each_engine!(
     a_blob_lands_where_its_pose_puts_it,
     the_adjoint_passes_the_dot_product_test,
+    pose_gradients_match_finite_differences,
     calls_from_many_threads_give_the_images_of_one,
     a_loaded_map_replaces_the_last,
     the_adjoint_of_many_views_is_the_sum_of_its_pieces,
@@ -199,6 +200,58 @@ fn the_adjoint_passes_the_dot_product_test(engine: &Engine) {
     }
 }
 
+fn pose_gradients_match_finite_differences(engine: &Engine) {
+    for (side, image_side) in [(20, 20), (21, 37)] {
+        let mut case = Case::new(side, image_side, 46);
+        // Slices along the axes lie on the kinks of the interpolation.
+        case.views.drain(..6);
+        // Pixels that cross the rim make the loss jump, so the map has nothing there.
+        for (at, voxel) in case.map.voxels.iter_mut().enumerate() {
+            let place = Vec3::from([at, at / side, at / side / side].map(|at| (at % side) as f32));
+            let blob = |centre| (-place.distance_squared(centre) / 5.0).exp();
+            *voxel = blob(Vec3::new(13.0, 9.0, 11.0)) - blob(Vec3::new(8.0, 7.0, 10.0));
+        }
+        let (projector, weights) = (case.projector(engine), noise(case.pixels(), 4));
+        let gradients = projector
+            .pose_gradients(case.particles(), &weights)
+            .unwrap();
+        let views = case.views.clone();
+        let mut compare = |change: &dyn Fn(&mut View, f32), step: f32| {
+            let [(ahead, after), (behind, before)] = [step, -step].map(|step| {
+                case.views.clone_from(&views);
+                case.views.iter_mut().for_each(|view| change(view, step));
+                (case.views.clone(), case.images(&projector))
+            });
+            let pixels = image_side * image_side;
+            let (predicted, found): (Vec<_>, Vec<_>) = (gradients.iter().enumerate())
+                .map(|(at, gradient)| {
+                    let (own, [a, b]) = (at * pixels..(at + 1) * pixels, [ahead[at], behind[at]]);
+                    let turned = (a.rotation - b.rotation).to_cols_array();
+                    let moved = [0, 1].map(|axis| a.shift_pixels[axis] - b.shift_pixels[axis]);
+                    let predicted = dot(&gradient.rotation.to_cols_array(), &turned)
+                        + dot(&gradient.shift_pixels, &moved);
+                    let loss = |images: &[f32]| dot(&images[own.clone()], &weights[own.clone()]);
+                    (predicted as f32, (loss(&after) - loss(&before)) as f32)
+                })
+                .unzip();
+            // A step may cross a kink, so a few of the 40 views can be off.
+            let scale = (dot(&found, &found) / found.len() as f64).sqrt() as f32;
+            let is_off = |(a, b): &(&f32, &f32)| (*a - *b).abs() > 1e-2 * scale;
+            let off = predicted.iter().zip(&found).filter(is_off).count();
+            assert!(off <= 8, "box {side}: {predicted:?} and {found:?}");
+        };
+        for axis in Vec3::AXES {
+            compare(
+                &|view, angle| view.rotation *= Mat3::from_axis_angle(axis, angle),
+                3e-4,
+            );
+        }
+        for axis in 0..2 {
+            compare(&|view, pixels| view.shift_pixels[axis] += pixels, 1e-2);
+        }
+    }
+}
+
 fn calls_from_many_threads_give_the_images_of_one(engine: &Engine) {
     let case = Case::new(16, 16, 41);
     let projector = case.projector(engine);
@@ -300,6 +353,12 @@ fn gpu_and_cpu_agree_over_many_batches_and_bricks() {
             error(&volumes[0], &volumes[1]),
         ];
         assert!(errors.iter().all(|&e| e < 2e-5), "{side}: {errors:?}");
+        let [theirs, ours] = [on_cpu, on_gpu].map(|projector| {
+            let weights = noise(images.len(), 5);
+            let gradients = projector.pose_gradients(case.particles(), &weights);
+            Vec::from_iter(gradients.unwrap().iter().flat_map(|one| one.shift_pixels))
+        });
+        assert!(error(&ours, &theirs) < 1e-4);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "cube.cuh"
 #include "divide.cuh"
 #include "ewald.cuh"
+#include "gradient.cuh"
 #include "gridding.cuh"
 #include "project.cuh"
 #include "scatter.cuh"

@@ -32,6 +32,10 @@ shared_constants! {
     SLICE_BRICK_SIDE: i32 as "int" = 16;
     /// The threads of a block in projection and its adjoint.
     SLICE_THREADS: u32 as "int" = 384;
+    /// The rows of a view that one block takes for the gradient of its pose.
+    GRADIENT_BAND_ROWS: u32 as "int" = 32;
+    /// The sums that the gradient of a pose comes from: three for the rotation, two for the shift.
+    GRADIENT_TERMS: u32 as "int" = 5;
     /// The edge of a brick in blob insertion.
     BLOB_BRICK_SIDE: i32 as "int" = 8;
     /// The threads of a block in blob insertion: one for each point of a brick.

@@ -5,6 +5,7 @@ pub mod cube;
 mod divide;
 mod ewald;
 pub mod fft;
+pub mod gradient;
 mod gridding;
 mod inserter;
 mod pages;

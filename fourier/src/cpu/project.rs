@@ -79,7 +79,7 @@ impl<'a> Slices<'a> {
 
 /// Multiplies the pixels in use by what the microscope does to them, or else by its conjugate.
 #[inline(always)]
-fn modulate(
+pub fn modulate(
     sampler: &mut Sampler<'_>,
     projecting: &Projecting,
     (view, transfer): (&cumirror_kernels::View, &Transfer),

@@ -31,17 +31,17 @@ pub fn stored_rows<'a>(
 
 /// Where a pixel, or else its mate, lies in the stored half of the grid.
 #[derive(Clone, Copy)]
-struct Place {
+pub struct Place {
     /// The grid point below it.
-    corner: [i32; 3],
-    past: [f32; 3],
+    pub corner: [i32; 3],
+    pub past: [f32; 3],
     /// -1 if that is the mate's place, or else 1.
-    sign: f32,
+    pub sign: f32,
 }
 
 impl Place {
     #[inline(always)]
-    fn of(view: &View, kx: f32, ky: f32) -> Self {
+    pub fn of(view: &View, kx: f32, ky: f32) -> Self {
         let along = |axis: usize| kx * view.x_step[axis] + ky * view.y_step[axis];
         let sign = if along(0) < 0.0 { -1.0 } else { 1.0 };
         let (x, y, z) = (

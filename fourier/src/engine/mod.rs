@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cumirror::Context;
+use cumirror::{Context, Stream};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::Backend;
@@ -119,6 +119,11 @@ impl Engine {
     /// The context of each GPU; none on the CPU.
     pub fn contexts(&self) -> impl ExactSizeIterator<Item = &Context> {
         self.gpus().iter().map(Gpu::context)
+    }
+
+    /// The stream on which each GPU works; none on the CPU.
+    pub fn streams(&self) -> impl ExactSizeIterator<Item = &Stream> {
+        self.gpus().iter().map(|gpu| &gpu.stream)
     }
 
     /// The size of the pool.

@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use cumirror::{DeviceOnly, Mirrored};
 use cumirror_kernels::{
-    Batch, Complex, Cube, FftKind, FftPlan, Plane, Scratch, Sections, SliceTasks, Slicing, Tables,
-    Transfer, View as Slice,
+    Batch, Complex, Cube, FftKind, FftPlan, GRADIENT_TERMS, Plane, Scratch, Sections, SliceTasks,
+    Slicing, Tables, Transfer, View as Slice,
 };
 use rayon::prelude::*;
 
 use super::Gpu;
 use super::staging::{Squares, Staging};
 use crate::memory::{Needs, Room};
-use crate::model::{Geometry, Projecting, Subtraction};
+use crate::model::{Geometry, GradientSums, Projecting, Subtraction};
 use crate::{Input, Output, Result, View};
 
 /// A batch has up to this many views and bytes of images: each sweeps the whole cube once.
@@ -68,12 +68,16 @@ impl Plans {
     }
 
     fn transform(&mut self, gpu: &Gpu, kind: FftKind, cube: &mut Mirrored<Cube>) -> Result<()> {
-        let plan = self.get(gpu, kind, 3, cube.host()?.side as usize, 1)?;
+        let side = cube.host()?.side as usize;
+        let plan = self.get(gpu, kind, 3, side, 1)?;
         gpu.stream.with_device((cube,), |(cube,)| {
             // SAFETY: `zeros` made every cube the size of its transform in place, and it is lent here.
             unsafe { plan.execute(cube.points.address(), cube.points.address()) }
         })??;
-        plan.release_work_area();
+        // Freeing it waits for the transform, and only other sides have one of any size.
+        if !side.is_power_of_two() {
+            plan.release_work_area();
+        }
         Ok(())
     }
 }
@@ -173,6 +177,8 @@ pub struct Workspace {
     /// Where the adjoint sums, once it has been used.
     sums: Option<Mirrored<Cube>>,
     spectra: Scratch<Complex>,
+    /// Where the gradients of poses are summed.
+    bands: Mirrored<Vec<f32>>,
     coefficients: Coefficients,
     plans: Plans,
     staging: Staging,
@@ -184,6 +190,7 @@ impl Workspace {
         Ok(Self {
             sums: None,
             spectra: gpu.upload(&DeviceOnly::new(0))?,
+            bands: gpu.upload(&Vec::new())?,
             coefficients: Coefficients {
                 batch: gpu.upload(&Batch::default())?,
                 tables: None,
@@ -286,6 +293,66 @@ impl Workspace {
         Ok(())
     }
 
+    /// Fills the first spectra, for which there is room, with those of a batch of images.
+    fn transform_images(
+        &mut self,
+        gpu: &Gpu,
+        plane: Plane,
+        images: Input<'_>,
+        range: Range<usize>,
+    ) -> Result<()> {
+        let stream = &gpu.stream;
+        let (first, side) = (range.start, plane.side as usize);
+        self.staging
+            .read(images, Squares { side, range }, |images, piece| {
+                let plan = self
+                    .plans
+                    .get(gpu, FftKind::Forward, 2, side, piece.len())?;
+                Ok(stream.with_device((&mut self.spectra,), |(spectra,)| {
+                    // SAFETY: the plan is for the piece, whose images and spectra are both lent, and
+                    // a forward transform only reads its input.
+                    unsafe {
+                        plan.execute(
+                            images,
+                            spectrum_at(spectra.address(), plane, piece.start - first),
+                        )
+                    }
+                })??)
+            })
+    }
+
+    /// The sums for each view's [`PoseGradient`](crate::PoseGradient).
+    pub fn gradient_sums(
+        &mut self,
+        gpu: &Gpu,
+        map: &GpuMap,
+        projecting: &Arc<Projecting>,
+        (views, images): (&[View], Input<'_>),
+    ) -> Result<Vec<GradientSums>> {
+        let (plane, stream) = (projecting.tables.plane, &gpu.stream);
+        self.reserve(gpu, plane, views.len())?;
+        let per_view = plane.gradient_bands() * GRADIENT_TERMS as usize;
+        let mut totals = Vec::with_capacity(views.len());
+        for range in batches(plane, views.len()) {
+            let len = range.len() * per_view;
+            if self.bands.host()?.len() < len {
+                self.bands = gpu.upload(&vec![0.0; len])?;
+            }
+            self.transform_images(gpu, plane, images, range.clone())?;
+            self.coefficients.fill(projecting, &views[range])?;
+            let slicing = self.coefficients.upload(gpu, map, projecting)?;
+            let (bands, spectra) = (&mut self.bands, &self.spectra);
+            // SAFETY: there is room for the spectrum and the bands of each view of the batch.
+            unsafe { (gpu.kernels).sum_gradients(stream, bands, &map.cube, spectra, slicing) }?;
+            bands.copy_to_host(stream)?;
+            totals.extend(bands.host()?[..len].chunks(per_view).map(|bands| {
+                let of_term = |term| bands[term..].iter().step_by(GRADIENT_TERMS as usize);
+                std::array::from_fn(|term| of_term(term).copied().map(f64::from).sum::<f64>())
+            }));
+        }
+        Ok(totals)
+    }
+
     pub fn adjoint(
         &mut self,
         gpu: &Gpu,
@@ -296,31 +363,13 @@ impl Workspace {
     ) -> Result<()> {
         let (plane, stream, sections) = (projecting.tables.plane, &gpu.stream, map.sections());
         self.reserve(gpu, plane, views.len())?;
-        let sums = match &mut self.sums {
-            Some(sums) => sums,
-            none => none.insert(zeros(gpu, &map.geometry)?),
-        };
+        let mut kept = (self.sums.take()).map_or_else(|| zeros(gpu, &map.geometry), Ok)?;
+        let sums = &mut kept;
         sums.zero_on_device(|sums| sums.points, stream)?;
         for range in batches(plane, views.len()) {
             self.coefficients.fill(projecting, &views[range.clone()])?;
+            self.transform_images(gpu, plane, images, range)?;
             let slicing = self.coefficients.upload(gpu, map, projecting)?;
-            let (first, side) = (range.start, plane.side as usize);
-            self.staging
-                .read(images, Squares { side, range }, |images, piece| {
-                    let plan = self
-                        .plans
-                        .get(gpu, FftKind::Forward, 2, side, piece.len())?;
-                    Ok(stream.with_device((&mut self.spectra,), |(spectra,)| {
-                        // SAFETY: the plan is for the piece, whose images and spectra are both lent, and
-                        // a forward transform only reads its input.
-                        unsafe {
-                            plan.execute(
-                                images,
-                                spectrum_at(spectra.address(), plane, piece.start - first),
-                            )
-                        }
-                    })??)
-                })?;
             // SAFETY: `reserve` made room for a spectrum for each view of a batch.
             unsafe {
                 gpu.kernels
@@ -331,20 +380,23 @@ impl Workspace {
         unsafe { gpu.kernels.fold_cube(stream, sums) }?;
         self.plans.transform(gpu, FftKind::Inverse, sums)?;
         let side = sections.side;
-        self.staging.write(&mut volume, sections, |address, range| {
-            // SAFETY: the staging lends these sections, and a geometry's cube holds its map.
-            Ok(unsafe {
-                gpu.kernels.crop_map(
-                    stream,
-                    Sections {
-                        address,
-                        side,
-                        range,
-                    },
-                    sums,
-                )
-            }?)
-        })
+        self.staging
+            .write(&mut volume, sections, |address, range| {
+                // SAFETY: the staging lends these sections, and a geometry's cube holds its map.
+                Ok(unsafe {
+                    gpu.kernels.crop_map(
+                        stream,
+                        Sections {
+                            address,
+                            side,
+                            range,
+                        },
+                        sums,
+                    )
+                }?)
+            })?;
+        self.sums = Some(kept);
+        Ok(())
     }
 }
 

@@ -42,11 +42,15 @@ impl Squares {
         piece.start * self.side.pow(2)..piece.end * self.side.pow(2)
     }
 
-    fn visit(&self, buffer: DeviceSlice<f32>, mut work: impl Work) -> Result<()> {
-        assert!(self.values(&self.range).end <= buffer.len());
+    fn visit(&self, buffer: DeviceSlice<f32>, work: impl Work) -> Result<()> {
+        self.visit_at((buffer.address(), buffer.len()), work)
+    }
+
+    fn visit_at(&self, (address, len): (u64, usize), mut work: impl Work) -> Result<()> {
+        assert!(self.values(&self.range).end <= len);
         self.pieces().try_for_each(|piece| {
             let offset = self.values(&piece).start * size_of::<f32>();
-            work(buffer.address() + offset as u64, piece)
+            work(address + offset as u64, piece)
         })
     }
 }
@@ -96,6 +100,7 @@ impl Staging {
             Input::Device(mirror) => {
                 return stream.with_device((mirror,), |(all,)| squares.visit(all, work))?;
             }
+            Input::Foreign(values) => return squares.visit_at(values.on(stream)?, work),
             Input::Host(values) => values,
         };
         for piece in squares.pieces() {
@@ -125,6 +130,7 @@ impl Staging {
             Output::Device(mirror) => {
                 return stream.with_device((&mut **mirror,), |(all,)| squares.visit(all, work))?;
             }
+            Output::Foreign(values) => return squares.visit_at(values.on(stream)?, work),
             Output::Host(values) => values,
         };
         let mut on_its_way: Option<Range<usize>> = None;

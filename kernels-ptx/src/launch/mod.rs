@@ -5,6 +5,7 @@
 //! as its fields say.
 
 mod finishing;
+mod gradient;
 mod insertion;
 mod inversion;
 mod projection;
@@ -81,6 +82,7 @@ kernels! {
     fold_plane symmetrise convolve add_sums swap_cells largest_weights total_weights
     rebalance apply_window divide turn_to_z keep_band turn_to_x crop_rows
     pad_map crop_map fold_cube write_slices subtract_slices spread_slices
+    sum_gradients
 }
 
 /// A thread for each of `items`, in each of `images`.

@@ -1,0 +1,21 @@
+"""The program `cumirror-reconstruct`."""
+
+import os
+import signal
+import sys
+
+from . import _native
+from ._engines import cufft_folders
+
+
+def main() -> int:
+    """Runs the program with this process's arguments, and returns its exit status."""
+    # The program sees to Ctrl-C itself, as it does without Python.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.environ.setdefault("CUMIRROR_CUFFT_PATH", os.pathsep.join(map(str, cufft_folders())))
+    return _native.run(["cumirror-reconstruct", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
