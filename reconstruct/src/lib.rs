@@ -13,6 +13,6 @@ mod report;
 mod simulate;
 mod symmetry;
 
-pub use cli::run;
+pub use cli::{embedded, run};
 use cumirror_formats as formats;
 use cumirror_fourier::settings;

@@ -1,6 +1,7 @@
 //! The command line: flags are checked here and become jobs.
 
 mod common;
+pub mod embedded;
 mod external;
 mod forward;
 mod mask;

@@ -85,7 +85,7 @@ impl Flags {
         job.run(&self.devices.start()?, console)
     }
 
-    fn job(&self, console: &mut Console) -> Result<Job> {
+    pub fn job(&self, console: &mut Console) -> Result<Job> {
         let recipe = self.recipe(console)?;
         let subset = matches!(self.subset, 1 | 2).then_some(self.subset as u8);
         let (flag, wishes) = self.halves.wishes().unzip();

@@ -20,6 +20,8 @@ pub use self::wording::{explain, explain_for};
 const PORTABLE_VARIABLE: &str = "CUMIRROR_PORTABLE_PTX";
 /// Each may name the root of a CUDA toolkit.
 const TOOLKIT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"];
+/// Folders that may hold cuFFT, divided by colons. They come before the toolkits.
+const CUFFT_VARIABLE: &str = "CUMIRROR_CUFFT_PATH";
 
 type Opening = Box<dyn FnOnce() -> Result<Engine> + Send>;
 
@@ -65,7 +67,8 @@ pub fn start_threads(threads: usize) -> Result<()> {
         .context("cannot start the worker threads; lower --j")
 }
 
-fn options(devices: DeviceChoice) -> Options {
+/// The library's options, with what the environment says of kernels and of cuFFT.
+pub fn options(devices: DeviceChoice) -> Options {
     let mut options = Options::default();
     options.devices = devices;
     options.portable_kernels = env::var_os(PORTABLE_VARIABLE).is_some_and(|value| value == "1");
@@ -77,6 +80,11 @@ fn options(devices: DeviceChoice) -> Options {
         ..0,
         roots.flat_map(|root| [root.join("lib64"), root.join("lib")]),
     );
+    if let Some(folders) = env::var_os(CUFFT_VARIABLE) {
+        options
+            .cufft_folders
+            .splice(..0, env::split_paths(&folders));
+    }
     options
 }
 

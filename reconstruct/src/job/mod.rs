@@ -81,7 +81,7 @@ pub struct Wishes {
 }
 
 impl Finish {
-    fn apply(self, map: &mut Map) {
+    pub fn apply(self, map: &mut Map) {
         if self.invert {
             map.invert_contrast();
         }
