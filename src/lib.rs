@@ -73,7 +73,6 @@ mod stream;
 mod sync;
 mod texture;
 mod trace;
-#[allow(dead_code, reason = "no field has a role or columns yet")]
 mod twin;
 
 pub use context::{Context, devices};
@@ -89,6 +88,9 @@ pub use field::{
 pub use field::{
     BufferMut, DeviceImage, DeviceOnly, DeviceOnlyMut, DevicePointer, DeviceSlice, Elements,
     ElementsMut, Image, ImageView, ImageViewMut, OptionMut, ValueMut,
+};
+pub use field::{
+    BufferSize, ColumnMut, ColumnParts, Columns, ColumnsMut, DeviceColumns, OutputMut,
 };
 pub use field::{
     DeviceOption, FieldMut, ItemsMut, RowMut, Rows, RowsMut, StringMut, TaggedMut, WholeMut,

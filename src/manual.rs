@@ -12,6 +12,7 @@ macro_rules! pages {
 }
 
 pages! {
+    buffers: "../docs/library-buffers.md",
     devices: "../docs/library-devices.md",
     images: "../docs/library-images.md",
     kernels: "../docs/library-kernels.md",

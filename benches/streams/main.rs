@@ -2,7 +2,9 @@
 //! `docs/library-performance.md` explains each figure.
 
 mod allocations;
+mod append;
 mod bus;
+mod columns;
 mod device;
 mod lane;
 mod lifetimes;
@@ -49,6 +51,8 @@ const SECTIONS: &[Section] = &[
     ("beside", lifetimes::beside_a_kernel),
     ("pitched", bus::pitched),
     ("contexts", device::between_contexts),
+    ("columns", columns::upload),
+    ("append", append::fetch),
 ];
 
 fn main() -> ExitCode {

@@ -6,10 +6,11 @@ use std::ops::Deref;
 use bytemuck::Pod;
 
 use super::buffer::elements;
+use super::marker::{Encoded, Slice};
 use super::optional::Optional;
-use super::{DeviceAppend, Edit, Field, Own, Single};
+use super::{AsPod, DeviceAppend, Edit, Elements, Field, Plain, Single};
 use crate::header::{CType, Fragment};
-use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
+use crate::twin::{Blame, Contents, Editor, Kind, PartCursor, Plan, Reader, Sink, Size, Source};
 use crate::{Part, Result};
 
 const SOURCE: Fragment = Fragment {
@@ -100,7 +101,7 @@ impl<T> Deref for Append<T> {
 
 /// What kernels have pushed to an [`Append`], in no particular order.
 ///
-/// It dereferences to `V`'s target: a slice, or [`Elements`](super::Elements) if they are not `Pod`.
+/// It dereferences to `V`'s target: a slice, or [`Elements`] if they are not `Pod`.
 #[derive(Clone, Copy)]
 pub struct AppendView<V> {
     items: V,
@@ -135,6 +136,14 @@ impl<T> Deref for AppendView<&[T]> {
 
     fn deref(&self) -> &[T] {
         self.items
+    }
+}
+
+impl<'a, T, How> Deref for AppendView<Elements<'a, T, How>> {
+    type Target = Elements<'a, T, How>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.items
     }
 }
 
@@ -185,54 +194,83 @@ impl fmt::Debug for AppendMut<'_> {
     }
 }
 
-// SAFETY: it is one `Append` buffer, whose descriptor is a `DeviceAppend`.
-unsafe impl<T: Pod> Field<Own> for Append<T> {
-    type Device = DeviceAppend<T>;
-    type View<'a> = AppendView<&'a [T]>;
-    type ViewMut<'a> = AppendMut<'a>;
-    type Parts = Part;
-    type Element = T;
-    type Class = Single;
+macro_rules! append {
+    (
+        [$($generics:tt)*] $how:ty, elements: $inner:ty, shown as $items:ty;
+        |$buffer:ident, $bytes:ident, $len:ident| $show:expr; |$view:ident| $values:expr
+    ) => {
+        // SAFETY: it is one `Append` buffer, whose descriptor is a `DeviceAppend`.
+        unsafe impl<$($generics)*> Field<$how> for Append<T> {
+            type Device = DeviceAppend<<T as Field<$inner>>::Device>;
+            type View<'a> = AppendView<$items>;
+            type ViewMut<'a> = AppendMut<'a>;
+            type Parts = Part;
+            type Element = <T as Field<$inner>>::Element;
+            type Class = Single;
 
-    fn plan(plan: &mut Plan, offset: usize) {
-        plan.buffer::<T>(offset, Kind::Append);
-        plan.swappable::<Self>();
-    }
+            fn plan(plan: &mut Plan, offset: usize) {
+                plan.buffer::<<T as Field<$inner>>::Device>(offset, Kind::Append);
+                plan.swappable::<Self>();
+            }
 
-    fn visit(&self, _offset: usize, sink: &mut impl Sink) {
-        sink.buffer(self.source());
-    }
+            fn visit(&self, _offset: usize, sink: &mut impl Sink) {
+                sink.buffer(self.source());
+            }
 
-    fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<Self::View<'a>> {
-        let (buffer, bytes) = reader.buffer();
-        let (capacity, (wanted, bytes)) = (buffer.extent.width, buffer.layout.split_count(bytes));
-        Ok(AppendView {
-            items: elements(bytes, wanted.min(capacity)),
-            capacity,
-            wanted,
-        })
-    }
+            fn view<'a>(reader: &mut Reader<'_, 'a>, _offset: usize) -> Result<Self::View<'a>> {
+                let ($buffer, $bytes) = reader.buffer();
+                let capacity = $buffer.extent.width;
+                let (wanted, $bytes) = $buffer.layout.split_count($bytes);
+                let $len = wanted.min(capacity);
+                Ok(AppendView {
+                    items: $show,
+                    capacity,
+                    wanted,
+                })
+            }
 
-    fn edit<'a>(editor: &mut Editor<'a>) -> Result<AppendMut<'a>> {
-        Ok(AppendMut(editor.buffer()))
-    }
+            fn edit<'a>(editor: &mut Editor<'a>) -> Result<AppendMut<'a>> {
+                Ok(AppendMut(editor.buffer()))
+            }
 
-    fn load(&mut self, view: Self::View<'_>) {
-        view.items.clone_into(&mut self.items);
-        (self.capacity, self.wanted) = (view.capacity, view.wanted);
-    }
+            fn load(&mut self, $view: Self::View<'_>) {
+                self.items.clear();
+                self.items.extend($values);
+                (self.capacity, self.wanted) = ($view.capacity, $view.wanted);
+            }
 
-    fn parts(cursor: &mut PartCursor) -> Part {
-        cursor.buffer()
-    }
+            fn parts(cursor: &mut PartCursor) -> Part {
+                cursor.buffer()
+            }
 
-    fn describe(element: CType) -> CType {
-        CType::template::<Self::Device>("Append", [element], &SOURCE)
-    }
+            fn describe(element: CType) -> CType {
+                let element = <T as Field<$inner>>::describe(element);
+                CType::template::<Self::Device>("Append", [element], &SOURCE)
+            }
+        }
+
+        impl<$($generics)*> Optional<$how> for Append<T> {
+            fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a> {
+                &mut view.0
+            }
+        }
+    };
 }
 
-impl<T: Pod> Optional<Own> for Append<T> {
-    fn buffer<'v, 'a>(view: &'v mut Self::ViewMut<'a>) -> &'v mut Edit<'a> {
-        &mut view.0
-    }
+append! {
+    [T: Pod] Slice, elements: AsPod, shown as &'a [T];
+    |buffer, bytes, len| elements(bytes, len); |view| view.items
+}
+
+append! {
+    [T: Plain<How>, How] Encoded<How>, elements: How, shown as Elements<'a, T, How>;
+    |buffer, bytes, len| {
+        let elements = Elements::new(bytes, len);
+        if !buffer.validated {
+            elements.check(Blame::of(buffer))?;
+            buffer.validated = true;
+        }
+        elements
+    };
+    |view| view.items.iter()
 }

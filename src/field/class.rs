@@ -32,6 +32,9 @@ pub trait Class: 'static {
     type InBuffer<How>;
     /// The marker of an `Option`, given that of what it holds.
     type InOption<How>;
+
+    /// Makes an [`IfPod`](Self::IfPod).
+    fn if_pod<A, B>(pod: impl FnOnce() -> A, other: impl FnOnce() -> B) -> Self::IfPod<A, B>;
 }
 
 /// [`Bytes`] and [`Flat`].
@@ -39,6 +42,15 @@ pub trait WithoutBuffers: Class {}
 
 impl WithoutBuffers for Bytes {}
 impl WithoutBuffers for Flat {}
+
+macro_rules! call {
+    (A, $first:ident, $second:ident) => {
+        $first()
+    };
+    (B, $first:ident, $second:ident) => {
+        $second()
+    };
+}
 
 macro_rules! classes {
     ($($class:ty: $is_flat:literal, $pod:ident, $flat:ident, $wrapped:ty, $with:ty, $buffer:ty, $option:ty;)*) => {$(
@@ -52,6 +64,11 @@ macro_rules! classes {
             type With<Other: Class> = $with;
             type InBuffer<How> = $buffer;
             type InOption<How> = $option;
+
+            #[inline]
+            fn if_pod<A, B>(_pod: impl FnOnce() -> A, _other: impl FnOnce() -> B) -> $pod {
+                call!($pod, _pod, _other)
+            }
         }
     )*};
 }

@@ -162,4 +162,4 @@ macro_rules! containers {
     )*};
 }
 
-containers!(Vec<T>, Box<[T]>, Arc<[T]>);
+containers!(Vec<T>, Box<[T]>, Arc<[T]>, super::Append<T>);

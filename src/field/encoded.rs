@@ -22,6 +22,17 @@ pub struct Elements<'a, T, How = Own> {
     element: PhantomData<fn() -> (T, How)>,
 }
 
+impl<'a, T, How> Elements<'a, T, How> {
+    /// The bytes hold `len` elements, which are valid, or are checked before the result is shown.
+    pub(super) fn new(bytes: &'a [u8], len: usize) -> Self {
+        Self {
+            bytes,
+            len,
+            element: PhantomData,
+        }
+    }
+}
+
 impl<'a, T: Plain<How>, How> Elements<'a, T, How> {
     /// The number of elements.
     pub fn len(&self) -> usize {
@@ -120,7 +131,7 @@ impl<T: Plain<How> + fmt::Debug, How> fmt::Debug for ElementsMut<'_, T, How> {
 }
 
 /// Writes the values of a type without buffers.
-struct Encoder<'a>(&'a mut [u8]);
+pub(super) struct Encoder<'a>(pub &'a mut [u8]);
 
 impl Sink for Encoder<'_> {
     #[inline]
@@ -151,7 +162,7 @@ fn decode<T: Plain<How>, How>(bytes: &[u8], index: usize) -> Result<T> {
 
 impl<T: Plain<How>, How> Elements<'_, T, How> {
     /// Makes sure that the elements are valid.
-    fn check(self, blame: Blame<'_>) -> Result<Self> {
+    pub(super) fn check(self, blame: Blame<'_>) -> Result<Self> {
         for index in 0..if T::CENSUS.checked { self.len } else { 0 } {
             decode::<T, How>(self.bytes, index).map_err(|cause| blame.element(index, cause))?;
         }

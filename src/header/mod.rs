@@ -1,5 +1,6 @@
 //! The C++ header that declares device twins, so that no struct is written twice.
 
+mod derived;
 mod names;
 mod native;
 mod prototype;

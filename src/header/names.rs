@@ -57,6 +57,7 @@ pub(super) fn primitive(rust_name: &str) -> Option<(&'static str, String)> {
     let (element, bounds) = element_and_bounds(rust_name);
     let base = match element {
         "bool" => "bool",
+        "c_char" => "char",
         "u8" => "unsigned char",
         "u16" => "unsigned short",
         "u32" => "unsigned int",

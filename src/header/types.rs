@@ -52,6 +52,8 @@ pub enum CType {
     },
     Struct {
         rust_name: &'static str,
+        /// The name of its version with `const` buffers, if it has one.
+        input_name: Option<&'static str>,
         size: usize,
         align: usize,
         fields: Vec<CField>,
@@ -95,6 +97,7 @@ impl CType {
     pub fn of_struct<T, D>(fields: impl Into<Vec<CField>>) -> Self {
         Self::Struct {
             rust_name: type_name::<T>(),
+            input_name: None,
             size: size_of::<D>(),
             align: align_of::<D>(),
             fields: fields.into(),

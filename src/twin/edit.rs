@@ -98,6 +98,13 @@ impl<'a> Edit<'a> {
         unsafe { &mut *self.buffer.host_bytes(0..self.buffer.extent.bytes()) }
     }
 
+    /// All the used bytes, and for each column the flag that says it was written.
+    pub(crate) fn columns_mut(&mut self) -> (&mut [u8], &mut [bool]) {
+        // SAFETY: as in `bytes_mut`; the flags are not in pinned memory.
+        let bytes = unsafe { &mut *self.buffer.host_bytes(0..self.buffer.extent.bytes()) };
+        (bytes, &mut self.buffer.touched_columns)
+    }
+
     /// The bytes of some elements, which alone now count as changed.
     pub(crate) fn elements_mut(&mut self, range: impl RangeBounds<usize>) -> Result<&mut [u8]> {
         let range =

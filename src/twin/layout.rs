@@ -27,6 +27,8 @@ pub(crate) struct Layout {
     pub rust_type: Option<(TypeId, &'static str)>,
     /// For [`Kind::Columns`], the size of an element of each.
     pub columns: Vec<usize>,
+    /// The names of those elements' types.
+    pub column_names: Vec<&'static str>,
 }
 
 /// The sorts of buffer.

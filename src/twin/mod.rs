@@ -44,7 +44,7 @@ pub(crate) use edit::{Edit, resolve};
 pub(crate) use hazards::Access;
 use hazards::Hazards;
 pub use layout::Kind;
-pub(crate) use layout::{Extent, Layout, MIN_ALIGN, Size};
+pub(crate) use layout::{ColumnCursor, Extent, Layout, MIN_ALIGN, Size};
 pub(crate) use lending::Borrowed;
 pub use nest::Spot;
 use nest::{Holds, Nest};

@@ -116,12 +116,14 @@ impl Plan {
         self.within = outer;
     }
 
-    /// Adds a buffer of structs `E`, with a column for each field, of which these are the sizes.
-    pub(crate) fn columns<E>(&mut self, offset: usize, columns: Vec<usize>) {
+    /// Adds a buffer of structs `E`, with a column for each field, given its type's size and name.
+    pub(crate) fn columns<E>(&mut self, offset: usize, types: &[(usize, &'static str)]) {
+        let (columns, column_names) = types.iter().copied().unzip();
         self.described(
             offset,
             Layout {
                 columns,
+                column_names,
                 ..self.layout::<E>(Kind::Columns)
             },
         );
@@ -214,6 +216,7 @@ impl Plan {
             },
             rust_type: None,
             columns: Vec::new(),
+            column_names: Vec::new(),
         }
     }
 

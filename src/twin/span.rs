@@ -55,7 +55,12 @@ impl Twin {
             .unwrap_or(extent.rows());
         let shape = match (layout.kind, part.column_index()) {
             _ if index == HEADER => return Ok(row(bytes.len(), None)),
-            (_, Some(column)) => return Ok(row(layout.columns[column], Some(""))),
+            (_, Some(column)) => {
+                return Ok(row(
+                    layout.columns[column],
+                    Some(layout.column_names[column]),
+                ));
+            }
             (Kind::Linear | Kind::DeviceOnly, _) => {
                 return Ok(row(layout.element_bytes, Some(layout.element_name)));
             }

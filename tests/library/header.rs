@@ -18,6 +18,14 @@ fn the_checked_in_headers_are_current() {
             "tests/library/shapes/kernels.h",
             crate::shapes::types::header(),
         ),
+        (
+            "tests/library/kinds/kernels.h",
+            crate::kinds::types::header(),
+        ),
+        (
+            "benches/streams/append.h",
+            new().with::<cumirror::Append<u32>>(),
+        ),
         ("tests/library/typed.h", crate::typed::header()),
         ("examples/contexts/types.h", new()),
         ("examples/images/types.h", new()),

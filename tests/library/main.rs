@@ -11,7 +11,9 @@ mod header;
 mod images;
 #[cfg(feature = "cuda")]
 mod interop;
+#[macro_use]
 mod kernels;
+mod kinds;
 mod launches;
 mod memory;
 mod misuse;

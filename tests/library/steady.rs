@@ -3,8 +3,10 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use cumirror::{Graph, Mirrored, ring};
+use cumirror::{Append, Graph, Mirrored, Volume, ring};
 
+use crate::kinds::kernels::Kernels;
+use crate::kinds::types::{Bench, Lab, bodies, counting};
 use crate::rig::launch;
 use crate::types::*;
 
@@ -54,6 +56,35 @@ on_both! {
         (0..12).try_for_each(&mut cycle)?;
         let before = (ALLOCATIONS.get(), rig.context.statistics().allocations);
         (12..160).try_for_each(&mut cycle)?;
+        assert_eq!((ALLOCATIONS.get(), rig.context.statistics().allocations), before);
+    }
+
+    fn nor_does_one_with_roles_columns_lists_volumes_and_swaps(rig) {
+        let (stream, kernels, mut graph) = (&rig.streams[0], Kernels::load(&rig.context), Graph::new());
+        let bench = Bench {
+            lights: counting(99, 0),
+            pixels: counting(99, 0),
+            bodies: bodies(99, 0),
+            hits: Append::with_capacity(9),
+            density: Volume::new(2, 2, 2, counting(8, 0))?,
+            ..Bench::default()
+        };
+        let lab = Lab { left: bench.clone(), right: bench };
+        let (mut twin, mut result) = (rig.resident(&lab), lab.clone());
+        let mut cycle = |_| {
+            twin.copy_from(&lab, stream)?;
+            twin.host_mut()?.left.bodies.set(1, &lab.left.bodies[7])?;
+            twin.copy_to_device(stream)?;
+            graph.run(stream, || {
+                launch(&kernels.stir, stream, (&mut twin, u32::MAX, 2u32))?;
+                twin.swap(|f| [f.left.bodies, f.right.bodies])?;
+                twin.copy_to_host(stream)
+            })?;
+            twin.copy_into(&mut result).map(|()| assert_eq!((result.right.bodies[1].mass, &result.left.hits[..]), (9, &[2; 2][..])))
+        };
+        (0..12).try_for_each(&mut cycle)?;
+        let before = (ALLOCATIONS.get(), rig.context.statistics().allocations);
+        (12..60).try_for_each(&mut cycle)?;
         assert_eq!((ALLOCATIONS.get(), rig.context.statistics().allocations), before);
     }
 }
