@@ -63,6 +63,7 @@ mod interop;
 mod kernel;
 mod memory;
 mod mirrored;
+mod padding;
 mod pool;
 mod recycler;
 mod ring;
@@ -118,12 +119,11 @@ pub mod manual;
 /// What the derive's output refers to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use std::vec::Vec;
-
     pub use bytemuck;
 
     pub use crate::field::class::*;
     pub use crate::field::marker::*;
+    pub use crate::field::members::*;
     pub use crate::field::probe::*;
     pub use crate::field::{
         Census, Family, Field, Item, Maker, Member, Plain, Record, edit_checked, invalid_variant,

@@ -6,7 +6,8 @@ use syn::{Generics, parse_quote};
 
 use crate::ast::Input;
 use crate::how::Marked;
-use crate::{spelling, twins};
+use crate::spelling::Evident;
+use crate::twins;
 
 /// The class of a struct or an enum.
 pub struct Class {
@@ -17,6 +18,8 @@ pub struct Class {
     pub generics: Generics,
     /// What must lie beside the input.
     pub alias: TokenStream,
+    /// False if the spelling alone shows that it is `Composite`.
+    pub may_be_flat: bool,
 }
 
 impl Class {
@@ -24,11 +27,14 @@ impl Class {
     pub fn of<'a>(
         input: &Input,
         generics: &Generics,
-        fields: impl Iterator<Item = &'a Marked<'a>>,
+        fields: impl Iterator<Item = &'a Marked<'a>> + Clone,
         has_skipped: bool,
     ) -> Self {
         let private = input.private();
-        let telling = fields.filter(|marked| !spelling::is_numeric(&marked.field.ty));
+        let is_buffer = |it: &Marked| matches!(it.evident, Some(Evident::Buffer | Evident::Rows));
+        let may_be_flat = !has_skipped && !fields.clone().any(is_buffer);
+        // Safety rests on this answer, and a user may call any type `bool`. Numbers must be `Pod`.
+        let telling = fields.filter(|marked| marked.evident != Some(Evident::Numbers));
         let classes: Vec<_> = telling
             .map(|Marked { as_field, .. }| quote!(#as_field::Class))
             .collect();
@@ -37,8 +43,9 @@ impl Class {
             ty,
             generics: generics.clone(),
             alias,
+            may_be_flat,
         };
-        if has_skipped {
+        if !may_be_flat {
             return named(quote!(#private::Composite), quote!());
         }
         if classes.is_empty() {
@@ -63,6 +70,7 @@ impl Class {
             public: quote!(__Class),
             generics,
             alias: quote!(),
+            may_be_flat,
         }
     }
 }

@@ -10,8 +10,8 @@ use syn::spanned::Spanned;
 use syn::{Generics, Ident, Type, parse_quote};
 
 use crate::ast::{Field, Input};
-use crate::attr::Role;
-use crate::spelling::{self, Layer};
+use crate::attr::{OnField, Role};
+use crate::spelling::{self, Evident, Layer};
 
 /// A field, with its marker.
 pub struct Marked<'a> {
@@ -21,6 +21,23 @@ pub struct Marked<'a> {
     pub as_field: TokenStream,
     /// The same, as an `Item`.
     pub as_item: TokenStream,
+    /// The type and the marker, as the arguments of something generic.
+    pub arguments: TokenStream,
+    /// What the spelling told, if no probe was needed.
+    pub evident: Option<Evident>,
+}
+
+impl Marked<'_> {
+    /// The field as the library's `Entry`. The trait `No` must be in scope.
+    pub fn entry(&self, private: &TokenStream) -> TokenStream {
+        let (name, arguments, as_field) = (self.field.name(), &self.arguments, &self.as_field);
+        match self.evident {
+            Some(_) => quote!(#private::Entry::of_primitive::<#arguments>(#name)),
+            None => quote! {
+                #private::Entry::of::<#arguments>(#name, <#private::Probe<#as_field::Element>>::describe)
+            },
+        }
+    }
 }
 
 /// Marks the fields of one input, and gathers what their markers need.
@@ -61,6 +78,9 @@ impl<'a> Markers<'a> {
 
     /// Marks a field of a struct.
     pub fn field(&mut self, field: &'a Field<'a>) -> Marked<'a> {
+        if let Some(marked) = self.evident(field) {
+            return marked;
+        }
         let (ty, private) = (&field.ty, self.private.clone());
         let (role, soa) = (field.attributes.role, field.attributes.soa);
         let base = match role {
@@ -82,11 +102,43 @@ impl<'a> Markers<'a> {
 
     /// Marks a field of a variant.
     pub fn payload(&mut self, field: &'a Field<'a>) -> Marked<'a> {
-        let mut how = self.marker(&field.ty, quote!(Refused));
-        if !spelling::is_numeric(&field.ty) {
-            how = self.or_refused(&field.ty, quote!(ITEM), how);
+        self.evident(field).unwrap_or_else(|| {
+            let how = self.marker(&field.ty, quote!(Refused));
+            let how = self.or_refused(&field.ty, quote!(ITEM), how);
+            self.mark(field, how, "Item", "assert_payload")
+        })
+    }
+
+    /// Marks a field that needs neither a probe nor a check, which are what takes the compiler longest.
+    fn evident(&self, field: &'a Field<'a>) -> Option<Marked<'a>> {
+        let is_ordinary = field.attributes == OnField::default() && !self.is_generic(&field.ty);
+        let (evident, private) = (
+            Evident::of(&field.ty).filter(|_| is_ordinary)?,
+            &self.private,
+        );
+        let how = match evident {
+            Evident::Numbers => quote!(#private::AsPod),
+            Evident::Bool | Evident::Buffer => quote!(#private::Own),
+            Evident::Rows => quote!(#private::Sequence<#private::Own>),
+        };
+        Some(self.marked(field, how, Some(evident)))
+    }
+
+    fn marked(
+        &self,
+        field: &'a Field<'a>,
+        how: TokenStream,
+        evident: Option<Evident>,
+    ) -> Marked<'a> {
+        let (ty, private) = (&field.ty, &self.private);
+        Marked {
+            field,
+            as_field: quote!(<#ty as #private::Field<#how>>),
+            as_item: quote!(<#ty as #private::Item<#how>>),
+            arguments: quote!(#ty, #how),
+            how,
+            evident,
         }
-        self.mark(field, how, "Item", "assert_payload")
     }
 
     fn mark(
@@ -102,7 +154,7 @@ impl<'a> Markers<'a> {
             clause
                 .predicates
                 .push(parse_quote!(#ty: #private::#bound<#how>));
-        } else if !spelling::is_numeric(ty) {
+        } else {
             let assertion = match assertion {
                 _ if spelling::find(ty, &spelling::is_map).is_some() => "assert_no_map",
                 _ if spelling::find(ty, &spelling::is_reference).is_some() => "assert_owned",
@@ -114,12 +166,7 @@ impl<'a> Markers<'a> {
             self.checks
                 .extend(quote!({ type #alias = #how; #private::#assertion::<#ty, #alias>(); }));
         }
-        Marked {
-            field,
-            as_field: quote!(<#ty as #private::Field<#how>>),
-            as_item: quote!(<#ty as #private::Item<#how>>),
-            how,
-        }
+        self.marked(field, how, None)
     }
 
     fn is_generic(&self, ty: &Type) -> bool {

@@ -116,6 +116,37 @@ pub fn is_numeric(ty: &Type) -> bool {
     }
 }
 
+/// A type that holds only primitives, and whose spelling says how it is mirrored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Evident {
+    /// A number, or an array of them.
+    Numbers,
+    Bool,
+    /// A buffer of `Numbers`, or an `Option` of that.
+    Buffer,
+    /// A buffer of `Buffer`s.
+    Rows,
+}
+
+impl Evident {
+    pub fn of(ty: &Type) -> Option<Self> {
+        // Another crate's `math::Vec<f32>` is left to the probe.
+        let is_unqualified = path_of(ty).is_some_and(|path| path.segments.len() == 1);
+        match Layer::of(ty) {
+            _ if is_numeric(ty) => Some(Self::Numbers),
+            _ if !is_unqualified => None,
+            _ if path_of(ty)?.is_ident("bool") => Some(Self::Bool),
+            Layer::Buffer(element) => match Self::of(element)? {
+                Self::Numbers => Some(Self::Buffer),
+                Self::Buffer => Some(Self::Rows),
+                Self::Bool | Self::Rows => None,
+            },
+            Layer::Option(inner) => Self::of(inner).filter(|&inner| inner == Self::Buffer),
+            _ => None,
+        }
+    }
+}
+
 pub fn is_phantom(ty: &Type) -> bool {
     path_of(ty).is_some_and(|path| ends_in(path, &["PhantomData"]))
 }

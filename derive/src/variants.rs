@@ -419,22 +419,15 @@ impl Enum<'_> {
         let (name, device_ty) = (self.ty(&self.input.syntax.ident), self.ty(&self.device));
         let (parameters, _, clause) = self.generics.split_for_impl();
         let variants = self.arms.iter().map(|arm| {
-            let fields = arm.fields.iter().zip(Self::offsets(arm)).map(|(marked, offset)| {
-                let Marked { field, how, as_field, .. } = marked;
-                let (ty, name) = (&field.ty, field.name());
-                quote!(#private::describe_field::<#ty, #how>(&mut __fields, #name, #offset, <#private::Probe<#as_field::Element>>::describe);)
-            });
+            let entries = arm.fields.iter().map(|marked| marked.entry(private));
             let (name, tag) = (arm.name.to_string(), &arm.tag);
             let (start, twin) = if arm.fields.is_empty() {
                 (quote!(0), quote!(()))
             } else {
                 (self.start(arm), arm.holding(quote!(Device)))
             };
-            quote!({
-                let mut __fields = #private::Vec::new();
-                #(#fields)*
-                #private::CVariant::new::<#twin>(#name, #tag as i128, #start, __fields)
-            })
+            let fields = quote!(#private::Entry::describe(&[#(#entries),*]));
+            quote!(#private::CVariant::new::<#twin>(#name, #tag as i128, #start, #fields))
         });
         quote! {
             #[automatically_derived]

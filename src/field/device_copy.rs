@@ -9,20 +9,9 @@ use super::container::{Container, source};
 use super::marker::{Input, Refused, Resident};
 use super::{BufferSize, Composite, DeviceSlice, Field};
 use crate::header::CType;
+use crate::padding::copy_with_padding;
 use crate::twin::{Contents, Editor, Kind, PartCursor, Plan, Reader, Role, Sink};
 use crate::{Part, Result};
-
-/// Copies the values' bytes. Those of their padding end up arbitrary, but initialised.
-fn copy_with_padding<T: Copy>(values: &[T], to: &mut [u8]) {
-    assert_eq!(size_of_val(values), to.len());
-    let start = to.as_mut_ptr();
-    // SAFETY: the sizes agree. The copy may leave bytes of `to` uninitialised, but nothing reads
-    // them before the assembly, which as far as the compiler knows writes all of `to`.
-    unsafe {
-        start.copy_from_nonoverlapping(values.as_ptr().cast(), size_of_val(values));
-        std::arch::asm!("/* {0} */", in(reg) start, options(nostack, preserves_flags));
-    }
-}
 
 /// `Refused` is the marker that such a buffer would have without its role.
 macro_rules! device_copy {

@@ -19,6 +19,7 @@ mod image;
 mod item;
 mod lent;
 pub mod marker;
+pub mod members;
 mod optional;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub mod probe;

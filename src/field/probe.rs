@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use super::marker::{Accepted, AsPod, Each, Known, Maybe, Own, Refused, Sequence};
 use super::{Field, Item};
-use crate::header::{CField, CType, Describe};
+use crate::header::{CType, Describe};
 
 /// The choice of a marker for a concrete type: the first way that works. `$spelt` is the marker
 /// that its spelling suggests.
@@ -104,20 +104,6 @@ impl<T: Describe> Probe<T> {
     }
 }
 
-/// Adds a field to the description of a struct. `element` describes its `Element`.
-pub fn describe_field<T: Field<How>, How>(
-    fields: &mut Vec<CField>,
-    name: &'static str,
-    offset: usize,
-    element: fn() -> CType,
-) {
-    fields.push(CField {
-        name,
-        offset,
-        c_type: T::describe(element()),
-    });
-}
-
 /// The position of the first `true`, or 7.
 pub const fn first(answers: &[bool; 7]) -> u8 {
     match answers {
@@ -180,7 +166,7 @@ assertions! {
         label = "a kernel cannot read this",
         note = "a field may be a `bytemuck::Pod` type, a `bool`, a `String`, a type that derives `Mirror`, \
                 or an array, tuple, `Option`, `Box`, `Vec`, `Box<[_]>` or `Arc<[_]>` of those",
-        note = "a buffer's elements cannot hold images, `Append`s or fields with a role",
+        note = "a buffer's elements cannot hold images, `Append`s or fields with a role, and their skipped fields need `Default`",
         note = "to keep this field on the host, mark it `#[mirror(skip)]`"
     );
     assert_no_map: NoMap(
@@ -215,6 +201,6 @@ assertions! {
     assert_role: Suited(
         message = "`{T}` cannot have this role",
         label = "not a buffer that suits it",
-        note = "`input`, `output` and `resident` suit a buffer that can be mirrored; only an `input` may hold further buffers"
+        note = "`input`, `output` and `resident` suit a buffer that can be mirrored; `input` also suits a struct that holds some"
     );
 }

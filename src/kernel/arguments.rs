@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::backend::MAX_ARGUMENTS;
 use crate::mirrored::pick;
+use crate::padding::copy_with_padding;
 use crate::sync::{exclusive, lock};
 use crate::twin::Access;
 use crate::{
@@ -126,17 +127,7 @@ impl Packed {
 
     /// Appends a value that may have padding, whose bytes are then arbitrary but initialised.
     pub(super) fn push_padded<T: Copy>(&mut self, value: T) {
-        let place = self.push_zeros(size_of::<T>()).as_mut_ptr();
-        // SAFETY: the place has room for a `T`. Writing one leaves its padding uninitialised, but
-        // the compiler must take the assembly to have stored in each byte what the machine holds there.
-        unsafe {
-            place.cast::<T>().write_unaligned(value);
-            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-            std::arch::asm!("/* {0} */", in(reg) place, options(nostack, preserves_flags));
-            // The compiler makes the same assembly of this, also where it offers none.
-            #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-            std::hint::black_box(place);
-        }
+        copy_with_padding(&[value], self.push_zeros(size_of::<T>()));
     }
 }
 
