@@ -16,6 +16,7 @@ pages! {
     devices: "../docs/library-devices.md",
     images: "../docs/library-images.md",
     kernels: "../docs/library-kernels.md",
+    nesting: "../docs/library-nesting.md",
     opengl: "../docs/library-opengl.md",
     performance: "../docs/library-performance.md",
     pipelines: "../docs/library-pipelines.md",

@@ -127,14 +127,7 @@ pub fn pitched(bench: &Bench) {
                 lanes[peer].wait();
             }
         });
-        let (mut copy, mut fetched) = (
-            Mirrored::new(context, &Image::default()).unwrap(),
-            Image::default(),
-        );
-        copy.copy_from_mirror(&twin, stream).unwrap();
-        copy.copy_to_host(stream).unwrap();
-        copy.copy_into(&mut fetched).unwrap();
-        assert!(fetched == image, "a timed run gave a wrong result");
+        bench.mirrors.assert_on_device(&twin, &image);
         lanes
             .iter_mut()
             .for_each(|lane| assert_on_device(&mut **lane, 0));

@@ -81,14 +81,7 @@ pub fn upload(bench: &Bench) {
             lanes[peer].wait();
         }
     });
-    let (mut copy, mut fetched) = (
-        Mirrored::new(context, &Swarm::default()).unwrap(),
-        Swarm::default(),
-    );
-    copy.copy_from_mirror(&twin, stream).unwrap();
-    copy.copy_to_host(stream).unwrap();
-    copy.copy_into(&mut fetched).unwrap();
-    assert!(fetched == swarm, "a timed run gave a wrong result");
+    bench.mirrors.assert_on_device(&twin, &swarm);
     lanes
         .iter_mut()
         .for_each(|lane| assert_on_device(&mut **lane, 0));

@@ -10,6 +10,7 @@ mod lane;
 mod lifetimes;
 mod pipeline;
 mod race;
+mod rows;
 mod small;
 mod with_cudarc;
 mod with_cust;
@@ -51,6 +52,7 @@ const SECTIONS: &[Section] = &[
     ("beside", lifetimes::beside_a_kernel),
     ("pitched", bus::pitched),
     ("contexts", device::between_contexts),
+    ("rows", rows::upload),
     ("columns", columns::upload),
     ("append", append::fetch),
 ];

@@ -7,16 +7,6 @@ use crate::Bench;
 use crate::lane::{assert_counts, assert_on_device, counting, fill};
 use crate::race::{Unit, print_row, race};
 
-/// What the device twin holds, by way of a second mirror.
-fn on_device<T: Mirror + Default>(bench: &Bench, twin: &Mirrored<T>) -> T {
-    let (stream, mut value) = (&bench.mirrors.streams[0], T::default());
-    let mut copy = Mirrored::new(twin.context(), &value).unwrap();
-    copy.copy_from_mirror(twin, stream).unwrap();
-    copy.copy_to_host(stream).unwrap();
-    copy.copy_into(&mut value).unwrap();
-    value
-}
-
 /// The mirror sends a new value each time. The peers resend the same bytes, since changing them
 /// would need a wait.
 pub fn parameters(bench: &Bench) {
@@ -113,10 +103,9 @@ fn fields_in_slots(bench: &Bench, slots: usize, manner: &str) {
             lanes[peer].iter_mut().for_each(|lanes| lanes[0].wait());
         }
     });
-    assert!(
-        twins.iter().all(|twin| on_device(bench, twin) == value),
-        "a timed run gave a wrong result"
-    );
+    for twin in &twins {
+        bench.mirrors.assert_on_device(twin, &value);
+    }
     for (lane, field) in lanes
         .iter_mut()
         .flatten()

@@ -1,6 +1,6 @@
 //! A lane as a mirror.
 
-use cumirror::{Context, Kernel, LaunchShape, Mirrored, Module, Stream};
+use cumirror::{Context, Kernel, LaunchShape, Mirror, Mirrored, Module, Stream};
 
 use crate::lane::{BLOCKS, Lane, Library, PTX, STREAMS, THREADS};
 
@@ -23,6 +23,21 @@ impl Mirrors {
         let shape = LaunchShape::new(BLOCKS, THREADS);
         // SAFETY: these are the kernel's arguments, and it stays within the buffer.
         unsafe { self.kernel.launch(shape, stream, (words, nanoseconds)) }.unwrap();
+    }
+
+    /// Checks what a device twin holds, by way of a second mirror.
+    #[track_caller]
+    pub fn assert_on_device<T: Mirror + Default + PartialEq>(
+        &self,
+        twin: &Mirrored<T>,
+        expected: &T,
+    ) {
+        let (stream, mut value) = (&self.streams[0], T::default());
+        let mut copy = Mirrored::new(&self.context, &value).unwrap();
+        copy.copy_from_mirror(twin, stream).unwrap();
+        copy.copy_to_host(stream).unwrap();
+        copy.copy_into(&mut value).unwrap();
+        assert!(value == *expected, "a timed run gave a wrong result");
     }
 }
 

@@ -262,13 +262,7 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
         let (mut taken, mut end) = (self.taken.clone(), 0usize);
         for (field, (base, suffix)) in fields.iter().zip(spellings) {
             let (size, align) = field.c_type.size_and_align();
-            if end.next_multiple_of(align) != field.offset {
-                lines.push(format!(
-                    "    unsigned char {}[{}];",
-                    identifier("cumirror_padding", &mut taken),
-                    field.offset - end
-                ));
-            }
+            lines.extend(padding(end, field.offset, align, &mut taken));
             let member = identifier(field.name, &mut taken);
             lines.push(format!("    {base} {member}{suffix};"));
             checks.push(format!("offsetof({name}, {member}) == {}", field.offset));
@@ -277,6 +271,19 @@ impl<'t, 'o, 'f> Writer<'t, 'o, 'f> {
         lines.push("};".into());
         Ok(lines)
     }
+}
+
+/// The member that fills `end..offset`, unless C++ leaves that gap by itself before one of this alignment.
+pub(super) fn padding(
+    end: usize,
+    offset: usize,
+    align: usize,
+    taken: &mut Vec<String>,
+) -> Option<String> {
+    (end.next_multiple_of(align) != offset).then(|| {
+        let name = identifier("cumirror_padding", taken);
+        format!("    unsigned char {name}[{}];", offset - end)
+    })
 }
 
 pub(super) type Lines = std::result::Result<Vec<String>, std::fmt::Error>;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::names::identifier;
-use super::render::{Lines, Writer};
+use super::render::{Lines, Writer, padding};
 use super::{CField, CType};
 
 /// One variant of an enum with data.
@@ -77,11 +77,24 @@ impl Writer<'_, '_, '_> {
         lines.extend(tags.iter().map(|line| format!("    {line}")));
         lines.push("    Tag tag;".into());
         let union = overlaid && !payloads.is_empty();
-        lines.extend(union.then(|| "    union {".into()));
         // A variant may share its name with a type elsewhere, but not with one that is used here.
         let mut taken = vec![name.to_owned(), "Tag".into(), "tag".into()];
         taken.extend(payloads.iter().map(|(_, own)| own.clone()));
+        let mut end = repr.size_and_align().0;
+        // In Rust the variants begin where the most aligned of them could, even an empty one.
+        if let Some((variant, _)) = payloads
+            .iter()
+            .max_by_key(|(it, _)| it.align)
+            .filter(|_| union)
+        {
+            lines.extend(padding(end, variant.offset, variant.align, &mut taken));
+            lines.push("    union {".into());
+        }
         for (variant, own) in &payloads {
+            if !union {
+                lines.extend(padding(end, variant.offset, variant.align, &mut taken));
+                end = variant.offset + variant.size;
+            }
             let member = identifier(variant.name, &mut taken);
             let indent = if union { 8 } else { 4 };
             lines.push(format!("{:indent$}{own} {member};", ""));

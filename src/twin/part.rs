@@ -154,7 +154,13 @@ impl Twin {
             Place::Buffer(index) => (index, None),
             Place::Column(index, column) => (index, Some(column)),
         };
-        let buffer = self.buffers.get(index).ok_or_else(foreign)?;
+        // A nest's level has no part. Copied alone, it could bring stale pointers to the device.
+        let is_field = |buffer: &&Buffer| !buffer.layout.descriptor.is_empty();
+        let buffer = self
+            .buffers
+            .get(index)
+            .filter(is_field)
+            .ok_or_else(foreign)?;
         let Buffer { layout, extent, .. } = buffer;
         let (start, len, step) = match (layout.kind, column) {
             (_, Some(column)) => {

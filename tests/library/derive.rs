@@ -55,7 +55,7 @@ fn round_trip<T: Mirror + Default>(rig: &Rig, value: &T) -> T {
 }
 
 #[track_caller]
-fn assert_survives<T: Mirror + Default + PartialEq + std::fmt::Debug>(rig: &Rig, value: T) {
+pub fn assert_survives<T: Mirror + Default + PartialEq + std::fmt::Debug>(rig: &Rig, value: T) {
     assert_eq!(round_trip(rig, &value), value);
 }
 

@@ -19,6 +19,8 @@ pub mod opengl;
 pub mod parameters;
 #[path = "../../examples/particles/main.rs"]
 pub mod particles;
+#[path = "../../examples/raytracer/main.rs"]
+pub mod raytracer;
 #[path = "../../examples/xmipp/main.rs"]
 pub mod xmipp;
 
@@ -30,6 +32,45 @@ on_both! {
         contexts::run(&rig.context, &rig.separate().context)?;
         images::run(&rig.context)?;
     }
+
+    fn the_ray_tracer_finds_a_mesh_and_a_ball(rig) {
+        let image = raytracer::render(&rig.context, 40, 20)?;
+        let strongest = |x: usize, y| (0..3).max_by_key(|&channel| image.row(y).unwrap()[x][channel]);
+        assert_eq!([strongest(7, 10), strongest(12, 14), strongest(33, 6)], [0, 1, 2].map(Some));
+    }
+}
+
+/// A ray that grazes an edge may fall on either side of it.
+fn assert_draws_the_readmes_picture(context: &cumirror::Context) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("scene.png");
+    raytracer::save(&raytracer::render(context, 800, 400).unwrap(), &path).unwrap();
+    let drawn = decode(&std::fs::read(path).unwrap());
+    let shown = decode(include_bytes!("../../docs/images/raytracer.png"));
+    let wrong = drawn
+        .iter()
+        .zip(&shown)
+        .filter(|(a, b)| a.abs_diff(**b) > 1)
+        .count();
+    assert!(
+        drawn.len() == shown.len() && wrong < shown.len() / 1000,
+        "{wrong} bytes differ"
+    );
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_the_host_draws_the_readmes_picture() {
+    assert_draws_the_readmes_picture(&cumirror::Context::host());
+}
+
+fn decode(file: &[u8]) -> Vec<u8> {
+    let mut reader = png::Decoder::new(std::io::Cursor::new(file))
+        .read_info()
+        .unwrap();
+    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+    reader.next_frame(&mut bytes).unwrap();
+    bytes
 }
 
 #[test]
@@ -43,6 +84,10 @@ fn the_readmes_example_is_the_one_that_is_run() {
 on_gpu! {
     fn the_readmes_example_runs(_rig) {
         amplify::main()?;
+    }
+
+    fn a_kernel_draws_the_readmes_picture(rig) {
+        assert_draws_the_readmes_picture(&rig.context);
     }
 
     fn the_cache_is_used_the_second_time(rig) {

@@ -2,7 +2,7 @@
 
 use cumirror::{CudaHeader, ErrorKind, Mirror, cuda_header};
 
-use crate::examples::{parameters, particles, xmipp};
+use crate::examples::{parameters, particles, raytracer, xmipp};
 use crate::rig::assert_refused;
 use crate::types::{Batch, Frame, Grid, Pose, Zoo};
 
@@ -38,6 +38,10 @@ fn the_checked_in_headers_are_current() {
             new().with::<particles::Swarm>(),
         ),
         (
+            "examples/raytracer/types.h",
+            new().with::<raytracer::scene::Scene>().native_types(),
+        ),
+        (
             "examples/xmipp/types.h",
             new().with::<xmipp::buffer::Batch>(),
         ),
@@ -47,6 +51,19 @@ fn the_checked_in_headers_are_current() {
         }
         let current = std::fs::read_to_string(path).unwrap() == header.to_string();
         assert!(current, "{path} is stale: run tools/build-ptx");
+    }
+}
+
+#[test]
+fn every_line_of_the_first_releases_header_is_still_there() {
+    let header = CudaHeader::new()
+        .with::<Batch>()
+        .with::<Frame>()
+        .with::<Zoo>()
+        .to_string();
+    let mut lines = header.lines();
+    for released in include_str!("../released/types.h").lines() {
+        assert!(lines.any(|line| line == released), "`{released}` is gone");
     }
 }
 

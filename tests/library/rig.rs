@@ -232,6 +232,18 @@ pub fn fetch<T: Mirror + Default>(mirror: &mut Mirrored<T>, stream: &Stream) -> 
     value(mirror)
 }
 
+/// The bytes that `work` uploads and downloads, and its number of transfers.
+pub fn traffic(rig: &Rig, work: impl FnOnce() -> Result<()>) -> Result<[u64; 3]> {
+    let before = rig.context.statistics();
+    work()?;
+    let after = rig.context.statistics();
+    Ok([
+        after.uploaded_bytes - before.uploaded_bytes,
+        after.downloaded_bytes - before.downloaded_bytes,
+        after.uploads + after.downloads - before.uploads - before.downloads,
+    ])
+}
+
 /// Fails unless `result` is an error of this kind whose message has these words.
 #[track_caller]
 pub fn assert_refused<T>(result: Result<T>, kind: ErrorKind, words: &str) {

@@ -3,11 +3,12 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use cumirror::{Append, Graph, Mirrored, Volume, ring};
+use cumirror::{Append, Graph, Mirrored, Result, Volume, ring};
 
 use crate::kinds::kernels::Kernels;
 use crate::kinds::types::{Bench, Lab, bodies, counting};
-use crate::rig::launch;
+use crate::rig::{Rig, launch};
+use crate::shapes::types::Dice;
 use crate::types::*;
 
 thread_local! {
@@ -34,13 +35,27 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// The first twelve steps may allocate.
+fn assert_steady(
+    rig: &Rig,
+    steps: usize,
+    mut cycle: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    let allocations = || (ALLOCATIONS.get(), rig.context.statistics().allocations);
+    (0..12).try_for_each(&mut cycle)?;
+    let before = allocations();
+    (12..steps).try_for_each(&mut cycle)?;
+    assert_eq!(allocations(), before);
+    Ok(())
+}
+
 on_both! {
     fn a_cycle_allocates_nothing(rig) {
         let ([upload, compute, download], context) = (&rig.streams, rig.context.clone());
         let batches = [Batch::sized(1, 10, HUGE), Batch::new(2), Batch::sized(3, 4, 5)];
         let (producer, consumer) = ring(3, move || Mirrored::new(&context, &Batch::sized(0, 10, HUGE)));
         let (mut result, mut copy, mut graph) = (batches[0].clone(), rig.resident(&batches[0]), Graph::new());
-        let mut cycle = |step: usize| {
+        let cycle = |step: usize| {
             let mut slot = producer.acquire()?;
             slot.copy_from(&batches[if step.is_multiple_of(25) { 0 } else { 1 + step % 2 }], upload)?;
             slot.host_mut()?.small.range_mut(..1)?.fill(step as u32);
@@ -53,10 +68,7 @@ on_both! {
             copy.completion().wait()?;
             copy.copy_into(&mut result).map(|()| assert_eq!(result.small[0], step as u32 + 1))
         };
-        (0..12).try_for_each(&mut cycle)?;
-        let before = (ALLOCATIONS.get(), rig.context.statistics().allocations);
-        (12..160).try_for_each(&mut cycle)?;
-        assert_eq!((ALLOCATIONS.get(), rig.context.statistics().allocations), before);
+        assert_steady(rig, 160, cycle)?;
     }
 
     fn nor_does_one_with_roles_columns_lists_volumes_and_swaps(rig) {
@@ -71,7 +83,7 @@ on_both! {
         };
         let lab = Lab { left: bench.clone(), right: bench };
         let (mut twin, mut result) = (rig.resident(&lab), lab.clone());
-        let mut cycle = |_| {
+        let cycle = |_| {
             twin.copy_from(&lab, stream)?;
             twin.host_mut()?.left.bodies.set(1, &lab.left.bodies[7])?;
             twin.copy_to_device(stream)?;
@@ -82,9 +94,21 @@ on_both! {
             })?;
             twin.copy_into(&mut result).map(|()| assert_eq!((result.right.bodies[1].mass, &result.left.hits[..]), (9, &[2; 2][..])))
         };
-        (0..12).try_for_each(&mut cycle)?;
-        let before = (ALLOCATIONS.get(), rig.context.statistics().allocations);
-        (12..60).try_for_each(&mut cycle)?;
-        assert_eq!((ALLOCATIONS.get(), rig.context.statistics().allocations), before);
+        assert_steady(rig, 60, cycle)?;
+    }
+
+    fn nor_does_one_with_rows_whose_lengths_change(rig) {
+        let (stream, scenes) = (&rig.streams[0], [1, 2, 3].map(|seed| Dice::new(seed).scene()));
+        let mut twin = rig.resident(&scenes[0]);
+        let cycle = |step: usize| {
+            let scene = &scenes[step % 3];
+            twin.copy_from(scene, stream)?;
+            twin.copy_to_device(stream)?;
+            twin.copy_part_to_host(|f| f.meshes, stream)?;
+            let names = twin.host()?.meshes.iter().map(|mesh| mesh.name);
+            assert!(names.eq(scene.meshes.iter().map(|mesh| &mesh.name)));
+            Ok(())
+        };
+        assert_steady(rig, 60, cycle)?;
     }
 }

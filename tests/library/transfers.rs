@@ -7,16 +7,8 @@ use crate::types::*;
 
 /// The number and the bytes of the transfers that `work` queues.
 fn traffic(rig: &Rig, work: impl FnOnce() -> Result<()>) -> (u64, u64) {
-    let before = rig.context.statistics();
-    work().unwrap();
-    let after = rig.context.statistics();
-    let count = after.uploads + after.downloads - before.uploads - before.downloads;
-    (
-        count,
-        after.uploaded_bytes + after.downloaded_bytes
-            - before.uploaded_bytes
-            - before.downloaded_bytes,
-    )
+    let [up, down, count] = crate::rig::traffic(rig, work).unwrap();
+    (count, up + down)
 }
 
 on_both! {

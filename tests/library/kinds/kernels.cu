@@ -1,7 +1,7 @@
 // kernels.rs has the same kernels as closures. Each runs as one block, unless it says otherwise.
 
 // A header of the first release comes first, to show that it hides nothing.
-#include "released.h"
+#include "../../released/types.h"
 
 #include "kernels.h"
 

@@ -64,7 +64,7 @@ on_both! {
                 twin.copy_to_host(stream)
             })?;
             assert!((2 * bytes..2 * bytes + 1000).contains(&up), "{up} bytes went up");
-            assert_eq!(down, bytes);
+            assert_eq!(down, bytes + 2 * 8, "the pixels, and the counts of the two lists");
             let view = twin.host()?.left;
             assert_eq!((view.lights, view.pixels), (&counting(len, 8)[..], &vec![5; len][..]));
             assert_eq!(view.table.len(), len);
@@ -311,7 +311,7 @@ fn cudas_own_types_are_opt_in_and_need_the_same_layout() {
 /// nvcc builds `kernels.cu`, which includes both, in that order.
 #[test]
 fn a_header_of_the_first_release_hides_no_new_template() {
-    let (released, header) = (include_str!("released.h"), header().to_string());
+    let (released, header) = (include_str!("../../released/types.h"), header().to_string());
     let mut guard = "";
     let mut new = Vec::new();
     for line in header.lines() {

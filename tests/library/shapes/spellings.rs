@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cumirror::{Mirror, Mirrored};
+use cumirror::{ErrorKind, Mirror, Mirrored};
 
 use super::assert_survives;
 use super::nests::meshes;
 use super::types::Camera;
+use crate::rig::assert_refused;
 use crate::types::Pose;
 
 type Row = Vec<f32>;
@@ -47,6 +48,34 @@ struct Named {
     words: Vec<u32>,
 }
 
+/// What the compiler advises for a `Vec<Mesh>` by itself.
+#[derive(Debug, Default, PartialEq, Mirror)]
+struct Twin(Vec<super::types::Mesh>);
+
+/// Types that only share their names with the standard library's.
+#[allow(non_camel_case_types)]
+mod namesakes {
+    use bytemuck::{Pod, Zeroable};
+    use cumirror::Mirror;
+
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+    #[repr(C)]
+    pub struct String(pub [u8; 4]);
+
+    #[derive(Debug, Default, PartialEq, Mirror)]
+    pub struct bool(pub Vec<u8>);
+
+    #[derive(Debug, Default, PartialEq, Mirror)]
+    pub struct Flagged(pub String, pub bool);
+}
+
+#[derive(Debug, Default, PartialEq, Mirror)]
+struct Layered {
+    twice: Option<Option<Vec<u8>>>,
+    rows: Vec<Option<Vec<u16>>>,
+    flagged: Vec<namesakes::Flagged>,
+}
+
 /// These names are free.
 #[allow(dead_code)]
 struct NamedDevice(NamedView);
@@ -66,6 +95,20 @@ on_both! {
         });
         let (items, rows) = (meshes().meshes, vec![vec![Point::X]]);
         assert_survives(rig, Generic { pair: (Point::Y, items.first().cloned()), items, rows, boxed: Box::default() });
+    }
+
+    fn a_types_name_does_not_decide_what_it_is(rig) {
+        let flagged = namesakes::Flagged(namesakes::String(*b"text"), namesakes::bool(vec![1, 2]));
+        assert_survives(rig, Layered { twice: Some(None), rows: vec![None, Some(vec![3])], flagged: vec![flagged] });
+        assert_survives(rig, Twin(meshes().meshes));
+    }
+
+    fn a_part_of_another_type_names_no_level_of_a_nest(rig) {
+        let (stream, mut pair) = (&rig.streams[0], rig.resident(&(vec![1u8], vec![2u8])));
+        let mut second = None;
+        pair.copy_part_to_host(|f| *second.insert(f.1), stream)?;
+        let sent = rig.resident(&Twin(meshes().meshes)).copy_part_to_device(|_| second.unwrap(), stream);
+        assert_refused(sent, ErrorKind::InvalidArgument, "a mirror of another type");
     }
 
     fn some_types_need_no_struct_around_them(rig) {

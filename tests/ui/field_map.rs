@@ -1,0 +1,12 @@
+use cumirror::{Mirror, Mirrored};
+
+#[derive(Mirror)]
+struct Bad {
+    ages: std::collections::HashMap<u32, f32>,
+}
+
+fn _used(mirror: &Mirrored<Bad>) {
+    let _ = mirror.host();
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+use cumirror::{Mirror, Mirrored};
+
+#[derive(Mirror)]
+struct Bad {
+    samples: &'static [f32],
+}
+
+fn _used(mirror: &Mirrored<Bad>) {
+    let _ = mirror.host();
+}
+
+fn main() {}
