@@ -63,12 +63,15 @@ class Flags(SumFlags, total=False):
 READING = ("datadir", "passthrough", "t", "max_tilts", "max_dose")
 """The flags that `read_particles` takes."""
 
+_INSTEAD = {"o": "the result's `save`", "verb": "`progress`", "dry_run": "the program"}
 _NAMES = {*Flags.__annotations__, *READING, "class"}
 _FLAG = re.compile(r"(?<![^\s('])'?--([a-z][a-z_-]*)(?: <[^>]*>)?'?")
 
 
 def check_names(given: Mapping[str, object], known: type) -> None:
     for name in given.keys() - known.__annotations__.keys():
+        if name in _INSTEAD:
+            raise Error(f"there is no keyword `{name}`; use {_INSTEAD[name]}")
         if name in READING:
             raise Error(f"`{name}` is a keyword of `read_particles`")
         near = difflib.get_close_matches(name, known.__annotations__, 1)

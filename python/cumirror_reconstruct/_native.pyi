@@ -8,6 +8,31 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = [
+    "MOST_LABELS",
+    "MOST_SIDE",
+    "VERSION",
+    "Compared",
+    "Engine",
+    "Error",
+    "Flags",
+    "Floats",
+    "Growth",
+    "Job",
+    "Projector",
+    "Sums",
+    "Table",
+    "automatic_mask",
+    "compare",
+    "first_non_rotation",
+    "make_mask",
+    "read_list",
+    "read_map",
+    "run",
+    "sharpen",
+    "write_maps",
+]
+
 _Path = str | PathLike[str]
 _Floats = NDArray[np.float32]
 _Words = NDArray[np.uint32]
@@ -48,6 +73,8 @@ class Flags:
     def halves(self) -> bool: ...
     @property
     def subset(self) -> int | None: ...
+    @property
+    def pixel_size(self) -> float | None: ...
     @property
     def first(self) -> int | None: ...
 

@@ -105,10 +105,8 @@ class Particles:
 
     @property
     def ctf(self) -> Ctf | None:
-        """Without the aberrations of optics groups. It is an error if a table has no CTF."""
-        if isinstance(self._source, InArray) and not self._source.has_ctf:
-            return None
-        return _ctf.of(self._completed({"ctf": True})["ctf"])
+        """Without the aberrations of optics groups or the dose of tilts. It may be `None`."""
+        return _ctf.of(self._completed({"ctf": True})["ctf"]) if self._source.has_ctf else None
 
     @property
     def halves(self) -> NDArray[np.uint8]:

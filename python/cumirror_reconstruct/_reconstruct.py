@@ -98,7 +98,9 @@ def reconstruct(
     class_ = flags.pop("class", class_)
     if isinstance(particles, str | os.PathLike):
         reading = {name: flags.pop(name) for name in _flags.READING if name in flags}
-        reading |= {"pixel_size": flags.get("angpix"), "skip_bad": flags.get("skip_bad", False)}
+        _flags.check_names(flags, Flags)
+        size = _flags.parse(flags).pixel_size
+        reading |= {"pixel_size": size, "skip_bad": flags.get("skip_bad", False)}
         particles = read_particles(particles, **reading)
     _flags.check_names(flags, Flags)
     particles = Particles._given(particles)

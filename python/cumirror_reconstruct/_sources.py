@@ -1,5 +1,6 @@
 """Where the images of some particles are: in an array, or in the stacks that a table names."""
 
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -114,6 +115,11 @@ class InTable:
         self.table = self._read({})
         self.optics, self.rows = self.table.optics, self.table.rows
         self._stamps = self._current_stamps()
+
+    @functools.cached_property
+    def has_ctf(self) -> bool:
+        """It was read without the CTF, which gives a notice for maps if there is one."""
+        return self.table.notices(is_for_map=True) != self.table.notices(is_for_map=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "table"}

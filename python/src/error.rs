@@ -18,6 +18,11 @@ pub fn error(message: impl Display) -> PyErr {
     Error::new_err(format!("{message:#}"))
 }
 
+fn with_causes(message: String, failure: &dyn std::error::Error) -> PyErr {
+    let causes = std::iter::successors(failure.source(), |cause| cause.source());
+    error(causes.fold(message, |message, cause| format!("{message}: {cause}")))
+}
+
 /// For an error that names no particle.
 pub fn of_engine(failure: impl Into<cumirror_fourier::Error>) -> PyErr {
     use cumirror_fourier::Error::*;
@@ -30,11 +35,7 @@ pub fn of_engine(failure: impl Into<cumirror_fourier::Error>) -> PyErr {
             Ok(cause) => of_formats(*cause),
             Err(cause) => error(cause),
         },
-        failure => {
-            let first: &dyn std::error::Error = &failure;
-            let causes = std::iter::successors(Some(first), |cause| cause.source());
-            error(Vec::from_iter(causes.map(ToString::to_string)).join(": "))
-        }
+        failure => with_causes(failure.to_string(), &failure),
     }
 }
 
@@ -63,7 +64,7 @@ fn reworded(invalid: &Invalid, owner: &str) -> String {
 }
 
 pub fn of_formats(failure: cumirror_formats::Error) -> PyErr {
-    error(failure.worded(keyword))
+    with_causes(failure.worded(keyword), &failure)
 }
 
 /// What the package calls a reader's setting.

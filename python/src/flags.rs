@@ -33,6 +33,11 @@ impl Flags {
     }
 
     #[getter]
+    fn pixel_size(&self) -> Option<f64> {
+        self.0.read_options().fallback_pixel_size_angstrom
+    }
+
+    #[getter]
     fn first(&self) -> Option<usize> {
         self.0.read_options().first
     }

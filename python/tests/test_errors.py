@@ -68,7 +68,7 @@ CASES = {
     "`by` has 1001 labels": lambda: cr.reconstruct(GOOD[[0] * 1001], by=np.arange(1001)),
     "`ind` has the index 8": lambda: cr.reconstruct(GOOD, ind=[8]),
     "`reslog` is for one map": lambda: cr.reconstruct(GOOD, reslog=True, by=[1] * 8),
-    "missing.star": lambda: cr.read_particles("missing.star"),
+    "missing.star: No such file": lambda: cr.read_particles("missing.star"),
     "`path` must be a path": lambda: cr.read_particles(None),
     "no-folder": lambda: cr.write_map("no-folder/map.mrc", CUBE, 1),
 }

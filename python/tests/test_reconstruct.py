@@ -41,6 +41,12 @@ def test_cryosparc_tables_give_the_map_of_their_star(shared_data, name):
     assert error(ours, star) < 1e-4
 
 
+@pytest.mark.parametrize("name", ["reports/clean.cs", "xmipp/cases/ctf.xmd", "hand/particles.star"])
+def test_the_ctf_is_none_only_where_the_table_has_none(shared_data, name):
+    ctf = cr.read_particles(shared_data / name, pixel_size=4).ctf
+    assert ctf is None if "hand" in name else ctf.defocus_u.min() > 100
+
+
 def test_an_xmipp_table_gives_the_programs_map(shared_data, tmp_path):
     table = shared_data / "xmipp/cases/flip.xmd"
     program("--i", table, "--o", tmp_path / "map.mrc", "--angpix", 2)
