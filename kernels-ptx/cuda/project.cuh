@@ -73,7 +73,7 @@ HELPER void slice(const Buffer<Complex>& spectra, const CubeDevice& cube, const 
     // cuFFT needs the column kx = 0 to be Hermitian.
     if (pixel.index == 0) value.im = 0;
     put(spectra[pixel.first + pixel.index], value);
-    if (pixel.kx == 0 && pixel.ky > 0) {
+    if (pixel.kx == 0 && pixel.ky > 0 && 2 * pixel.ky < tables.plane.side) {
       put(spectra[pixel.first + spectrum_index(tables.plane, 0, -pixel.ky)], conjugate_if(true, value));
     }
   };

@@ -29,7 +29,8 @@ struct Entries {
 
 /// The tables for some optics groups with one size of image.
 ///
-/// No span reaches the Nyquist frequency, and each holds the mates of its pixels.
+/// Each span holds the mates of its pixels. None reaches the Nyquist frequency, unless the settings
+/// subtract a map.
 pub struct Projecting {
     pub tables: Tables,
     /// The most rows of one view that can touch one of the GPU's bricks.
@@ -43,6 +44,7 @@ pub struct Projecting {
 impl Projecting {
     /// For the groups that the checked `particles` use and whose images have this `side`.
     pub fn new(particles: Particles<'_>, settings: &Settings, side: usize) -> Self {
+        let subtracts = settings.subtract.is_some();
         let (settings, optics) = (for_projection(settings), particles.optics);
         let plane = Plane {
             side: side as i32,
@@ -82,7 +84,7 @@ impl Projecting {
                 correction: correction(&settings),
                 spans: slicers
                     .par_iter()
-                    .flat_map_iter(|slicer| spans(slicer, plane, radius))
+                    .flat_map_iter(|slicer| spans(slicer, plane, radius, subtracts))
                     .collect(),
                 aberrations: aberrations::tables(&aberrated, optics, plane),
                 ..Tables::default()
@@ -123,11 +125,13 @@ impl Projecting {
 }
 
 /// The pixels strictly inside `radius` in the grid, and within the image's own Nyquist circle.
-/// The Nyquist row and column cannot hold a phase, and stay empty.
-fn spans(slicer: &Slicer<'_>, plane: Plane, radius: f64) -> Vec<Span> {
+/// In an image the Nyquist row and column cannot hold a phase, and stay empty. What a subtraction
+/// leaves is inserted without becoming an image, so it goes up `to_nyquist`, as in RELION.
+fn spans(slicer: &Slicer<'_>, plane: Plane, radius: f64, to_nyquist: bool) -> Vec<Span> {
     let (side, to_grid) = (plane.side, slicer.to_grid());
     spans_of(plane, |kx, ky| {
-        let in_image = 4 * (kx * kx + ky * ky) <= side * side && 2 * kx.abs().max(ky.abs()) < side;
+        let in_image = 4 * (kx * kx + ky * ky) <= side * side
+            && (to_nyquist || 2 * kx.abs().max(ky.abs()) < side);
         let place = to_grid * glam::DVec2::new(kx.into(), ky.into());
         in_image && place.length_squared() < radius * radius * (1.0 - 1e-9)
     })

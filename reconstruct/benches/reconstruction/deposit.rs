@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::runs::Run;
+use crate::runs::on_one_core;
 use crate::support::Folder;
 use crate::{Options, median};
 
@@ -30,11 +30,11 @@ pub fn against_relion(options: &Options) -> Result<()> {
     let relion = |line: String| {
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().expect("a line starts with its program"));
-        command.args(words).current_dir(folder.path(""));
-        Run::of(command).map(|run| run.seconds)
+        command.args(words);
+        on_one_core(&folder, command)
     };
     let ours = |line: String| {
-        let run = |_| Run::of(folder.command(line.split(' '))).map(|run| run.seconds);
+        let run = |_| on_one_core(&folder, folder.command(line.split(' ')));
         (0..options.repeats)
             .map(run)
             .collect::<Result<_>>()

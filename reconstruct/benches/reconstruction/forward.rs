@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use crate::data::{DISTINCT, HEADER_BYTES, Set, Table};
-use crate::runs::Run;
+use crate::runs::{Run, on_one_core};
 use crate::{Options, median};
 
 /// The most that a timed image may differ from its reference.
@@ -137,11 +137,11 @@ pub fn against_relion(options: &Options) -> Result<()> {
         );
         let mut command = Command::new("relion_project");
         command.args(flags.split(' ')).arg("relion");
-        let relion = on_one_core(&set, command)?;
+        let relion = on_one_core(&set.folder, command)?;
         let reference = set.folder.volume("relion.mrcs").values;
         let times = (0..options.repeats).map(|_| {
             let line = format!("project {flags} ours --device cpu --j 1");
-            let seconds = on_one_core(&set, set.folder.command(line.split(' ')))?;
+            let seconds = on_one_core(&set.folder, set.folder.command(line.split(' ')))?;
             check(
                 &set.folder.path("ours.mrcs"),
                 RELION_ROWS,
@@ -157,29 +157,4 @@ pub fn against_relion(options: &Options) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The processor time of a command that is bound to one core. Other work on the machine hardly
-/// changes it.
-fn on_one_core(set: &Set, command: Command) -> Result<f64> {
-    let mut bound = Command::new("taskset");
-    bound
-        .args(["-c", "0"])
-        .arg(command.get_program())
-        .args(command.get_args());
-    bound.current_dir(set.folder.path(""));
-    let before = childrens_seconds();
-    Run::of(bound)?;
-    Ok(childrens_seconds() - before)
-}
-
-fn childrens_seconds() -> f64 {
-    // SAFETY: all zeros is a valid `rusage`, a C struct of integers, and the call only fills it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64;
-    seconds(usage.ru_utime) + seconds(usage.ru_stime)
 }

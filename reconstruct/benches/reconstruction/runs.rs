@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use crate::data::{DISTINCT, Set, Table};
-use crate::support::Volume;
+use crate::support::{Folder, Volume};
 
 /// The most that a timed map may differ from its reference.
 const TOLERANCE: f64 = 1e-3;
@@ -167,4 +167,29 @@ impl<'a> Case<'a> {
         std::fs::remove_file(self.set.folder.path("map.mrc"))?;
         Ok(run)
     }
+}
+
+/// The processor time of a command that is bound to one core. Other work on the machine hardly
+/// changes it.
+pub fn on_one_core(folder: &Folder, command: Command) -> Result<f64> {
+    let mut bound = Command::new("taskset");
+    bound
+        .args(["-c", "0"])
+        .arg(command.get_program())
+        .args(command.get_args());
+    bound.current_dir(folder.path(""));
+    let before = childrens_seconds();
+    Run::of(bound)?;
+    Ok(childrens_seconds() - before)
+}
+
+fn childrens_seconds() -> f64 {
+    // SAFETY: all zeros is a valid `rusage`, a C struct of integers, and the call only fills it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + 1e-6 * time.tv_usec as f64;
+    seconds(usage.ru_utime) + seconds(usage.ru_stime)
 }
