@@ -1,10 +1,10 @@
 //! Masks: the voxels above a threshold, grown, with a soft edge. The rules are RELION's.
 //!
 //! ```
-//! use cumirror_fourier::mask::Outline;
+//! use cumirror_fourier::mask::{Outline, ball};
 //!
-//! let ball = Outline::shell(32, 1.5, 0.0..8.0, [0.0; 3])?.grow(1.0)?.into_mask(4.0)?;
-//! let outline = Outline::of(ball, Some(15.0), None)?;
+//! let map = ball(32, 1.5, 0.0..8.0, [0.0; 3], 4.0)?;
+//! let outline = Outline::of(map, Some(15.0), None)?;
 //! let mask = outline.grow(3.0)?.into_mask(6.0)?;
 //! assert_eq!(mask.voxels[16 + 32 * (16 + 32 * 16)], 1.0);
 //! # Ok::<(), cumirror_fourier::Error>(())
@@ -90,30 +90,6 @@ impl Outline {
         })
     }
 
-    /// The voxels at these distances from a point, which is given from the centre of the box.
-    pub fn shell(
-        side: usize,
-        pixel_size_angstrom: f64,
-        radii_voxels: Range<f64>,
-        centre_voxels: [f64; 3],
-    ) -> Result<Self> {
-        let voxel = |index: usize| {
-            let place = [index % side, index / side % side, index / side / side];
-            let offset = |axis: usize| place[axis] as f64 - (side / 2) as f64 - centre_voxels[axis];
-            f32::from(radii_voxels.contains(&glam::DVec3::from([0, 1, 2].map(offset)).length()))
-        };
-        let voxels = (0..side.pow(3)).into_par_iter().map(voxel).collect();
-        Self::of(
-            Map {
-                side,
-                pixel_size_angstrom,
-                voxels,
-            },
-            None,
-            Some(0.5),
-        )
-    }
-
     /// The most memory that an outline takes beside its map, which becomes the mask.
     pub fn bytes(side: usize) -> u64 {
         Transform::bytes(side)
@@ -192,16 +168,57 @@ pub fn automatic(map: &Map) -> Result<(Map, Option<f32>)> {
         Err(Error::NoParticle) => {
             let radius = map.side as f64 / 2.0;
             let edge_voxels = (radius / 2.0).min(6.0);
-            let ball = Outline::shell(
-                map.side,
-                map.pixel_size_angstrom,
-                0.0..radius - edge_voxels,
-                [0.0; 3],
-            )?;
-            Ok((ball.into_mask(edge_voxels)?, None))
+            let radii = 0.0..radius - edge_voxels;
+            Ok((
+                ball(
+                    map.side,
+                    map.pixel_size_angstrom,
+                    radii,
+                    [0.0; 3],
+                    edge_voxels,
+                )?,
+                None,
+            ))
         }
         Err(error) => Err(error),
     }
+}
+
+/// A mask of the voxels at these distances from a point, which is given from the centre of the box.
+/// Its raised-cosine edges are measured from the spheres themselves.
+///
+/// # Errors
+/// [`Error::EmptyMask`] if it is zero everywhere.
+pub fn ball(
+    side: usize,
+    pixel_size_angstrom: f64,
+    radii_voxels: Range<f64>,
+    centre_voxels: [f64; 3],
+    edge_voxels: f64,
+) -> Result<Map> {
+    within("side", side, crate::settings::SIDES)?;
+    check_reach("edge_voxels", edge_voxels)?;
+    let voxel = |index: usize| {
+        let place = [index % side, index / side % side, index / side / side];
+        let offset = |axis: usize| place[axis] as f64 - (side / 2) as f64 - centre_voxels[axis];
+        let radius = glam::DVec3::from([0, 1, 2].map(offset)).length();
+        match edge_voxels {
+            0.0 => f32::from(radii_voxels.contains(&radius)),
+            _ => edge(
+                (radii_voxels.start - radius).max(radius - radii_voxels.end),
+                edge_voxels,
+            ),
+        }
+    };
+    let voxels: Vec<_> = (0..side.pow(3)).into_par_iter().map(voxel).collect();
+    if radii_voxels.is_empty() || voxels.iter().all(|&voxel| voxel == 0.0) {
+        return Err(Error::EmptyMask);
+    }
+    Ok(Map {
+        side,
+        pixel_size_angstrom,
+        voxels,
+    })
 }
 
 /// Keeps this share of a mask around its centre in z, with a soft edge beyond, as for a helix.

@@ -133,6 +133,11 @@ impl Flags {
         ];
         refuse_unless(ball.denovo, "without --denovo", &of_a_ball)?;
         refuse_unless(
+            !ball.denovo,
+            "with --denovo",
+            &[("--extend_inimask", self.extension != 0.0)],
+        )?;
+        refuse_unless(
             self.helix,
             "without --helix",
             &[("--z_percentage", self.share_of_z != SHARE_OF_Z)],

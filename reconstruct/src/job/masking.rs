@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use cumirror_formats::{MapFormat, map_side, read_map};
-use cumirror_fourier::Error;
-use cumirror_fourier::mask::{Logic, Outline, keep_middle};
+use cumirror_fourier::mask::{Logic, Outline, ball, keep_middle};
+use cumirror_fourier::{Error, Map};
 
 use super::{Console, grids, to_stdout};
 use crate::engine::require_memory;
@@ -53,16 +53,7 @@ impl Masking<'_> {
         let outputs = crate::outputs::prepare([self.output], &inputs)?;
         require_memory(grids::bytes_of_maps(inputs.len().max(1), side) + Outline::bytes(side))?;
 
-        let outline = self.outline(console)?;
-        let threshold = outline.threshold();
-        let mask = outline.grow(self.extension)?.into_mask(self.edge);
-        let mut mask = mask.map_err(|error| match (error, &self.start) {
-            (Error::EmptyMask, Start::Map { .. }) => {
-                anyhow!("the mask is empty at the threshold {threshold}; lower --ini_threshold, or raise --extend_inimask")
-            }
-            (Error::EmptyMask, Start::Ball { .. }) => anyhow!("the mask is empty; check the radii and the centre"),
-            (error, _) => error.into(),
-        })?;
+        let (mut mask, found) = self.shape(console)?;
         if let Some(share) = self.share_of_z {
             keep_middle(&mut mask, share, self.edge);
         }
@@ -74,53 +65,55 @@ impl Masking<'_> {
         console.print_notices();
         grids::write(&mask, self.output, &outputs)?;
         outputs.commit()?;
-        if let Start::Map {
-            threshold: None, ..
-        } = self.start
-        {
+        if let Some(threshold) = found {
             to_stdout(format_args!("Threshold: {threshold}"))?;
         }
         console.wrote([self.output]);
         Ok(())
     }
 
-    fn outline(&self, console: &mut Console) -> Result<Outline> {
+    /// The mask with its soft edge, and the threshold if it was found here.
+    fn shape(&self, console: &mut Console) -> Result<(Map, Option<f32>)> {
         match self.start {
             Start::Ball {
                 side,
                 ref radii,
                 centre,
-            } => Ok(Outline::shell(
-                side,
-                self.pixel_size_angstrom.unwrap_or(1.0),
-                radii.clone(),
-                centre,
-            )?),
+            } => {
+                let size = self.pixel_size_angstrom.unwrap_or(1.0);
+                match ball(side, size, radii.clone(), centre, self.edge) {
+                    Err(Error::EmptyMask) => {
+                        bail!("the mask is empty; check the radii and the centre")
+                    }
+                    mask => Ok((mask?, None)),
+                }
+            }
             Start::Map {
                 path,
                 low_pass_angstrom,
-                threshold,
+                threshold: given,
                 second,
             } => {
                 let mut map = read_map(path)?;
                 let (side, header) = (map.side, map.pixel_size_angstrom);
                 map.pixel_size_angstrom = self.pixel_size_angstrom.unwrap_or(header);
-                let outline =
-                    Outline::of(map, low_pass_angstrom, threshold).map_err(
-                        |error| match error {
-                            Error::NoParticle => anyhow!(
-                                "{}: {error}; give --ini_threshold, or --lowpass against the noise",
-                                path.display()
-                            ),
-                            error => error.into(),
-                        },
-                    )?;
-                match second {
-                    Some((logic, path)) => {
-                        Ok(outline
-                            .join(logic, &grids::read_on_grid(path, side, header, console)?)?)
-                    }
-                    None => Ok(outline),
+                let mut outline = match Outline::of(map, low_pass_angstrom, given) {
+                    Err(error @ Error::NoParticle) => bail!(
+                        "{}: {error}; give --ini_threshold, or --lowpass against the noise",
+                        path.display()
+                    ),
+                    outline => outline?,
+                };
+                if let Some((logic, path)) = second {
+                    outline =
+                        outline.join(logic, &grids::read_on_grid(path, side, header, console)?)?;
+                }
+                let threshold = outline.threshold();
+                match outline.grow(self.extension)?.into_mask(self.edge) {
+                    Err(Error::EmptyMask) => bail!(
+                        "the mask is empty at the threshold {threshold}; lower --ini_threshold, or raise --extend_inimask"
+                    ),
+                    mask => Ok((mask?, given.is_none().then_some(threshold))),
                 }
             }
         }

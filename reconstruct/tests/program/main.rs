@@ -23,6 +23,7 @@ mod external;
 mod fallback;
 mod flags;
 mod forward;
+mod front_page;
 mod halves;
 mod independence;
 mod interruptions;

@@ -25,6 +25,7 @@ fn every_voxel_is_relions() {
             "--i h_half1.mrc --ini_threshold 0.2 --or h_half2.mrc",
             "--i h_half1.mrc --ini_threshold 0.2 --and_not h_half2.mrc",
             "--i h_half1.mrc --ini_threshold 0.2 --or_not h_half2.mrc",
+            "--denovo --box_size 24 --outer_radius 8",
             "--denovo --box_size 24 --inner_radius 3 --outer_radius 8 --center_x 2 --center_z -5 --width_soft_edge 3",
         ] {
             oracle::run(
@@ -130,6 +131,7 @@ fn what_gives_no_mask_is_refused() {
         --i truth.mrc --z_percentage 0.5 => --helix
         --i truth.mrc --outer_radius 5 => --denovo
         --denovo => --box_size
+        --denovo --box_size 16 --extend_inimask 2 => --extend_inimask --denovo
         --denovo --box_size 16 --outer_radius 0 => empty
         --i absent.mrc => absent.mrc";
     assert_refused(&folder, "mask", cases);
