@@ -48,6 +48,30 @@ pub fn threads(options: &Options, cores: usize) -> Result<()> {
             );
         }
     }
+    against_processes(options, cores)
+}
+
+/// All cores on one job, against one job on each, which shares out nothing but the machine.
+fn against_processes(options: &Options, cores: usize) -> Result<()> {
+    let set = set_of(256, options)?;
+    let case = Case::new(&set, 4 * ROWS, Table::Plain, "")?;
+    let together = on_threads(&case, options, &[cores])?.remove(0);
+    let alone = |core| {
+        let (map, core) = (format!("map{core}.mrc"), format!("{core}"));
+        case.run_as(&map, "--device cpu --j 1", Some(&core))
+    };
+    let apart = std::thread::scope(|scope| {
+        let runs = Vec::from_iter((0..cores).map(|core| scope.spawn(move || alone(core))));
+        Result::from_iter(runs.into_iter().map(|run| run.join().unwrap()))
+    });
+    let apart = Run::median(apart?).seconds;
+    println!(
+        "  box 256, {} particles: {:.2} s on {cores} threads, {:.0}% of the throughput of as many processes, which take {apart:.1} s ({})",
+        4 * ROWS,
+        together.seconds,
+        100.0 * apart / cores as f64 / together.seconds,
+        together.stages(),
+    );
     Ok(())
 }
 

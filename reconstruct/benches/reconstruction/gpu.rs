@@ -38,7 +38,8 @@ impl<'a> Bench<'a> {
             Section::Options => self.options(),
             Section::Methods => self.methods(),
             Section::Rows => self.rows(),
-            Section::LargeBox => self.large_box(),
+            Section::Crowded => crate::crowded::run(&self.context),
+            Section::Start => crate::start::run(self.options),
             Section::Cold => self.cold(),
             Section::Classes => many::classes(self.usual()?, self.options),
             Section::Reslog => many::reslog(self.usual()?, self.options),
@@ -155,13 +156,6 @@ impl<'a> Bench<'a> {
         let set = Set::new(360, false, 0.0)?;
         let case = Case::new(&set, 20_000, Table::Plain, "")?;
         self.watch_memory("box 360, 20000 rows", &case).map(drop)
-    }
-
-    fn large_box(&self) -> Result<()> {
-        println!("\nBox 768");
-        let set = Set::new(768, false, 0.0)?;
-        self.watch_memory("10000 rows", &Case::new(&set, 10_000, Table::Plain, "")?)
-            .map(drop)
     }
 
     /// Runs a case once, and prints its time and its peaks beside the program's estimates.

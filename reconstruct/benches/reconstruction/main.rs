@@ -3,6 +3,7 @@
 
 mod ceiling;
 mod cpu;
+mod crowded;
 mod data;
 mod deposit;
 mod forward;
@@ -10,6 +11,7 @@ mod gpu;
 mod insertion;
 mod many;
 mod runs;
+mod start;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -28,8 +30,10 @@ enum Section {
     Methods,
     /// A million rows, and memory against its estimate (GPU)
     Rows,
-    /// Box 768 (GPU with 80 GB)
-    LargeBox,
+    /// Half maps up to box 800, with little of the card free (GPU with 80 GB)
+    Crowded,
+    /// Ten particles, against a context and one cuFFT plan (GPU)
+    Start,
     /// Files that are not in the page cache, against a sequential read (GPU)
     Cold,
     /// --class all against a loop over the classes (GPU)
@@ -62,6 +66,9 @@ struct Options {
     /// Where `forward` writes 9 GB
     #[arg(long, default_value = "/dev/shm")]
     ram_disk: std::path::PathBuf,
+    /// Be the baseline of `start`, for this box
+    #[arg(long, hide = true)]
+    only_start: Option<usize>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -74,6 +81,9 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(side) = options.only_start {
+        return start::least(side);
+    }
     if !options.bench && options.sections.is_empty() {
         // `cargo test --all-targets` runs benchmarks too, with no arguments.
         println!("name a section, or pass --bench for all; --help lists them");

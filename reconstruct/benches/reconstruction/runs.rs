@@ -71,6 +71,14 @@ impl Run {
         self.number_after("streamed at ")
     }
 
+    /// How often the images were read.
+    pub fn passes(&self) -> f64 {
+        match self.log.contains("\nPasses ") {
+            true => self.number_after("\nPasses "),
+            false => 1.0,
+        }
+    }
+
     pub fn stages(&self) -> String {
         let stages = self
             .log
@@ -128,10 +136,7 @@ impl<'a> Case<'a> {
     ) -> Result<Self> {
         Ok(Self {
             set,
-            arguments: format!(
-                "--i {} --o map.mrc --ctf --verb 2 {flags}",
-                set.table(rows, kind)?
-            ),
+            arguments: format!("--i {} --ctf --verb 2 {flags}", set.table(rows, kind)?),
             reference,
         })
     }
@@ -139,10 +144,16 @@ impl<'a> Case<'a> {
     /// Runs the program with `more` flags, on the given cores only if there are any, and checks
     /// its map.
     pub fn run(&self, more: &str, cores: Option<&str>) -> Result<Run> {
+        self.run_as("map.mrc", more, cores)
+    }
+
+    /// As [`run`](Self::run), with this name for the map.
+    pub fn run_as(&self, map: &str, more: &str, cores: Option<&str>) -> Result<Run> {
         let words = self
             .arguments
             .split_whitespace()
-            .chain(more.split_whitespace());
+            .chain(more.split_whitespace())
+            .chain(["--o", map]);
         let mut command = self.set.folder.command(words);
         if let Some(cores) = cores {
             let mut bound = Command::new("taskset");
@@ -154,17 +165,13 @@ impl<'a> Case<'a> {
             command = bound;
         }
         let run = Run::of(command)?;
-        let error = self
-            .set
-            .folder
-            .volume("map.mrc")
-            .error_against(&self.reference);
+        let error = self.set.folder.volume(map).error_against(&self.reference);
         ensure!(
             error < TOLERANCE,
             "{} {more}: the map is off by {error:.1e}",
             self.arguments
         );
-        std::fs::remove_file(self.set.folder.path("map.mrc"))?;
+        std::fs::remove_file(self.set.folder.path(map))?;
         Ok(run)
     }
 }

@@ -70,6 +70,9 @@ pub struct DataFlags {
     /// Mirror the maps in z, about their centre
     #[arg(long)]
     flip_hand: bool,
+    /// Check everything, print the memory and the passes that the job needs, and write nothing
+    #[arg(long, help_heading = "Running")]
+    pub dry_run: bool,
 }
 
 fn tilt_sign(word: &str) -> Result<TiltSign, &'static str> {
@@ -110,6 +113,21 @@ pub struct DeviceFlags {
     /// RELION 3.0's count of threads, which it took beside --j. The larger of the two holds
     #[arg(long, hide = true, value_parser = within(values::THREADS))]
     jomp: Option<usize>,
+    #[command(flatten)]
+    memory: MemoryFlag,
+}
+
+#[derive(Args)]
+pub struct MemoryFlag {
+    /// The most that the engine may take on each GPU, or on the host if it runs there [default: what is free]
+    #[arg(long = "memory", value_name = "GIB", value_parser = within(1e-3..=1e6), help_heading = "Running")]
+    gibibytes: Option<f64>,
+}
+
+impl MemoryFlag {
+    pub fn bytes(&self) -> Option<u64> {
+        Some((self.gibibytes? * f64::from(1 << 30)) as u64)
+    }
 }
 
 impl DeviceFlags {
@@ -128,7 +146,11 @@ impl DeviceFlags {
     }
 
     pub fn start(self) -> Result<Engines> {
-        Engines::start(self.device, self.threads.max(self.jomp))
+        Engines::start(
+            self.device,
+            self.threads.max(self.jomp),
+            self.memory.bytes(),
+        )
     }
 }
 

@@ -130,6 +130,7 @@ impl Flags {
             finish: self.data.finish(),
             output: self.output.clone(),
             halves: wishes.map(Halves::Assessed),
+            dry_run: self.data.dry_run,
         })
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgAction, Args};
 
-use super::common::DataFlags;
+use super::common::{DataFlags, MemoryFlag};
 use super::refuse_unless;
 use super::values::{self, within};
 use crate::engine::{DeviceChoice, Engines};
@@ -69,6 +69,8 @@ pub struct Flags {
     /// auto (a GPU if there is one), cpu, or GPU numbers such as 0 or 0,1
     #[arg(long, default_value = "auto", value_parser = values::device, help_heading = "Running")]
     device: DeviceChoice,
+    #[command(flatten)]
+    memory: MemoryFlag,
     /// CPU threads, or all. Rows, which tune Xmipp's speed, are accepted and not needed
     #[arg(long = "thr", value_names = ["THREADS", "ROWS"], num_args = 1..=2, action = ArgAction::Set, value_parser = threads, help_heading = "Running")]
     threads: Vec<Option<usize>>,
@@ -96,7 +98,8 @@ impl Flags {
     pub fn run(self) -> Result<()> {
         let mut console = Console::new(self.verbose);
         let job = self.job()?;
-        let engines = Engines::start(self.device, self.threads.first().copied().flatten())?;
+        let threads = self.threads.first().copied().flatten();
+        let engines = Engines::start(self.device, threads, self.memory.bytes())?;
         job.run(&engines, &mut console).map(drop)
     }
 
@@ -150,6 +153,7 @@ impl Flags {
             finish: self.data.finish(),
             output: self.output.clone(),
             halves,
+            dry_run: self.data.dry_run,
         })
     }
 

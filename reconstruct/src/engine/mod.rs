@@ -31,9 +31,14 @@ pub struct Engines(LazyLock<Result<Engine>, Opening>);
 impl Engines {
     /// Sizes rayon's global pool, which reads and writes the files, and opens the engine in the
     /// background. Call it before reading the table: making a context takes as long.
-    pub fn start(choice: DeviceChoice, threads: Option<usize>) -> Result<Self> {
+    pub fn start(
+        choice: DeviceChoice,
+        threads: Option<usize>,
+        memory_bytes: Option<u64>,
+    ) -> Result<Self> {
         let (cluster, mut options) = (Cluster::get(), options(choice));
         options.threads = threads.unwrap_or(cluster.share_of_cores(options.threads));
+        options.memory_bytes = memory_bytes;
         (options.process, options.processes) = cluster.place_on_machine();
         start_threads(options.threads)?;
         let opening =

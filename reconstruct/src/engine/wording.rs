@@ -45,8 +45,13 @@ pub fn explain_for(error: Error, set: &ParticleSet, settings: &Settings) -> anyh
             } else {
                 ""
             };
+            let cap = if shortage.is_capped {
+                " by --memory"
+            } else {
+                ""
+            };
             anyhow!(
-                "{shortage}. Shrink it with --pad 1, --maxres, or --newbox with a larger --angpix \
+                "{shortage}{cap}. Shrink it with --pad 1, --maxres, or --newbox with a larger --angpix \
                  (in the xmipp command: --padding, --max_resolution){halves}{other}"
             )
         }

@@ -69,6 +69,7 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
         finish: Finish::default(),
         halves: Some(Halves::Assessed(Wishes::default())),
         output,
+        dry_run: false,
     };
     let [files] = &job.run(engines, &mut console)?[..] else {
         return Ok(());

@@ -3,21 +3,17 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cumirror_fourier::memory::held_host_bytes;
-use cumirror_fourier::{Accumulator, Engine, Growth, Pass, Plan, Ranks};
-use indicatif::HumanBytes;
+use cumirror_fourier::{Accumulator, Engine, GroupMaps, Growth, Pass, Ranks};
 
 use super::Console;
+use super::outline::Outline;
 use super::products::Workshop;
 use super::progress::Progress;
 use crate::engine::{Cluster, explain_for, require_memory};
 
-/// What a context takes from its GPU before any allocation.
-const CONTEXT_BYTES: u64 = 550 << 20;
-
-/// The sums of one pass.
+/// What one pass gives.
 pub struct Insertion {
-    pub sums: Accumulator,
+    pub maps: GroupMaps,
     /// Present if a ResLog plot is wanted.
     pub growth: Option<Growth>,
 }
@@ -31,7 +27,7 @@ pub struct Tally {
     set_up: Duration,
     /// From when the first image could be taken until the last was inserted.
     pub streaming: Duration,
-    /// Over the ranks, and for the subsets of a ResLog plot.
+    /// Over the ranks, over the parts of a grid, and for the subsets of a ResLog plot.
     summing: Duration,
     pub inversion: Duration,
     pub outputs: Duration,
@@ -59,8 +55,23 @@ impl Tally {
     }
 }
 
-/// Inserts the particles of one pass. Under MPI only the first rank gets the result. The job is
-/// refused at once unless the workshop's memory is there too.
+/// Plans one pass. The job is refused at once unless the workshop's memory is there too.
+pub fn outline(engine: &Engine, workshop: &Workshop, pass: &Pass) -> Result<Outline> {
+    let (set, particles) = (workshop.set, pass.particles());
+    let outline = match workshop.wants_reslog() {
+        true => engine.accumulator(&pass.settings).and_then(|mut sums| {
+            let plan = sums.plan_share(particles, set, Cluster::get())?;
+            Ok(Outline::from(&plan))
+        }),
+        false => (engine.reconstruction(&pass.settings, particles, set, Cluster::get()))
+            .map(|job| Outline::from(&job)),
+    };
+    let outline = outline.map_err(|error| explain_for(pass.locate(error), set, &pass.settings))?;
+    require_memory(workshop.bytes())?;
+    Ok(outline)
+}
+
+/// Inserts the particles of one pass. Under MPI only the first rank gets the result.
 pub fn insert(
     engine: &Engine,
     workshop: &Workshop,
@@ -70,25 +81,31 @@ pub fn insert(
 ) -> Result<Option<Insertion>> {
     let (cluster, set, particles) = (Cluster::get(), workshop.set, pass.particles());
     let explain = |error| explain_for(pass.locate(error), set, &pass.settings);
-    let mut sums = engine.accumulator(&pass.settings).map_err(explain)?;
-    let plan = sums.plan_share(particles, set, cluster).map_err(explain)?;
-    require_memory(workshop.bytes())?;
+    // The subsets of a ResLog plot go into sums that last.
+    let job = (!workshop.wants_reslog())
+        .then(|| engine.reconstruction(&pass.settings, particles, set, cluster))
+        .transpose()
+        .map_err(explain)?;
+    let outline = match &job {
+        Some(job) => require_memory(workshop.bytes()).map(|()| job.into())?,
+        None => outline(engine, workshop, pass)?,
+    };
     // No rank takes its memory while another on its machine is still asking what is free.
     cluster.wait_for_all();
     if pass.groups.start == 0 {
-        state(&plan, workshop.bytes(), console);
+        outline.state(workshop.bytes(), console);
     }
-    plan.notices()
-        .iter()
-        .for_each(|notice| console.notice(notice));
-    console.print_notices();
+    outline.give_notices(console);
 
     let (started, progress) = (
         Instant::now(),
         Progress::new(particles.views.len(), console),
     );
-    let (sums, inserted, growth) = if workshop.wants_reslog() {
-        drop(plan);
+    let (maps, inserted, growth) = if let Some(job) = job {
+        let (inserted, maps) = job.run(&progress).map_err(explain)?;
+        (maps, inserted, None)
+    } else {
+        let sums = engine.accumulator(&pass.settings).map_err(explain)?;
         let mask = workshop.mask_before_finish();
         let grown = sums.insert_subsets(
             particles,
@@ -99,10 +116,8 @@ pub fn insert(
             &progress,
         );
         let (sums, growth) = grown.map_err(explain)?;
-        (sums, growth.inserted.clone(), Some(growth))
-    } else {
-        let inserted = plan.run(&progress).map_err(explain)?;
-        (sums.sum_over(cluster).map_err(explain)?, inserted, None)
+        let maps = sums.map(Accumulator::into_maps);
+        (maps, growth.inserted.clone(), Some(growth))
     };
     let skipped = cluster.gather(inserted.skipped.iter().map(|&view| view as u32).collect());
     tally
@@ -113,35 +128,5 @@ pub fn insert(
     tally.summing += started
         .elapsed()
         .saturating_sub(inserted.set_up + inserted.streaming);
-    Ok(sums.map(|sums| Insertion { sums, growth }))
-}
-
-/// States the device and the memory. `later_bytes` are needed once the engine has finished.
-fn state(plan: &Plan, later_bytes: u64, console: &mut Console) {
-    let cluster = Cluster::get();
-    match cluster.ranks() {
-        1 => console.setting("Device", plan.devices()),
-        ranks => console.setting(
-            "Device",
-            format_args!("{ranks} MPI ranks, the first on {}", plan.devices()),
-        ),
-    }
-    cluster
-        .notice()
-        .iter()
-        .for_each(|notice| console.notice(notice));
-    let needs = plan.needs();
-    let host = held_host_bytes() + needs.host_bytes.max(later_bytes);
-    let device = needs.device_bytes
-        + if needs.device_bytes > 0 {
-            CONTEXT_BYTES
-        } else {
-            0
-        };
-    for (place, bytes) in [("host", host), ("device", device)] {
-        console.detail(format_args!(
-            "{place} memory estimate: {bytes} bytes ({})",
-            HumanBytes(bytes)
-        ));
-    }
+    Ok(maps.map(|maps| Insertion { maps, growth }))
 }

@@ -9,6 +9,7 @@ mod grids;
 mod insertion;
 mod masking;
 mod names;
+mod outline;
 mod products;
 mod progress;
 mod recipe;
@@ -35,7 +36,8 @@ pub use sharpening::Postprocessing;
 
 use crate::engine::{Cluster, Engines, explain_for};
 use crate::files::{flag, read_particles};
-use insertion::{Tally, insert};
+use insertion::{Tally, insert, outline};
+use outline::Outline;
 use products::Workshop;
 
 /// What both forms of the command line ask for.
@@ -48,6 +50,8 @@ pub struct Job {
     pub output: PathBuf,
     /// Present exactly when `read.halves` is set.
     pub halves: Option<Halves>,
+    /// Stop once the plan is made, and print it.
+    pub dry_run: bool,
 }
 
 /// The files that the rows and labels of [`Job::read`] came from.
@@ -128,6 +132,18 @@ impl Job {
         let passes = engine.passes(&settings, set.views(), &set, Cluster::get());
         let passes = passes.map_err(|error| explain_for(error, &set, &settings))?;
         summary::state_passes(self, &set, passes.len(), console);
+        if self.dry_run {
+            let outlines = passes.map(|pass| outline(engine, &workshop, &pass));
+            let outlines = outlines.collect::<Result<Vec<_>>>()?.into_iter();
+            if let Some(all) = outlines
+                .reduce(Outline::then)
+                .filter(|_| Cluster::is_first())
+            {
+                all.give_notices(console);
+                all.print(workshop.bytes())?;
+            }
+            return Ok(Vec::new());
+        }
         let mut products = Vec::new();
         for pass in passes {
             if let Some(sums) = insert(engine, &workshop, &pass, &mut tally, console)? {

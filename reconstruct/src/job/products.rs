@@ -127,7 +127,7 @@ impl<'a> Workshop<'a> {
         let (started, mut inversion) = (Instant::now(), Duration::ZERO);
         let is_roomy =
             groups.len() > 1 && require_memory(2 * AT_ONCE as u64 * self.bytes()).is_ok();
-        let mut maps = groups.zip(insertion.sums.into_maps());
+        let mut maps = groups.zip(insertion.maps);
         let mut take = |count| {
             let started = Instant::now();
             let taken = Vec::from_iter(maps.by_ref().take(count));

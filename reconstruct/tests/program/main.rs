@@ -31,6 +31,7 @@ mod many;
 mod masks;
 mod memory;
 mod methods;
+mod parts;
 mod postprocess;
 mod released;
 mod relion_parity;

@@ -1,0 +1,64 @@
+//! Half maps on a card that is mostly taken.
+
+use anyhow::{Result, ensure};
+use cumirror::{Context, DeviceOnly, Mirrored};
+
+use crate::data::{Set, Table};
+use crate::runs::Run;
+
+/// Each box with its particles.
+const CASES: [(usize, usize); 5] = [
+    (360, 2000),
+    (440, 2000),
+    (512, 20_000),
+    (640, 20_000),
+    (800, 1000),
+];
+const FREE_GIBIBYTES: [f64; 2] = [23.0, 10.5];
+/// The most that a map may differ from that of the empty card.
+const TOLERANCE: f64 = 1e-5;
+
+pub fn run(context: &Context) -> Result<()> {
+    println!("\nHalf maps by free memory, whole process");
+    for (side, rows) in CASES {
+        let set = Set::new(side, false, 0.0)?;
+        let table = set.table(rows, Table::Plain)?;
+        let run = |name: &str| {
+            let line = format!("--i {table} --o {name}.mrc --ctf --halves --device 0 --verb 2");
+            Run::of(set.folder.command(line.split(' ')))
+        };
+        let empty = run("empty")?;
+        println!(
+            "  box {side}, {rows} particles, empty card: {:.2} s ({})",
+            empty.seconds,
+            empty.stages()
+        );
+        for gibibytes in FREE_GIBIBYTES {
+            let free_bytes = (gibibytes * f64::from(1 << 30)) as usize;
+            let surplus = context.memory()?.free_bytes.saturating_sub(free_bytes);
+            let taken = Mirrored::new(context, &DeviceOnly::<u8>::new(surplus))?;
+            let crowded = run("crowded")?;
+            drop(taken);
+            context.trim();
+            let error = |half| {
+                let volume = |name| set.folder.volume(&format!("{name}_half{half}.mrc"));
+                let (crowded, empty) = rayon::join(|| volume("crowded"), || volume("empty"));
+                crowded.error_against(&empty)
+            };
+            let (first, second) = rayon::join(|| error(1), || error(2));
+            ensure!(
+                first < TOLERANCE && second < TOLERANCE,
+                "the half maps are off by {first:.1e} and {second:.1e}"
+            );
+            println!(
+                "    {gibibytes} GiB free: {:.2} s, {:.2} times; {} passes; off by {:.1e} ({})",
+                crowded.seconds,
+                crowded.seconds / empty.seconds,
+                crowded.passes(),
+                first.max(second),
+                crowded.stages()
+            );
+        }
+    }
+    Ok(())
+}
