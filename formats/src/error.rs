@@ -128,6 +128,9 @@ pub enum Fault {
     /// The table gives no pixel size, and the CTF or else the shifts need one.
     #[error("{}", self.worded(Setting::name))]
     NoPixelSize { for_ctf: bool },
+    /// The table's particles are tomographic, and nothing names their tomograms.
+    #[error("{}", self.worded(Setting::name))]
+    NoTomograms,
     /// Every row was left out. The table's classes and subsets, each with its number of rows, are
     /// given if the selection was by them.
     #[error("{}", self.worded(Setting::name))]
@@ -226,6 +229,10 @@ impl Fault {
                     false => "the shifts are in Å, but the table gives no pixel size",
                 },
                 name(Setting::PixelSize),
+            ),
+            Self::NoTomograms => format!(
+                "this is a tomography table, whose tilts are described elsewhere; give the optimisation set instead, or the table of tomograms with {}",
+                name(Setting::Tomograms),
             ),
             Self::NothingLeft {
                 rows,

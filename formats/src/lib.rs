@@ -4,6 +4,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Read a table of RELION, cryoSPARC or Xmipp | [`read_particles`], which gives a [`ParticleSet`] |
+//! | Read tomographic particles | the same: each tilt is a view, and [`TiltSeries`] says whose |
+//! | Cut them out of whole tilt series | the same, with a [`WholeSeries`] among the options |
 //! | Read its images | the set, which is an [`ImageSource`](cumirror_fourier::ImageSource); or a [`Stack`] |
 //! | Read or write a map | [`read_map`], [`write_map`] |
 //! | Read a curve or a list | [`read_fsc`], [`read_mtf`], [`read_list`] |
@@ -66,6 +68,6 @@ pub use setting::Setting;
 pub use star::StarWriter;
 pub use symmetry::Symmetry;
 pub use tables::{
-    Label, LeftOut, ParticleSet, Program, ReadOptions, Split, SplitOrigin, TableWriter, TiltSign,
-    Weights, read_particles,
+    Label, LeftOut, ParticleSet, Placement, Program, ReadOptions, Site, Split, SplitOrigin,
+    TableWriter, Tilt, TiltSeries, TiltSign, Tomogram, Weights, WholeSeries, read_particles,
 };

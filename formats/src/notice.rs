@@ -76,6 +76,27 @@ pub enum Notice {
     #[error("the bytes in {} are read as unsigned, because its header's maximum is above 127; nothing else marks them so", .0.display())]
     BytesTakenAsUnsigned(PathBuf),
 
+    #[error("{0} is not applied to tilts, as in RELION")]
+    NotAppliedToTilts(&'static str),
+    #[error("rlnOddZernike is not applied to 2D stacks, since their extraction has removed it")]
+    OddAberrationsExtracted,
+    #[error(
+        "the tilt series are Warp's, so rlnTomoHand is negated and coordinates count the stacks' pixels; if a series' defocus hand was flipped and WarpTools 2.0.0dev39 or older exported it, set its rlnTomoHand to 1"
+    )]
+    WarpSeries,
+    #[error("{}", self.worded(Setting::name))]
+    TiltsUnweighted,
+    #[error("the particles have no angles, so they are averaged as they lie in their tomograms")]
+    NotAligned,
+    #[error(
+        "rlnTomoVisibleFrames is not applied to whole series, as in RELION: every tilt that has the particle inside its image is used"
+    )]
+    VisibleFramesUnused,
+    #[error(
+        "{particles} particles are left out, since they lie off the edge of every tilt image; the first is at {first}"
+    )]
+    OffTheImages { particles: usize, first: String },
+
     #[error(
         "the table has {}, so the particles were split into {} and {}, with the copies of an image and the segments of a filament kept together",
         if *had_one_half { "only one half set" } else { "no half sets" }, sizes[0], sizes[1]
@@ -121,6 +142,10 @@ impl Notice {
                 "{} divides the list in two, as Xmipp does, although the table has half sets of its own; {} uses those",
                 name(Setting::HalvesByOrder),
                 name(Setting::Halves),
+            ),
+            Self::TiltsUnweighted => format!(
+                "without {}, the tilts' CTF is not corrected and they are not weighted by dose",
+                name(Setting::Ctf)
             ),
             Self::CtfUnused => format!(
                 "the table has CTF values, but they are not applied without {}",

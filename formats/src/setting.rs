@@ -11,6 +11,11 @@
 pub enum Setting {
     Datadir,
     Passthrough,
+    Tomograms,
+    WholeSeries,
+    Binning,
+    MaxTilts,
+    MaxDose,
     Ctf,
     PhaseFlipped,
     CsTilt,
@@ -38,6 +43,11 @@ impl Setting {
         match self {
             Self::Datadir => "`datadir`",
             Self::Passthrough => "`passthrough`",
+            Self::Tomograms => "`tomograms`",
+            Self::WholeSeries => "`whole_series`",
+            Self::Binning => "`binning`",
+            Self::MaxTilts => "`max_tilts`",
+            Self::MaxDose => "`max_dose`",
             Self::Ctf => "`ctf`",
             Self::PhaseFlipped => "`phase_flipped`",
             Self::CsTilt => "`cs_tilt`",

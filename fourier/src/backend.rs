@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cumirror::{Context, Mirrored};
-use cumirror_kernels::{Operator, Shell, Sum, Tap};
+use cumirror_kernels::{Cut, Frame, Operator, Shell, Sum, Tap};
 
 use crate::Result;
 use crate::images::{DeviceImages, Encoding};
@@ -76,7 +76,7 @@ impl Chunk<'_> {
     }
 }
 
-/// Where the images of a chunk are, one after the other.
+/// Where the images of a chunk are.
 #[derive(Clone, Copy)]
 pub enum Pixels<'a> {
     Uploaded(&'a Upload),
@@ -84,6 +84,12 @@ pub enum Pixels<'a> {
     Resident {
         images: &'a DeviceImages<'a>,
         first: u32,
+    },
+    /// Still to be cut out of a frame, from its corner `first`.
+    Windows {
+        frame: &'a Mirrored<Frame>,
+        cut: Cut,
+        first: usize,
     },
 }
 

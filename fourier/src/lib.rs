@@ -24,7 +24,7 @@
 //! |---|---|
 //! | choose devices and threads | [`Engine`], [`Options`] |
 //! | say how each image was taken | [`View`], [`Ctf`], [`Optics`], [`Particles`] |
-//! | supply pixels | [`Images`], [`DeviceImages`], or your own [`ImageSource`] |
+//! | supply pixels | [`Images`], [`DeviceImages`], [`Windows`] of larger images, or your own [`ImageSource`] |
 //! | say what to compute | [`Settings`], [`symmetry::PointGroup`] |
 //! | insert images and make maps | [`Accumulator`] |
 //! | make maps of any size from images that are all there | [`Engine::reconstruction`] |
@@ -68,7 +68,8 @@ pub use accumulator::{Accumulator, GroupMaps, Inserted, Maps, Plan, Ranks, Recon
 pub use engine::{Devices, Engine, Options};
 pub use error::{Error, Invalid, Result};
 pub use images::{
-    DeviceImages, Encoding, ImageReader, ImageSource, Images, SourceError, StackShape,
+    Cutting, DeviceImages, Encoding, Frame, FrameSource, ImageReader, ImageSource, Images,
+    SourceError, StackShape, Windows,
 };
 
 pub use line::Line;

@@ -51,6 +51,19 @@ impl Map {
         Ok(())
     }
 
+    /// The central cube of `side` voxels, or all if the map is no larger.
+    pub fn cropped(&self, side: usize) -> Self {
+        let (whole, side) = (self.side, side.min(self.side));
+        let kept = || (whole / 2 - side / 2..).take(side);
+        let rows = kept().flat_map(|z| kept().map(move |y| (z * whole + y) * whole));
+        let rows = rows.map(|row| &self.voxels[row + whole / 2 - side / 2..][..side]);
+        Self {
+            side,
+            pixel_size_angstrom: self.pixel_size_angstrom,
+            voxels: Vec::from_iter(rows).concat(),
+        }
+    }
+
     /// Negates the density.
     pub fn invert_contrast(&mut self) {
         self.voxels

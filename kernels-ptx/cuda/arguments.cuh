@@ -165,6 +165,51 @@ static_assert(offsetof(Slab, first_section) == 12, "Slab differs from its Rust t
 static_assert(offsetof(Slab, sections) == 16, "Slab differs from its Rust type");
 static_assert(offsetof(Slab, first) == 20, "Slab differs from its Rust type");
 
+#ifndef CUMIRROR_TYPE_Cut
+#define CUMIRROR_TYPE_Cut
+struct alignas(4) Cut {
+    int frame_width;
+    unsigned int half_floats;
+    int side;
+    unsigned int masked;
+    float gain;
+};
+using CutDevice = Cut;
+#endif
+static_assert(sizeof(Cut) == 20, "Cut differs from its Rust type");
+static_assert(alignof(Cut) == 4, "Cut differs from its Rust type");
+static_assert(offsetof(Cut, frame_width) == 0, "Cut differs from its Rust type");
+static_assert(offsetof(Cut, half_floats) == 4, "Cut differs from its Rust type");
+static_assert(offsetof(Cut, side) == 8, "Cut differs from its Rust type");
+static_assert(offsetof(Cut, masked) == 12, "Cut differs from its Rust type");
+static_assert(offsetof(Cut, gain) == 16, "Cut differs from its Rust type");
+
+#ifndef CUMIRROR_TYPE_Corner
+#define CUMIRROR_TYPE_Corner
+struct alignas(4) Corner {
+    int x;
+    int y;
+};
+using CornerDevice = Corner;
+#endif
+static_assert(sizeof(Corner) == 8, "Corner differs from its Rust type");
+static_assert(alignof(Corner) == 4, "Corner differs from its Rust type");
+static_assert(offsetof(Corner, x) == 0, "Corner differs from its Rust type");
+static_assert(offsetof(Corner, y) == 4, "Corner differs from its Rust type");
+
+#ifndef CUMIRROR_TYPE_Frame
+#define CUMIRROR_TYPE_Frame
+struct alignas(8) Frame {
+    cumirror::Image<unsigned int> words;
+    cumirror::Buffer<Corner> corners;
+};
+using FrameDevice = Frame;
+#endif
+static_assert(sizeof(Frame) == 48, "Frame differs from its Rust type");
+static_assert(alignof(Frame) == 8, "Frame differs from its Rust type");
+static_assert(offsetof(Frame, words) == 0, "Frame differs from its Rust type");
+static_assert(offsetof(Frame, corners) == 32, "Frame differs from its Rust type");
+
 #ifndef CUMIRROR_TYPE_Images
 #define CUMIRROR_TYPE_Images
 struct alignas(8) Images {
@@ -423,6 +468,7 @@ static_assert(offsetof(Sums, cells) == 32, "Sums differs from its Rust type");
 
 constexpr int THREADS = 256;
 constexpr int UNPACK_PIXELS_PER_THREAD = 8;
+constexpr float WINDOW_EDGE_PIXELS = 5.0;
 constexpr int BRICK_SIDE = 8;
 constexpr int SCATTER_WARPS = 4;
 constexpr int SCATTER_BLOCKS = 5;

@@ -9,3 +9,4 @@
 #include "scatter.cuh"
 #include "sums.cuh"
 #include "unpack.cuh"
+#include "windows.cuh"

@@ -18,6 +18,8 @@ shared_constants! {
     THREADS: u32 as "int" = 256;
     /// The pixels that one thread unpacks.
     UNPACK_PIXELS_PER_THREAD: u32 as "int" = 8;
+    /// The width of the soft edge with which a window is masked.
+    WINDOW_EDGE_PIXELS: f32 as "float" = 5.0;
     /// The edge of a brick in trilinear and nearest-neighbour insertion.
     BRICK_SIDE: i32 as "int" = 8;
     /// The warps of a block in that insertion, each with a brick.

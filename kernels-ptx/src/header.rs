@@ -14,6 +14,8 @@ fn the_header_is_fresh() {
         .with::<Tap>()
         .with::<Divisor>()
         .with::<Slab>()
+        .with::<Cut>()
+        .with::<Frame>()
         .with::<Images>()
         .with::<Batch>()
         .with::<Tables>()

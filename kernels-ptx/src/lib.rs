@@ -18,7 +18,8 @@ pub use bricks::{bricks, scatter_bricks, slice_bricks};
 pub use constants::*;
 pub use cufft::{Cufft, FftError, FftKind, FftPlan};
 pub use launch::{
-    Footprint, Kernels, Quotients, Scratch, Sections, SliceTasks, Slicing, Sources, Variant,
+    Corner, Cut, Footprint, Frame, Kernels, Quotients, Scratch, Sections, SliceTasks, Slicing,
+    Sources, Variant,
 };
 pub use mirrored::*;
 pub use plain::*;

@@ -71,6 +71,7 @@ pub fn of_formats(failure: cumirror_formats::Error) -> PyErr {
 pub fn keyword(setting: Setting) -> &'static str {
     match setting {
         Setting::PhaseFlipped => "`ctf_phase_flipped`",
+        Setting::Tomograms => "`t`",
         Setting::Class => "`class_`",
         Setting::Rows => "the selection",
         Setting::Label => "`by`",

@@ -81,7 +81,8 @@ impl Table {
 
     /// Until a map is made, nothing is known of whether the CTF will be used.
     fn notices(&self, is_for_map: bool) -> Vec<String> {
-        let is_early = |notice: &Notice| matches!(notice, Notice::CtfUnused);
+        let is_early =
+            |notice: &Notice| matches!(notice, Notice::CtfUnused | Notice::TiltsUnweighted);
         let notices = self.0.notices.iter();
         let notices = notices.filter(|notice| is_for_map || !is_early(notice));
         Vec::from_iter(notices.map(|notice| notice.worded(keyword)))
@@ -98,7 +99,7 @@ impl Table {
     /// Whether a row has a view for each of its tilts.
     #[getter]
     fn has_tilts(&self) -> bool {
-        false //TILTS
+        self.0.tilts.is_some()
     }
 
     #[getter]

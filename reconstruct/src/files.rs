@@ -9,6 +9,11 @@ pub fn flag(setting: Setting) -> &'static str {
     match setting {
         Setting::Datadir => "--datadir",
         Setting::Passthrough => "--passthrough",
+        Setting::Tomograms => "--t",
+        Setting::WholeSeries => "the command tomo",
+        Setting::Binning => "--bin",
+        Setting::MaxTilts => "--max_tilts",
+        Setting::MaxDose => "--max_dose",
         Setting::Ctf => "--ctf (in the xmipp command, --useCTF)",
         Setting::PhaseFlipped => "--ctf_phase_flipped (in the xmipp command, --phaseFlipped)",
         Setting::CsTilt => "--cs-tilt",

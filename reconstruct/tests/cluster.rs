@@ -118,3 +118,18 @@ fn mpi_ranks_make_many_maps_and_subsets() {
         assert!(three.error_against(&one) < 1e-4, "{part}");
     }
 }
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn mpi_ranks_share_out_tilt_images() {
+    let folder = Folder::new();
+    let simulation = "simulate --tomo --o set --box 24 --count 8 --tilts 5 --stacks 2 --snr 1";
+    folder.run(simulation).succeeds();
+    let job = "tomo --i set/optimisation_set.star --b 24 --device cpu";
+    folder.run(&format!("{job} --o one")).succeeds();
+    on_three_ranks(&folder, &format!("{job} --o three")).succeeds();
+    for map in ["merged", "half2"] {
+        let [one, three] = ["one", "three"].map(|name| folder.volume(&format!("{name}/{map}.mrc")));
+        assert!(three.error_against(&one) < 1e-4, "{map}");
+    }
+}

@@ -221,6 +221,17 @@ impl<T: Pod> ImageViewMut<'_, T> {
         })
     }
 
+    /// All the rows, without their padding, for several threads or one scattering read to fill.
+    pub fn rows_mut(&mut self) -> impl ExactSizeIterator<Item = &mut [T]> {
+        let extent = self.0.buffer.extent;
+        let mut rest = self.0.bytes_mut();
+        (0..extent.rows()).map(move |_| {
+            let row;
+            (row, rest) = std::mem::take(&mut rest).split_at_mut(extent.pitch_bytes);
+            elements_mut(row, extent.width)
+        })
+    }
+
     /// Sets the size, to be filled in place, discarding both sides' changes to the old image.
     /// The pixels are zero, or whatever the buffer held there before.
     pub fn set_size(&mut self, width: usize, height: usize) -> Result<()> {

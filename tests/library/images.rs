@@ -68,7 +68,10 @@ on_both! {
         let uploaded = rig.context.statistics().uploaded_bytes;
         twin.copy_to_device(stream)?;
         assert_eq!(rig.context.statistics().uploaded_bytes - uploaded, 4 * 129);
+        (twin.host_mut()?.image.rows_mut().zip(0..)).for_each(|(row, y)| row[128] = y);
+        twin.copy_to_device(stream)?;
         let before = value(&twin)?;
+        assert!(before.image.rows().map(|row| row[128]).eq(0..150));
         launch(&rig.kernels.stamp, stream, (&mut twin,))?;
         twin.copy_part_to_host(|f| f.image.rows(1..3), stream)?;
         let (view, after) = (twin.host()?.image, stamped(before.clone()));

@@ -1,5 +1,6 @@
 //! Where a file's pixels lie and how they are stored, whatever its format.
 
+use cumirror_fourier::Encoding;
 use half::f16;
 
 /// What a header says. A file is a series of sections: a stack's images, or a map's planes.
@@ -45,6 +46,19 @@ pub enum Content {
 }
 
 impl Layout {
+    /// What a read delivers: half floats stay as they are, and all else becomes `f32`.
+    pub fn encoding(&self) -> Encoding {
+        match self.sample {
+            Sample::F16 => Encoding::F16,
+            _ => Encoding::F32,
+        }
+    }
+
+    /// Whether only the header's maximum says that the pixels are unsigned bytes.
+    pub fn is_guessed_unsigned(&self) -> bool {
+        self.bytes == Bytes::GuessedUnsigned
+    }
+
     pub fn section_bytes(&self) -> u64 {
         self.columns as u64 * self.rows as u64 * self.sample.bytes() as u64
     }

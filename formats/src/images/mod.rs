@@ -3,6 +3,7 @@
 mod layout;
 mod maps;
 mod mrc;
+mod picture;
 mod spider;
 mod stack;
 mod stack_writer;
@@ -15,6 +16,7 @@ use crate::error::{At, Result, bail};
 use crate::foreign;
 use layout::Layout;
 pub use maps::{MapFormat, map_side, read_map, write_map};
+pub use picture::Pictures;
 pub use stack::{Stack, StackReader};
 pub use stack_writer::StackWriter;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cumirror_fourier::{Encoding, StackShape};
 
-use super::layout::{ByteOrder, Bytes, Content, Layout, Sample};
+use super::layout::{ByteOrder, Content, Layout, Sample};
 use super::{HEADER_BYTES, parse_layout};
 use crate::error::{Result, bail, ensure};
 use crate::files::{Identity, Input, Stamp, cannot, changed};
@@ -66,21 +66,22 @@ impl Stack {
         }
     }
 
+    /// By its header. A truncated file holds fewer.
+    pub(crate) fn claimed_images(&self) -> u32 {
+        self.layout.sections
+    }
+
     pub(crate) fn identity(&self) -> Identity {
         self.stamp.identity
     }
 
-    /// Whether only its header's maximum says that the pixels are unsigned bytes.
     pub(crate) fn is_guessed_unsigned(&self) -> bool {
-        self.layout.bytes == Bytes::GuessedUnsigned
+        self.layout.is_guessed_unsigned()
     }
 
     /// What a read delivers: half floats stay as they are, and all else becomes `f32`.
     pub fn encoding(&self) -> Encoding {
-        match self.layout.sample {
-            Sample::F16 => Encoding::F16,
-            _ => Encoding::F32,
-        }
+        self.layout.encoding()
     }
 
     /// The size of one image as a read delivers it.
@@ -201,7 +202,7 @@ fn read_images(input: &Input, layout: &Layout, first: u32, out: &mut [u8]) -> Re
     }
 }
 
-fn swap_bytes(encoding: Encoding, pixels: &mut [u8]) {
+pub(super) fn swap_bytes(encoding: Encoding, pixels: &mut [u8]) {
     fn swap<const N: usize>(pixels: &mut [u8]) {
         pixels
             .as_chunks_mut::<N>()

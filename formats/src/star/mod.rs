@@ -9,7 +9,10 @@ mod writer;
 
 use std::path::Path;
 
+use foldhash::HashMap;
+
 use crate::error::{At, Error, Fault, Need, Place, Position, Result, bail, ensure, fault};
+use crate::limits::{MAX_BLOCKS_BYTES, MAX_HEADER_BYTES};
 
 use super::files::Input;
 pub use row::{Column, Row, finite};
@@ -83,8 +86,27 @@ impl Star {
     }
 
     pub fn outline(input: Input) -> Result<Self> {
-        let tables = outline::outline(&input)?;
+        let tables = outline::outline(&input, MAX_HEADER_BYTES)?;
         Ok(Self { input, tables })
+    }
+
+    /// For a file with a block for each tomogram or particle.
+    pub fn open_with_many_blocks(path: &Path) -> Result<Self> {
+        let input = Input::open(path)?;
+        let tables = outline::outline(&input, MAX_BLOCKS_BYTES)?;
+        Ok(Self { input, tables })
+    }
+
+    /// Each wanted table's index by the name of its block, or `None` for a name that two have.
+    pub fn blocks(&self, is_wanted: impl Fn(&Table) -> bool) -> HashMap<String, Option<usize>> {
+        let mut blocks = HashMap::default();
+        let tables = self.tables.iter().enumerate();
+        for (index, table) in tables.filter(|(_, table)| is_wanted(table)) {
+            (blocks.entry(table.block.clone()))
+                .and_modify(|place| *place = None)
+                .or_insert(Some(index));
+        }
+        blocks
     }
 
     pub fn path(&self) -> &Path {
@@ -163,6 +185,18 @@ impl<'a> Sheet<'a> {
     pub fn required(&self, label: &'static str) -> Result<Column> {
         self.column(label)?
             .ok_or_else(|| missing_column(self.path(), label))
+    }
+
+    /// Finds columns that make sense only together.
+    pub fn all_or_none<const N: usize>(
+        &self,
+        labels: [&'static str; N],
+    ) -> Result<Option<[Column; N]>> {
+        if !labels.iter().any(|label| self.table.has(label)) {
+            return Ok(None);
+        }
+        let columns: Result<Vec<_>> = labels.iter().map(|label| self.required(label)).collect();
+        Ok(columns?.try_into().ok())
     }
 
     /// Finds a column, or says what needs it.

@@ -5,7 +5,7 @@ use crate::error::{At, Position, Result, bail, ensure, fault};
 use super::{Chunk, Table, row};
 use crate::files::{Input, excerpt};
 use crate::foreign;
-use crate::limits::{MAX_HEADER_BYTES, MAX_LINE_BYTES, MAX_ROWS};
+use crate::limits::{MAX_LINE_BYTES, MAX_ROWS};
 
 /// A chunk's text and its parsed rows together fit a core's cache.
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -13,14 +13,17 @@ const CHUNK_ROWS: usize = 1024;
 const READ_BYTES: u64 = 256 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-pub fn outline(input: &Input) -> Result<Vec<Table>> {
+pub fn outline(input: &Input, most_header_bytes: usize) -> Result<Vec<Table>> {
     let shown = input.path.display();
     let head = input.head(1024)?;
     ensure!(!head.is_empty(), "{shown} is empty");
     if let Some(kind) = not_plain_text(&head) {
         bail!(Unsupported, "{shown} is {kind}");
     }
-    let mut outline = Outline::default();
+    let mut outline = Outline {
+        most_header_bytes,
+        ..Outline::default()
+    };
     for_each_line(input, |line| outline.take(line))?;
     ensure!(
         outline.state != State::Preamble,
@@ -110,6 +113,7 @@ struct Outline {
     tables: Vec<Table>,
     state: State,
     header_bytes: usize,
+    most_header_bytes: usize,
 }
 
 impl Outline {
@@ -157,10 +161,10 @@ impl Outline {
         }
         self.header_bytes += words.iter().map(|word| word.len() + 1).sum::<usize>();
         ensure!(
-            self.header_bytes <= MAX_HEADER_BYTES,
+            self.header_bytes <= self.most_header_bytes,
             OverLimit,
             "the file's labels and block names exceed the limit of {} MiB",
-            MAX_HEADER_BYTES >> 20
+            self.most_header_bytes >> 20
         );
         Ok(())
     }

@@ -97,7 +97,7 @@ pub struct Row<'r, 't> {
 }
 
 impl<'r, 't> Row<'r, 't> {
-    pub(super) fn new(values: &'r [&'t [u8]]) -> Self {
+    pub fn new(values: &'r [&'t [u8]]) -> Self {
         Self { values }
     }
 
@@ -120,6 +120,21 @@ impl<'r, 't> Row<'r, 't> {
 
     pub fn number_or(&self, column: Option<Column>, default: f64) -> Result<f64> {
         column.map_or(Ok(default), |column| self.number(column))
+    }
+
+    pub fn numbers<const N: usize>(&self, columns: [Column; N]) -> Result<[f64; N]> {
+        self.numbers_or_zero(columns.map(Some))
+    }
+
+    pub fn numbers_or_zero<const N: usize>(
+        &self,
+        columns: [Option<Column>; N],
+    ) -> Result<[f64; N]> {
+        let mut numbers = [0.0; N];
+        for (number, column) in numbers.iter_mut().zip(columns) {
+            *number = self.number_or(column, 0.0)?;
+        }
+        Ok(numbers)
     }
 
     /// Whether the value is this very number. Text is not, and is no error.

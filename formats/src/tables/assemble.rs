@@ -7,7 +7,7 @@ use super::collect::{Collector, ONLY_IMAGE, Tally};
 use super::entry::check_pixel_size;
 use super::locate::Locator;
 use super::set::Source;
-use super::{ParticleSet, Program, dialect, halves, slips};
+use super::{ParticleSet, Program, dialect, halves, slips, tilts};
 use crate::error::{At, Error, Fault, Result, ensure};
 use crate::files::path_of;
 use crate::images::Stack;
@@ -22,7 +22,8 @@ pub fn assemble(mut table: Collector, locator: Locator) -> Result<ParticleSet> {
     for (name, index) in std::mem::take(&mut table.stack_names) {
         names[index as usize] = name;
     }
-    let (stacks, sides) = if table.options.without_images.is_some() {
+    let has_stacks = table.options.without_images.is_none() && table.options.whole_series.is_none();
+    let (stacks, sides) = if !has_stacks {
         let unnumbered = table
             .particles
             .iter_mut()
@@ -55,13 +56,12 @@ pub fn assemble(mut table: Collector, locator: Locator) -> Result<ParticleSet> {
         .label
         .is_some()
         .then(|| table.labels.finish(&mut table.particles));
-    let split = table
-        .options
-        .halves
-        .then(|| halves::assign(&mut table, &names, &stacks));
+    let can_split = !table.options.only_own_halves || table.halves.0.len() > 1;
+    let split =
+        (table.options.halves && can_split).then(|| halves::assign(&mut table, &names, &stacks));
     let split = split.transpose()?;
     table.particles.shrink_to_fit();
-    Ok(ParticleSet {
+    let mut set = ParticleSet {
         particles: table.particles,
         optics,
         stacks,
@@ -73,19 +73,25 @@ pub fn assemble(mut table: Collector, locator: Locator) -> Result<ParticleSet> {
         table_rows: table.table_rows,
         split,
         labels,
+        tilts: None,
         notices: table.notices,
         source: Source {
             stamp: table.stamp,
             locator,
             line: table.line,
             stack_names: names,
+            tilt_images: None,
             tags: if table.options.for_copy {
                 table.tags
             } else {
                 Vec::new()
             },
         },
-    })
+    };
+    if let Some(gathered) = table.gathered {
+        tilts::spread(&mut set, gathered, &table.picks, table.options)?;
+    }
+    Ok(set)
 }
 
 fn check_something_is_left(table: &Collector) -> Result<()> {
@@ -210,6 +216,7 @@ fn finish_optics(
     let usual_side = first_stack
         .map(|stack| stack.side)
         .or(options.without_images)
+        .or(options.whole_series.as_ref().map(|series| series.side))
         .unwrap_or(0);
     let groups = std::mem::take(&mut table.groups);
     let first_used = groups[table.particles[0].optics as usize].pixel_size_angstrom;

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::entry::{Entry, Kin, OpticsKey, Tags, Verdict};
 use super::labels::Labels;
+use super::tilts::{Gathered, Pick};
 use super::{Label, LeftOut, Program, ReadOptions};
 use crate::error::{At, Fault, Result, ensure};
 use crate::files::{Stamp, room_for};
@@ -79,6 +80,9 @@ pub struct Collector<'a> {
     pub tags: Vec<Tags>,
     /// For each particle, if half sets are wanted.
     pub kin: Vec<Kin>,
+    /// For each particle, if they are tomographic.
+    pub picks: Vec<Pick>,
+    pub gathered: Option<Gathered>,
     /// Over all rows, selected or not.
     pub halves: Tally,
     pub classes: Tally,
@@ -129,6 +133,8 @@ impl<'a> Collector<'a> {
             particles,
             rows: Vec::new(),
             tags: Vec::new(),
+            picks: Vec::new(),
+            gathered: None,
             halves: Tally::default(),
             classes: Tally::default(),
             labels: Labels::default(),
@@ -224,7 +230,7 @@ impl<'a> Collector<'a> {
 
     fn sort(&mut self, line: u32, row: u32, verdict: Result<Verdict>) -> Result<()> {
         match verdict {
-            Ok(Verdict::Use(entry)) => self.push(line, row, &entry)?,
+            Ok(Verdict::Use(entry)) => self.push(line, row, entry)?,
             Ok(Verdict::Unselected(_)) => self.left_out.unselected += 1,
             Ok(Verdict::Disabled) => self.left_out.disabled += 1,
             Err(mut error) => {
@@ -241,7 +247,7 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    fn push(&mut self, line: u32, row: u32, entry: &Entry) -> Result<()> {
+    fn push(&mut self, line: u32, row: u32, entry: Entry) -> Result<()> {
         let options = self.options;
         ensure!(
             !entry.stack_name.is_empty() || options.without_images.is_some(),
@@ -278,6 +284,7 @@ impl<'a> Collector<'a> {
             particle.group = self.labels.index_of(label)?;
         }
         self.particles.push(particle);
+        self.picks.extend(entry.pick.map(|pick| *pick));
         Ok(())
     }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::collect::Collector;
 use super::locate::Locator;
 use super::star_rows::{image_name, label_column};
-use super::{ReadOptions, relion, xmipp};
+use super::tilts::Project;
+use super::{ReadOptions, relion, tilts, xmipp};
 use crate::error::{Error, Fault, Need, Result, bail, ensure, fault};
 use crate::files::{excerpt, path_of};
 use crate::images::Stack;
@@ -18,19 +19,29 @@ use crate::star::{Row, Sheet, Star, Table};
 pub fn read<'a>(
     star: &'a Star,
     block: Option<&str>,
+    project: &Project,
     options: &'a ReadOptions,
     locator: &Locator,
 ) -> Result<Collector<'a>> {
     let shown = star.path().display();
     let has_poses = |table: &Table| table.has("rlnAngleRot") || table.has("angleRot");
-    let is_particles =
-        |table: &&Table| has_images(table) || options.without_images.is_some() && has_poses(table);
+    let is_whole = options.whole_series.is_some();
+    let is_particles = |table: &&Table| {
+        let is_picked = table.has("rlnCoordinateX") || table.has("rlnCenteredCoordinateXAngst");
+        has_images(table)
+            || options.without_images.is_some() && has_poses(table)
+            || is_whole && table.has("rlnTomoName") && (is_picked || has_poses(table))
+    };
     let candidates: Vec<_> = star.tables_in(block)?.filter(is_particles).collect();
     let usual = candidates
         .iter()
         .find(|table| table.block.eq_ignore_ascii_case("particles"));
     let Some(&table) = usual.or(candidates.first()) else {
-        refuse_other_kinds(star)?;
+        refuse_other_kinds(star, is_whole)?;
+        ensure!(
+            !is_whole,
+            "{shown} is not a table of tomographic particles: no block has rlnTomoName and coordinates"
+        );
         match options.without_images {
             Some(_) => {
                 bail!("{shown} is not a particle table: there is no rlnAngleRot or angleRot column")
@@ -54,10 +65,14 @@ pub fn read<'a>(
     }
     let sheet = star.sheet(table)?;
     let claim = Claim::of(star)?;
-    if let Some(claim) = claim
-        && !first_image_is_flat(sheet, locator)?
-    {
-        return Err(claim.refusal(star.path()));
+    let are_flat = match is_whole {
+        true => !table.has("rlnTomoName"),
+        false => claim.is_none() || first_image_is_flat(sheet, locator)?,
+    };
+    if are_flat {
+        tilts::refuse_settings(options, star.path(), "lists single images")?;
+    } else if !is_whole && claim != Some(Claim::TiltStacks) {
+        return Err(subtomograms(star.path()));
     }
     // A table that Xmipp has imported may keep RELION's columns beside its own.
     let is_xmipp = match (table.has("rlnImageName"), table.has("image")) {
@@ -75,16 +90,16 @@ pub fn read<'a>(
             return Err(Error::from(Fault::MissingColumn { column, need }).at(star.path()));
         }
     }
-    let mut collector = if is_xmipp {
-        xmipp::read(star, sheet, options, locator)?
-    } else {
-        relion::read(star, sheet, options, locator)?
+    let mut collector = match are_flat {
+        false => tilts::read(star, sheet, project, options, locator)?,
+        true if is_xmipp => xmipp::read(star, sheet, options, locator)?,
+        true => relion::read(star, sheet, None, options, locator)?,
     };
     collector.line = table.line;
     collector.claims_volumes = claim == Some(Claim::Subtomograms);
     collector
         .notices
-        .extend(claim.map(|_| Notice::ImagesAreFlat));
+        .extend(claim.filter(|_| are_flat).map(|_| Notice::ImagesAreFlat));
     collector
         .notices
         .extend(others().next().map(|other| Notice::OtherBlock {
@@ -99,7 +114,7 @@ fn has_images(table: &Table) -> bool {
 }
 
 /// Names the files that list no images for us, but are some other program's particles.
-fn refuse_other_kinds(star: &Star) -> Result<()> {
+fn refuse_other_kinds(star: &Star, is_whole: bool) -> Result<()> {
     let shown = star.path().display();
     let has_prefix = |prefix| star.tables.iter().any(|table| table.has_prefix(prefix));
     ensure!(
@@ -116,10 +131,16 @@ fn refuse_other_kinds(star: &Star) -> Result<()> {
         Unsupported,
         "{shown} is a STOPGAP motive list of subtomograms, which is not supported; give a RELION STAR table of 2D images"
     );
-    match has_prefix("rlnTomo") {
-        true => Err(Claim::TiltStacks.refusal(star.path())),
-        false => Ok(()),
-    }
+    ensure!(
+        !has_prefix("rlnTomoHand") && !has_prefix("rlnTomoTiltSeriesStarFile"),
+        "{shown} is a tomography table of tilt series, not of particles; give the optimisation set"
+    );
+    ensure!(
+        is_whole || !has_prefix("rlnTomo"),
+        Unsupported,
+        "{shown} is a tomography table with no rlnImageName; cut its particles out of the whole tilt series (the command tomo), or extract them as 2D stacks, with relion_tomo_subtomo --stack2d or WarpTools ts_export_particles --2d"
+    );
+    Ok(())
 }
 
 /// What a table's labels say that its images are, if not single 2D ones. Labels outlive
@@ -143,9 +164,6 @@ impl Claim {
                 Self::Subtomograms
             }));
         }
-        if has("rlnTomoVisibleFrames") {
-            return Ok(Some(Self::TiltStacks));
-        }
         let mut are_volumes = has("rlnCtfImage") && has("rlnCoordinateZ");
         if has("rlnImageDimensionality") {
             let sheet = star.sheet_with("rlnImageDimensionality")?;
@@ -156,25 +174,15 @@ impl Claim {
                 false => sheet.map_rows(MAX_OPTICS_GROUPS, is_flat)?.contains(&false),
             };
         }
-        Ok(are_volumes.then_some(Self::Subtomograms))
-    }
-
-    fn refusal(self, table: &Path) -> Error {
-        match self {
-            Self::TiltStacks => fault!(
-                Unsupported,
-                "{} is a tomography table, which is not supported: each row must give one 2D image and its pose",
-                table.display()
-            ),
-            Self::Subtomograms => subtomograms(table),
-        }
+        let are_stacks = has("rlnTomoVisibleFrames").then_some(Self::TiltStacks);
+        Ok(are_volumes.then_some(Self::Subtomograms).or(are_stacks))
     }
 }
 
 pub fn subtomograms(table: &Path) -> Error {
     fault!(
         Unsupported,
-        "{} lists 3D subtomograms, which are not supported",
+        "{} lists 3D subtomograms, which are not supported; extract the particles as 2D stacks, or cut them out of the whole tilt series (the command tomo)",
         table.display()
     )
 }
@@ -186,9 +194,13 @@ fn first_image_is_flat(sheet: Sheet, locator: &Locator) -> Result<bool> {
     };
     let is_flat = sheet.first_row(|row| {
         let (name, image) = image_name(row.text(column))?;
-        let only_image = |path: PathBuf| Stack::open(&path).is_ok_and(|stack| stack.images == 1);
+        // A stack of tilts has one image if the others are hidden.
+        let only_image = |path: PathBuf| {
+            !sheet.table.has("rlnTomoVisibleFrames")
+                && Stack::open(&path).is_ok_and(|stack| stack.images == 1)
+        };
         Ok(image.is_some() || locator.existing(path_of(name)).is_some_and(only_image))
     })?;
     // A faulty row is reported when its turn comes.
-    Ok(is_flat.unwrap_or(true))
+    Ok(is_flat.unwrap_or(!sheet.table.has("rlnTomoVisibleFrames")))
 }

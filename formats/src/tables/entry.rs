@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use crate::error::{Result, ensure};
 use glam::Mat3;
 
+use super::tilts::Pick;
 use crate::limits::MAX_PATH_BYTES;
 use cumirror_fourier::{BeamTilt, Ctf};
 
@@ -50,6 +51,8 @@ pub struct Entry<'t> {
     pub tags: Tags,
     pub kin: Kin,
     pub label: Option<Cow<'t, [u8]>>,
+    /// Of a tomographic particle.
+    pub pick: Option<Box<Pick>>,
     /// Bit `i` is set if the dialect's remark `i` is true of this row.
     pub remarks: u32,
 }
@@ -140,7 +143,7 @@ fn check_microscope(voltage_kilovolts: f32, spherical_aberration_mm: f32) -> Res
     )
 }
 
-fn check_ctf(ctf: &Ctf) -> Result<()> {
+pub fn check_ctf(ctf: &Ctf) -> Result<()> {
     let (u, v) = (ctf.defocus_u_angstrom, ctf.defocus_v_angstrom);
     within("the defocus", u, -1e7..=1e7, " Å")?;
     within("the defocus", v, -1e7..=1e7, " Å")?;
@@ -178,7 +181,7 @@ fn check_ctf(ctf: &Ctf) -> Result<()> {
     Ok(())
 }
 
-fn within(what: &str, value: f32, range: RangeInclusive<f32>, unit: &str) -> Result<()> {
+pub fn within(what: &str, value: f32, range: RangeInclusive<f32>, unit: &str) -> Result<()> {
     ensure!(
         range.contains(&value),
         "{what} is {value}{unit}, but must be between {} and {}",

@@ -54,6 +54,14 @@ impl Locator {
         })
     }
 
+    /// For the names in a second table: this one's places, and then that table's own.
+    pub fn beside(&self, table: &Path) -> Result<Self> {
+        let mut both = self.clone();
+        let own = Self::new(table, None)?.roots.into_iter();
+        (both.roots).extend(own.filter(|root| !self.roots.contains(root)));
+        Ok(both)
+    }
+
     pub fn find(&self, name: &Path) -> Result<PathBuf> {
         Ok(self.search(name, None)?.0)
     }

@@ -16,6 +16,7 @@ mod relion_optics;
 mod set;
 mod slips;
 mod star_rows;
+mod tilts;
 mod writer;
 mod xmipp;
 
@@ -24,6 +25,7 @@ use std::path::Path;
 pub use halves::{Split, SplitOrigin};
 pub use options::{Label, ReadOptions, TiltSign, Weights};
 pub use set::{LeftOut, ParticleSet, Program};
+pub use tilts::{Placement, Site, Tilt, TiltSeries, Tomogram, WholeSeries};
 pub use writer::TableWriter;
 
 use crate::error::{Fault, Result, bail, ensure};
@@ -34,14 +36,18 @@ use crate::star::Star;
 use crate::threads::in_pool;
 use crate::{foreign, images};
 use locate::Locator;
+use tilts::Project;
 
 /// Enough of a file to tell its kind by.
 const HEAD_BYTES: usize = 64 << 10;
 
 /// Reads a table and checks it against its stacks' headers. The contents decide the format.
 ///
-/// `BLOCK@FILE` reads one block of a STAR file.
+/// `BLOCK@FILE` reads one block of a STAR file. An optimisation set stands for the particles and
+/// the tomograms that it names.
 pub fn read_particles(path: &Path, options: &ReadOptions) -> Result<ParticleSet> {
+    let series = options.whole_series.as_ref();
+    series.map(WholeSeries::cutting).transpose()?;
     let (block, path) = if path.exists() {
         (None, path)
     } else {
@@ -59,6 +65,7 @@ fn read(path: &Path, block: Option<&str>, options: &ReadOptions) -> Result<Parti
             block.is_none(),
             "{shown} is a cryoSPARC table, which has no blocks"
         );
+        tilts::refuse_settings(options, path, "is a cryoSPARC table")?;
         return assemble::assemble(cryosparc::read(path, input, options, &locator)?, locator);
     }
     let star = match Star::outline(input) {
@@ -80,7 +87,24 @@ fn read(path: &Path, block: Option<&str>, options: &ReadOptions) -> Result<Parti
         }
         .into());
     }
-    let collector = dialect::read(&star, block, options, &locator)?;
+    let project = Project::read(&star, options, &locator)?;
+    let Some(particles) = &project.particles else {
+        return read_star(&star, block, &project, options, locator);
+    };
+    let (star, locator) = (Star::open(particles)?, locator.beside(particles)?);
+    let mut set = read_star(&star, block, &project, options, locator)?;
+    set.side_files.push(path.to_owned());
+    Ok(set)
+}
+
+fn read_star(
+    star: &Star,
+    block: Option<&str>,
+    project: &Project,
+    options: &ReadOptions,
+    locator: Locator,
+) -> Result<ParticleSet> {
+    let collector = dialect::read(star, block, project, options, &locator)?;
     star.input.check_unchanged()?;
     assemble::assemble(collector, locator)
 }

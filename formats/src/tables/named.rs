@@ -26,12 +26,10 @@ impl ParticleSet {
                 }
             } else {
                 let star = Star::outline(Input::reopen(&self.table, self.source.stamp)?)?;
-                for sheet in star
-                    .tables
-                    .iter()
-                    .filter_map(|table| star.sheet(table).ok())
-                {
-                    names.extend(names_in(sheet)?);
+                add_from_star(&star, &mut names)?;
+                // The tables of tomograms and tilts name volumes and images of their own.
+                for path in self.side_files.iter().filter(|_| self.tilts.is_some()) {
+                    add_from_star(&Star::open_with_many_blocks(path)?, &mut names)?;
                 }
             }
             for name in &self.source.stack_names {
@@ -45,6 +43,12 @@ impl ParticleSet {
             let mut files = vec![self.table.clone()];
             files.extend(self.side_files.iter().cloned());
             files.extend(self.stacks.iter().map(|stack| stack.path.clone()));
+            let tilts = self
+                .source
+                .tilt_images
+                .iter()
+                .flat_map(|all| &all.recordings);
+            files.extend(tilts.map(|tilt| tilt.file.path.clone()));
             files.par_extend(found);
             Ok(files)
         })
@@ -55,6 +59,17 @@ fn add(names: &mut Names, name: &[u8]) {
     if !names.contains(name) {
         names.insert(name.into());
     }
+}
+
+fn add_from_star(star: &Star, names: &mut Names) -> Result<()> {
+    for sheet in star
+        .tables
+        .iter()
+        .filter_map(|table| star.sheet(table).ok())
+    {
+        names.extend(names_in(sheet)?);
+    }
+    Ok(())
 }
 
 fn names_in(sheet: Sheet) -> Result<Names> {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::tilts::{Tilt, WholeSeries};
 use crate::error::Need;
 use crate::setting::Setting;
 
@@ -13,6 +14,15 @@ pub struct ReadOptions {
     pub datadir: Option<PathBuf>,
     /// A second cryoSPARC file, with the fields that the first lacks.
     pub passthrough: Option<PathBuf>,
+    /// The table of tomograms, for tomographic particles. It overrules the one that
+    /// an optimisation set names.
+    pub tomograms: Option<PathBuf>,
+    /// Cut tomographic particles out of the tilt images, and ignore any stacks of theirs.
+    pub whole_series: Option<WholeSeries>,
+    /// Of each tilt series, keep only so many tilts: the least exposed, hidden or not.
+    pub max_tilts: Option<usize>,
+    /// Keep only the tilts that were taken after at most so many electrons per Å².
+    pub max_dose: Option<f64>,
     /// Read the CTF and the aberrations.
     pub ctf: bool,
     /// The user says that the images are phase-flipped. It only decides a notice.
@@ -29,6 +39,8 @@ pub struct ReadOptions {
     pub first: Option<usize>,
     /// Put every particle in a half set.
     pub halves: bool,
+    /// With `halves`: make no split where the table has none.
+    pub only_own_halves: bool,
     /// With `halves`: the sets are the first and the second half of the list, as in Xmipp.
     pub halves_by_order: bool,
     /// Sort the particles into groups by this. See [`ParticleSet::labels`](super::ParticleSet::labels).
@@ -56,6 +68,17 @@ impl ReadOptions {
             .or(self.fallback_pixel_size_angstrom)
     }
 
+    /// The images' pixels along one voxel of the map that is meant: 1, except for whole series.
+    pub fn binning(&self) -> f64 {
+        (self.whole_series.as_ref()).map_or(1.0, |series| series.binning)
+    }
+
+    /// Whether a tilt is within the limits on number and dose.
+    pub(super) fn admits(&self, tilt: &Tilt) -> bool {
+        self.max_tilts.is_none_or(|most| tilt.order < most)
+            && self.max_dose.is_none_or(|most| tilt.exposure <= most)
+    }
+
     /// What needs each row's class, if anything does.
     pub(super) fn class_need(&self) -> Option<Need> {
         let by_class = self.label == Some(Label::Class);
@@ -69,6 +92,8 @@ impl ReadOptions {
             (self.subset.is_some(), Setting::Subset),
             (self.class.is_some(), Setting::Class),
             (self.first.is_some(), Setting::First),
+            (self.max_tilts.is_some(), Setting::MaxTilts),
+            (self.max_dose.is_some(), Setting::MaxDose),
         ];
         Vec::from_iter(
             settings

@@ -10,15 +10,20 @@ use super::halves::{kin_key, site_key};
 use super::locate::Locator;
 use super::relion_optics::{self, ImageStates, MAGNIFICATION, OpticsTable, Shared, SharedColumns};
 use super::star_rows::{Angles, Choices, Unapplied, collect_rows, image_name, label_column};
+use super::tilts::{Catalogue, PickColumns};
 use super::{Program, ReadOptions};
 use crate::error::{Error, Fault, Need, Result, bail, ensure, fault};
 use crate::limits::MAX_OPTICS_GROUPS;
 use crate::notice::Notice;
 use crate::star::{Column, Row, Sheet, Star};
 
+const ANGLES: [&str; 3] = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"];
+
+/// With a catalogue of tomograms, each row is a tomographic particle.
 pub fn read<'a>(
     star: &'a Star,
     sheet: Sheet<'a>,
+    catalogue: Option<&Catalogue>,
     options: &'a ReadOptions,
     locator: &Locator,
 ) -> Result<Collector<'a>> {
@@ -30,7 +35,27 @@ pub fn read<'a>(
         options,
     )?;
     let optics_sheet = find_optics(star, sheet.table.line)?;
-    let columns = Columns::find(sheet, optics_sheet, &mut collector, locator)?;
+    if let Some(catalogue) = catalogue {
+        let picks = PickColumns::find(sheet, optics_sheet, catalogue, &mut collector)?;
+        // A particle that has only been picked has no angles, or the subtomogram's alone.
+        if !sheet.table.has(ANGLES[1]) && !sheet.table.has("rlnTomoSubtomogramTilt") {
+            collector.notices.push(Notice::NotAligned);
+        }
+        let angles = Angles::or_zero(sheet, ANGLES)?;
+        let mut columns = Columns::find(sheet, optics_sheet, angles, &mut collector)?;
+        columns.origin = [Origin::Absent; 2];
+        columns.image.take_if(|_| options.whole_series.is_some());
+        collect_rows(sheet, &mut collector, |row| match columns.verdict(row)? {
+            Verdict::Use(entry) => picks.complete(row, entry),
+            other => Ok(other),
+        })?;
+        return Ok(collector);
+    }
+    let angles = Angles::find(sheet, ANGLES)?;
+    let columns = Columns::find(sheet, optics_sheet, angles, &mut collector)?;
+    if let Some(optics) = optics_sheet.filter(|_| options.ctf) {
+        relion_optics::attach_mtfs(optics, &mut collector, locator)?;
+    }
 
     let has = |label| {
         sheet.table.has(label) || optics_sheet.is_some_and(|optics| optics.table.has(label))
@@ -115,8 +140,8 @@ impl Columns {
     fn find(
         sheet: Sheet,
         optics_sheet: Option<Sheet>,
+        angles: Angles,
         collector: &mut Collector,
-        locator: &Locator,
     ) -> Result<Self> {
         let options = collector.options;
         let origin = |angstrom, pixels| {
@@ -127,8 +152,9 @@ impl Columns {
             })
         };
         let mut shared = SharedColumns::find(sheet, options)?;
-        let optics = optics_sheet
-            .map(|sheet| relion_optics::read(sheet, shared.has_pixel_size(), collector, locator));
+        let has_pixel_size = shared.has_pixel_size() || options.whole_series.is_some();
+        let optics =
+            optics_sheet.map(|sheet| relion_optics::read(sheet, has_pixel_size, collector));
         let optics = optics.transpose()?;
         let mut group_labels = Vec::new();
         if let (Some(label), Some(optics)) = (label_column(options), optics_sheet)
@@ -149,7 +175,7 @@ impl Columns {
         }
         Ok(Self {
             image: sheet.column("rlnImageName")?,
-            angles: Angles::find(sheet, ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"])?,
+            angles,
             origin: [
                 origin("rlnOriginXAngst", "rlnOriginX")?,
                 origin("rlnOriginYAngst", "rlnOriginY")?,
@@ -220,6 +246,7 @@ impl Columns {
             tags: self.choices.checked_tags(row)?,
             kin: self.kin.read(row, stack_name)?,
             label: self.choices.label(row).or_else(group_label),
+            pick: None,
             remarks,
         })
     }
@@ -273,7 +300,7 @@ struct KinColumns {
 impl KinColumns {
     fn find(sheet: Sheet) -> Result<Self> {
         Ok(Self {
-            micrograph: sheet.column("rlnMicrographName")?,
+            micrograph: (sheet.column("rlnMicrographName")?).or(sheet.column("rlnTomoName")?),
             filament: sheet.column("rlnHelicalTubeID")?,
             original: sheet.column("rlnImageOriginalName")?,
             particle: sheet.column("rlnTomoParticleName")?,

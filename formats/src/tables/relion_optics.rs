@@ -124,7 +124,6 @@ pub fn read(
     sheet: Sheet,
     rows_have_pixel_size: bool,
     collector: &mut Collector,
-    locator: &Locator,
 ) -> Result<OpticsTable> {
     let options = collector.options;
     let column = |label| sheet.column(label);
@@ -172,9 +171,6 @@ pub fn read(
         "{}: the optics table has no rows",
         sheet.place(sheet.table.line)
     );
-    if let Some(names) = with_ctf("rlnMtfFileName")? {
-        attach_mtfs(sheet, names, collector, locator)?;
-    }
     Ok(table)
 }
 
@@ -212,7 +208,8 @@ impl ImageStates {
             ),
             ("rlnCtfDataAreCtfCorrected", true, Notice::AlreadyCorrected),
         ] {
-            if let Some(column) = sheet.column(label)?.filter(|_| options.ctf && is_news) {
+            let applies = options.ctf && options.whole_series.is_none();
+            if let Some(column) = sheet.column(label)?.filter(|_| applies && is_news) {
                 states.push((column, collector.remark(notice)));
             }
         }
@@ -267,12 +264,10 @@ fn read_zernike(row: &Row, column: Option<Column>) -> Result<Vec<f64>> {
 }
 
 /// Groups that all name one file need no correction, and the file is then not even opened.
-fn attach_mtfs(
-    sheet: Sheet,
-    names: Column,
-    collector: &mut Collector,
-    locator: &Locator,
-) -> Result<()> {
+pub fn attach_mtfs(sheet: Sheet, collector: &mut Collector, locator: &Locator) -> Result<()> {
+    let Some(names) = sheet.column("rlnMtfFileName")? else {
+        return Ok(());
+    };
     let (mut first, mut differ) = (None, false);
     sheet.map_rows(MAX_OPTICS_GROUPS, |row| {
         differ |= first.get_or_insert_with(|| row.text(names).to_vec()) != row.text(names);

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use cumirror_fourier::{
-    ImageReader, ImageSource, Optics, Particles, SourceError, StackShape, View,
+    ImageReader, ImageSource, Optics, Particles, SourceError, StackShape, View, Windows,
 };
 
 use super::entry::Tags;
 use super::halves::Split;
 use super::locate::Locator;
+use super::tilts::{TiltImages, TiltSeries};
 use crate::error::{Place, Position, fault};
 use crate::files::Stamp;
 use crate::images::{Stack, StackReader};
@@ -19,7 +20,7 @@ use crate::notice::Notice;
 #[non_exhaustive]
 pub struct ParticleSet {
     /// In table order; never empty. A view's `line` is the table's line or, in a binary table, its
-    /// row, from 1.
+    /// row, from 1. A tomographic particle has a view for each of its tilts.
     pub particles: Vec<View>,
     /// For each of `particles`, its row among all the table's, from 0.
     pub rows: Vec<u32>,
@@ -27,13 +28,14 @@ pub struct ParticleSet {
     pub table_rows: usize,
     /// In table order. A group that no particle uses is kept.
     pub optics: Vec<Optics>,
-    /// In order of first use. Empty if the table was read without its images.
+    /// In order of first use. Empty if the table was read without its images, or for whole series.
     pub stacks: Vec<Stack>,
-    /// The table's file.
+    /// The table's file: for an optimisation set, the one that lists the particles.
     pub table: PathBuf,
     /// Whose conventions the table follows.
     pub program: Program,
-    /// What else was read: a passthrough file, a group's files, MTF curves, CTF models.
+    /// What else was read: a passthrough file, a group's files, MTF curves, CTF models, an
+    /// optimisation set, and the tables of tomograms and tilts.
     pub side_files: Vec<PathBuf>,
     /// The rows that are not among `particles`.
     pub left_out: LeftOut,
@@ -42,6 +44,8 @@ pub struct ParticleSet {
     /// The different labels, if they were asked for: numbers in ascending order, and then other
     /// text. A view's `group` is its index here.
     pub labels: Option<Vec<String>>,
+    /// For tomographic particles: their tomograms, and which tilt each view is.
+    pub tilts: Option<TiltSeries>,
     /// What the user should know about how the table was read.
     pub notices: Vec<Notice>,
     pub(super) source: Source,
@@ -56,6 +60,8 @@ pub(super) struct Source {
     pub line: u32,
     /// The names of the stacks as the table gives them.
     pub stack_names: Vec<Box<[u8]>>,
+    /// What whole series have in place of stacks.
+    pub tilt_images: Option<TiltImages>,
     /// For each particle, if the table was read for a copy.
     pub tags: Vec<Tags>,
 }
@@ -66,10 +72,32 @@ impl ParticleSet {
         Particles::new(&self.particles, &self.optics)
     }
 
+    /// How many rows are in use. That is fewer than the views where each has several tilts.
+    pub fn particle_count(&self) -> usize {
+        (self.tilts.as_ref()).map_or(self.particles.len(), |tilts| tilts.sites.len())
+    }
+
+    /// For each group, its particles in each half set. One counts unless all its views are among
+    /// the `skipped`, which ascend.
+    pub fn census(&self, skipped: &[usize]) -> Vec<[usize; 2]> {
+        let (mut counts, mut last) = (vec![[0; 2]; self.labels.as_ref().map_or(1, Vec::len)], None);
+        for (index, (view, &row)) in self.particles.iter().zip(&self.rows).enumerate() {
+            if skipped.binary_search(&index).is_err() && last.replace(row) != Some(row) {
+                counts[view.group as usize][usize::from(view.half)] += 1;
+            }
+        }
+        counts
+    }
+
     /// Names a particle for a message: "run.star, line 12: image 3 of a.mrcs".
     pub fn describe(&self, index: usize) -> String {
         let particle = &self.particles[index];
         let place = self.program.place(&self.table, particle.line);
+        if let Some(images) = &self.source.tilt_images {
+            let tilt = &images.recordings[particle.stack as usize];
+            let (number, shown) = (tilt.image + 1, tilt.file.path.display());
+            return format!("{place}: its window of image {number} of {shown}");
+        }
         let number = u64::from(particle.image) + 1;
         match self.stacks.get(particle.stack as usize) {
             Some(stack) => format!("{place}: image {number} of {}", stack.path.display()),
@@ -106,28 +134,40 @@ impl Program {
 pub struct LeftOut {
     /// In another subset or class, or not among the rows asked for.
     pub unselected: usize,
-    /// Switched off in the table.
+    /// Switched off in the table, or with no tilt in use.
     pub disabled: usize,
     /// Holding a NaN or infinite number, where those are to be skipped.
     pub bad: usize,
     /// After the last of the first particles that were asked for.
     pub beyond_first: usize,
+    /// Near the edge of every tilt image, or beyond it.
+    pub outside: usize,
 }
 
 impl LeftOut {
     /// For any reason.
     pub fn total(&self) -> usize {
-        self.unselected + self.disabled + self.bad + self.beyond_first
+        self.unselected + self.disabled + self.bad + self.beyond_first + self.outside
     }
 }
 
 impl ImageSource for ParticleSet {
     fn stacks(&self) -> Vec<StackShape> {
-        self.stacks.iter().map(Stack::shape).collect()
+        match self.windows() {
+            Some(windows) => windows.stacks(),
+            None => self.stacks.iter().map(Stack::shape).collect(),
+        }
     }
 
     fn reader(&self) -> Box<dyn ImageReader + '_> {
-        Box::new(SetReader(&self.stacks, StackReader::new()))
+        match self.windows() {
+            Some(windows) => windows.into_reader(),
+            None => Box::new(SetReader(&self.stacks, StackReader::new())),
+        }
+    }
+
+    fn windows(&self) -> Option<Windows<'_>> {
+        self.source.tilt_images.as_ref().map(TiltImages::windows)
     }
 }
 

@@ -55,8 +55,8 @@ pub fn image_name(text: &[u8]) -> Result<(&[u8], Option<u32>)> {
 
 /// The columns of the three Euler angles.
 pub struct Angles {
-    rot: Column,
-    tilt: Column,
+    rot: Option<Column>,
+    tilt: Option<Column>,
     psi: Option<Column>,
 }
 
@@ -71,14 +71,26 @@ impl Angles {
             })
         };
         Ok(Self {
-            rot: required(rot)?,
-            tilt: required(tilt)?,
+            rot: Some(required(rot)?),
+            tilt: Some(required(tilt)?),
+            psi: sheet.column(psi)?,
+        })
+    }
+
+    /// Any that is missing is 0.
+    pub fn or_zero(sheet: Sheet, [rot, tilt, psi]: [&'static str; 3]) -> Result<Self> {
+        Ok(Self {
+            rot: sheet.column(rot)?,
+            tilt: sheet.column(tilt)?,
             psi: sheet.column(psi)?,
         })
     }
 
     pub fn rotation(&self, row: &Row) -> Result<Mat3> {
-        let angle = |column: Column| {
+        let angle = |column: Option<Column>| {
+            let Some(column) = column else {
+                return Ok(0.0);
+            };
             let degrees = row.number(column)?;
             ensure!(
                 degrees != -999.0,
@@ -87,8 +99,7 @@ impl Angles {
             );
             Ok(degrees)
         };
-        let (rot, tilt) = (angle(self.rot)?, angle(self.tilt)?);
-        let psi = self.psi.map_or(Ok(0.0), angle)?;
+        let (rot, tilt, psi) = (angle(self.rot)?, angle(self.tilt)?, angle(self.psi)?);
         Ok(euler_rotation(rot, tilt, psi).as_mat3())
     }
 }

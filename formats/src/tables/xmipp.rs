@@ -142,6 +142,7 @@ impl Columns {
             tags: self.choices.checked_tags(row)?,
             kin: Kin::default(),
             label: self.choices.label(row),
+            pick: None,
             remarks: self.unapplied.remarks(row) | model.map_or(0, |model| model.remarks),
         };
         if row.flag_or(self.flip, false)? {

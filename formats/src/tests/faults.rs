@@ -260,8 +260,8 @@ fn selections_that_leave_nothing() {
 
 #[test]
 fn other_kinds_of_table_are_named() {
-    let tomography = "t is a tomography table, which is not supported: each row must give one 2D image and its pose";
-    let subtomograms = "t lists 3D subtomograms, which are not supported";
+    let tomography = "t: this is a tomography table, whose tilts are described elsewhere; give the optimisation set instead, or the table of tomograms with `tomograms`";
+    let subtomograms = "t lists 3D subtomograms, which are not supported; extract the particles as 2D stacks, or cut them out of the whole tilt series (the command tomo)";
     let whole = |table: Loop| table.all("rlnImageName", "a.mrcs");
     let general = |value| {
         format!(
@@ -276,13 +276,6 @@ fn other_kinds_of_table_are_named() {
             (
                 whole(legacy())
                     .all("rlnTomoVisibleFrames", "[1,1]")
-                    .to_string(),
-                tomography,
-            ),
-            (
-                legacy()
-                    .without("rlnImageName")
-                    .all("rlnTomoName", "a")
                     .to_string(),
                 tomography,
             ),

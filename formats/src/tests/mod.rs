@@ -16,6 +16,8 @@ mod selections;
 mod shared_data;
 mod slips;
 mod stacks;
+mod tilts;
+mod whole_series;
 mod writers;
 mod xmipp;
 
@@ -154,7 +156,7 @@ fn numbers(particle: &View) -> Vec<f32> {
         &particle.rotation.to_cols_array()[..],
         &particle.shift_pixels,
         &ctf,
-        &[particle.weight],
+        &[particle.weight, particle.dose.electrons_per_square_angstrom],
     ]
     .concat()
 }

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use super::fixtures::{self as make, IMAGES, Loop, Mrc, SIDE};
 use cumirror_formats::{
-    ParticleSet, ReadOptions, Stack, StackReader, Weights, read_fsc, read_list, read_map,
-    read_particles,
+    ParticleSet, ReadOptions, Stack, StackReader, Weights, WholeSeries, read_fsc, read_list,
+    read_map, read_particles,
 };
-use cumirror_fourier::Map;
+use cumirror_fourier::{ImageSource, Map};
 
 /// Divides an input into the file itself, and a second one that it can name as `side`.
 const SEPARATOR: &[u8] = b"\n====\n";
@@ -19,6 +19,8 @@ const SEPARATOR: &[u8] = b"\n====\n";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Parser {
     Relion,
+    Tilts,
+    Series,
     Xmipp,
     CryoSparc,
     Csdat,
@@ -31,8 +33,10 @@ pub enum Parser {
 }
 
 impl Parser {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Relion,
+        Self::Tilts,
+        Self::Series,
         Self::Xmipp,
         Self::CryoSparc,
         Self::Csdat,
@@ -71,6 +75,38 @@ impl Parser {
                     make::mtf(0.25).to_string().as_bytes(),
                 ),
             ],
+            Self::Tilts => {
+                let particles = make::stacks_table(&make::tilt_optics(), &make::picks());
+                let angles = make::with_tilts(&make::tomograms(), make::tilt_angles);
+                let matrices = make::with_tilts(&make::tomograms(), |series| {
+                    make::tilt_matrices(series, series == 0)
+                });
+                let set = make::optimisation_set("side", "side");
+                vec![
+                    with_side(table(131, particles.clone()), angles.as_bytes()),
+                    with_side(table(17, set), (particles + &matrices).as_bytes()),
+                ]
+            }
+            Self::Series => {
+                let picks = make::bare_picks()
+                    .without("rlnTomoParticleName")
+                    .to_string();
+                let moves = make::trajectories(|row| row.to_string());
+                let set =
+                    make::optimisation_set("side", "side") + "_rlnTomoTrajectoriesFile side\n";
+                let nodes = format!("[{}]", ["0.5"; 32].join(","));
+                let splines = make::with_tilts(&make::deformed("spline"), |series| {
+                    make::tilt_angles(series).all("rlnTomoDeformationCoefficients", &nodes)
+                });
+                let named = make::with_tilts(&make::tomograms(), |series| {
+                    let name = |tilt| format!("{}@series.st", tilt + 1);
+                    make::tilt_matrices(series, false).with("rlnMicrographName", name)
+                });
+                vec![
+                    with_side(table(129, picks.clone()), splines.as_bytes()),
+                    with_side(table(35, set), (picks + &named + &moves).as_bytes()),
+                ]
+            }
             Self::Xmipp => {
                 let rich = make::xmd()
                     .with("flip", |row| row % 2)
@@ -180,6 +216,14 @@ impl Default for Probe {
             &make::spider(SIDE, &make::pixels(SIDE * SIDE * IMAGES), true, true),
         );
         probe.write("mtf.star", make::mtf(0.5).to_string().as_bytes());
+        for (name, stack) in make::tilt_stacks() {
+            probe.write(name, &stack);
+        }
+        let series = Mrc {
+            mode: 1,
+            ..make::TILT_IMAGES
+        };
+        probe.write("series.st", &series.filled());
         probe
     }
 }
@@ -196,8 +240,10 @@ impl Probe {
     /// Panics if the reader does, or returns nonsense. Says whether the input was accepted.
     pub fn run(&self, parser: Parser, input: &[u8]) -> bool {
         match parser {
-            Parser::Relion | Parser::Xmipp => self.table(input, false),
-            Parser::CryoSparc | Parser::Csdat | Parser::Group => self.table(input, true),
+            Parser::Relion | Parser::Tilts | Parser::Series | Parser::Xmipp => {
+                self.table(parser, input, false)
+            }
+            Parser::CryoSparc | Parser::Csdat | Parser::Group => self.table(parser, input, true),
             Parser::List => {
                 let list = accepted(read_list(&self.write("input", input)));
                 list.inspect(|list| assert!(list.len() <= input.len()))
@@ -216,7 +262,7 @@ impl Probe {
                 let fsc = accepted(read_fsc(&self.write("side", input)));
                 assert!(fsc.iter().flatten().all(|value| value.abs() <= 1.0));
                 let table = rich_optics().and(&make::particles());
-                self.particles(table.as_bytes(), 1) | fsc.is_some()
+                self.particles(parser, table.as_bytes(), 1) | fsc.is_some()
             }
             Parser::Mrc | Parser::Spider => {
                 let path = self.write("input", input);
@@ -238,7 +284,7 @@ impl Probe {
         }
     }
 
-    fn table(&self, input: &[u8], has_header: bool) -> bool {
+    fn table(&self, parser: Parser, input: &[u8], has_header: bool) -> bool {
         let Some((&options, rest)) = input.split_first() else {
             return false;
         };
@@ -257,14 +303,14 @@ impl Probe {
             bytes
         };
         self.write("side", &confined(side));
-        self.particles(&confined(main), options)
+        self.particles(parser, &confined(main), options)
     }
 
     #[allow(
         clippy::field_reassign_with_default,
         reason = "the fuzzers are outside the crate"
     )]
-    fn particles(&self, table: &[u8], options: u8) -> bool {
+    fn particles(&self, parser: Parser, table: &[u8], options: u8) -> bool {
         let on = move |bit: u8| options >> bit & 1 == 1;
         let has_weight = memchr::memmem::find(table, b"_weight").is_some();
         let weights = if has_weight {
@@ -281,7 +327,17 @@ impl Probe {
         options.skip_bad = on(5);
         options.weights = if on(6) { weights } else { Weights::None };
         options.fallback_pixel_size_angstrom = on(6).then_some(1.5);
-        options.passthrough = on(7).then(|| self.0.path().join("side"));
+        let side = on(7).then(|| self.0.path().join("side"));
+        if parser == Parser::Series {
+            let mut series = WholeSeries::new(8);
+            series.binning = if on(5) { 1.5 } else { 1.0 };
+            (options.whole_series, options.only_own_halves) = (Some(series), true);
+        }
+        if matches!(parser, Parser::Tilts | Parser::Series) {
+            (options.tomograms, options.max_tilts) = (side, on(4).then_some(2));
+        } else {
+            options.passthrough = side;
+        }
         let set = accepted(read_particles(&self.write("input", table), &options));
         set.inspect(|set| check_set(set, &options)).is_some()
     }
@@ -316,18 +372,28 @@ fn check_set(set: &ParticleSet, options: &ReadOptions) {
             );
         }
     }
-    let mut reader = StackReader::new();
+    let (stacks, mut reader) = (set.stacks(), set.reader());
     for particle in &set.particles {
-        let stack = &set.stacks[particle.stack as usize];
+        let stack = stacks[particle.stack as usize];
         assert_eq!(stack.side, set.optics[particle.optics as usize].side);
         reader
-            .read(stack, particle.image, &mut vec![0; stack.image_bytes()])
+            .read(
+                particle.stack,
+                particle.image,
+                &mut vec![0; stack.image_bytes()],
+            )
             .unwrap();
-        assert!((particle.rotation.determinant() - 1.0).abs() < 1e-4);
+        let determinant = particle.rotation.determinant();
+        match set.tilts {
+            // A tilt's matrix is used as it is given.
+            Some(_) => assert!((determinant.abs() - 1.0).abs() < 5e-3),
+            None => assert!((determinant - 1.0).abs() < 1e-4),
+        }
         assert!(particle.shift_pixels.iter().all(|shift| shift.is_finite()));
         assert!(particle.weight >= 0.0 && particle.half < 2);
         assert!(!options.ctf || particle.ctf.voltage_kilovolts > 0.0);
     }
     let has_half = |half| set.particles.iter().any(|particle| particle.half == half);
-    assert!(!options.halves || has_half(0) && has_half(1));
+    assert!(set.split.is_none() || set.left_out.outside > 0 || has_half(0) && has_half(1));
+    assert!(set.split.is_some() == options.halves || options.only_own_halves);
 }

@@ -30,7 +30,7 @@ fn the_clean_table_gives_the_values_written() {
     assert!(particle.rotation.col(2).abs_diff_eq(z_axis, 1e-6));
     let (angle, phase) = (60f32.to_radians(), 90f32.to_radians());
     let expected = [
-        -0.25, 0.0, 11000.0, 9900.0, angle, phase, 300.0, 2.7, 0.1, 50.0, 0.5, 1.0,
+        -0.25, 0.0, 11000.0, 9900.0, angle, phase, 300.0, 2.7, 0.1, 50.0, 0.5, 1.0, 0.0,
     ];
     assert_relative_eq!(numbers(particle)[9..], expected[..]);
     assert_eq!(
@@ -198,6 +198,7 @@ fn selection_counts_what_it_leaves_out() {
     assert_eq!(
         set.left_out,
         LeftOut {
+            outside: 0,
             unselected: 3,
             bad: 1,
             beyond_first: 6,

@@ -74,6 +74,8 @@ pub struct Budget<'a, B> {
     pub sizes: &'a [(Shape, Range<usize>)],
     /// Whether the images go through a ring of uploads.
     pub is_read: bool,
+    /// What each back end's ring of frames takes, if the images are cut out of such.
+    pub frames: Needs,
     /// For each back end.
     pub threads: usize,
     pub groups: u32,
@@ -232,6 +234,7 @@ impl<B: Backend> Budget<'_, B> {
         let ring = slot * (usize::from(self.is_read) * first.feeding(batching).slots);
         let mut each = kept(first, &self.finishing, part, self.sums())
             + ring
+            + self.frames
             + first.inserter_needs(shape, part.held, batching);
         each.host_bytes = (each * self.backends.len()).host_bytes;
         each + shape.aberration_tables().on_host() + self.lasting(keeping)

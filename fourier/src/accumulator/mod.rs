@@ -2,6 +2,7 @@
 
 mod budget;
 mod finish;
+mod frames;
 mod maps;
 mod pipeline;
 mod plan;

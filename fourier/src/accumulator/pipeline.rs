@@ -12,7 +12,7 @@ use cumirror_kernels::Shell;
 
 use super::schedule::{Batches, Catalogue};
 use crate::backend::{Backend, Batching, Chunk, Inserter, Pixels};
-use crate::images::{DeviceImages, ImageSource};
+use crate::images::{DeviceImages, ImageSource, Windows};
 use crate::memory::Room;
 use crate::model::{Imaging, Shape};
 use crate::threads::{join, spawn};
@@ -89,6 +89,8 @@ pub struct Feed<'a, 't> {
     pub images: &'a dyn ImageSource,
     /// The images, if they need no reading.
     pub resident: Option<&'a DeviceImages<'a>>,
+    /// The images, if they are cut out of frames.
+    pub windows: Option<Windows<'a>>,
     pub imaging: &'a Imaging<'a>,
     /// What the sums hold.
     pub shell: Shell,
@@ -106,8 +108,8 @@ impl<'t> Feed<'_, 't> {
     /// Runs until no batch is left, or the tally stops. Returns when the first image could be
     /// taken, and when the last was in the sums. After an error the sums are unsound.
     pub fn run<B: Backend>(&self, backend: &B, sums: &mut [B::Sums]) -> Result<[Instant; 2]> {
-        let result = match self.resident {
-            Some(images) => self.insert(backend, sums, |push| {
+        let result = match (self.resident, &self.windows) {
+            (Some(images), _) => self.insert(backend, sums, |push| {
                 for (first, run) in self
                     .batches
                     .chunks()
@@ -125,14 +127,15 @@ impl<'t> Feed<'_, 't> {
                 }
                 Ok(())
             }),
-            None => self.run_ring(backend, sums),
+            (None, Some(windows)) => self.run_frames(windows, backend, sums),
+            (None, None) => self.run_ring(backend, sums),
         };
         // The other back ends need not go on.
         result.inspect_err(|_| drop(self.tally.stop.set(Error::Lost)))
     }
 
     /// Gives `supply` a function that takes one chunk, and says whether more are wanted.
-    fn insert<B: Backend>(
+    pub(super) fn insert<B: Backend>(
         &self,
         backend: &B,
         sums: &mut [B::Sums],

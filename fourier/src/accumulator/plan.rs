@@ -6,11 +6,11 @@ use std::{fmt, slice};
 use super::budget::{Budget, Fit, Keeping};
 use super::schedule::Catalogue;
 use super::store::{Held, Store};
-use super::{Accumulator, Ranks};
+use super::{Accumulator, Ranks, frames};
 use crate::backend::Backend;
 use crate::error::{among, require, within};
 use crate::gpu::Gpu;
-use crate::images::{DeviceImages, ImageSource, StackShape};
+use crate::images::{DeviceImages, ImageSource, StackShape, Windows};
 use crate::memory::Needs;
 use crate::model::{Finishing, Shape};
 use crate::settings::{CtfCorrection, Settings};
@@ -21,6 +21,7 @@ pub(super) struct Input<'a> {
     pub particles: Particles<'a>,
     pub images: &'a dyn ImageSource,
     pub resident: Option<&'a DeviceImages<'a>>,
+    pub windows: Option<Windows<'a>>,
     stacks: Vec<StackShape>,
     /// This process's views, in reading order.
     pub order: Vec<u32>,
@@ -37,7 +38,12 @@ impl<'a> Input<'a> {
         (rank, ranks): (usize, usize),
     ) -> Result<Self> {
         let resident = images.on_device();
-        let stacks = resident.map_or_else(|| images.stacks(), |images| vec![images.shape()]);
+        let windows = images.windows().filter(|_| resident.is_none());
+        let stacks = match (resident, windows) {
+            (Some(images), _) => vec![images.shape()],
+            (None, Some(windows)) => windows.check().map(|()| windows.stacks())?,
+            (None, None) => images.stacks(),
+        };
         check(settings, particles, &stacks)?;
         let catalogue = Catalogue {
             views: particles.views,
@@ -55,6 +61,7 @@ impl<'a> Input<'a> {
             particles,
             images,
             resident,
+            windows,
             stacks,
             order,
             sizes,
@@ -88,7 +95,10 @@ impl<'a> Input<'a> {
             cpu: sums.engine.cpu(),
             finishing: Finishing::new(&sums.settings),
             sizes: &self.sizes,
-            is_read: self.resident.is_none(),
+            is_read: self.resident.is_none() && self.windows.is_none(),
+            frames: (self.windows.as_ref())
+                .map(|windows| frames::needs(windows, backends[0].context()))
+                .unwrap_or_default(),
             threads: sums.engine.threads().div_ceil(backends.len()),
             groups: sums.settings.groups,
             held: sums.held(),

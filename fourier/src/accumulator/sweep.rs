@@ -11,7 +11,7 @@ use super::pipeline::{Feed, Tally};
 use super::plan::Planned;
 use super::schedule::Batches;
 use super::store::Held;
-use crate::backend::Backend;
+use crate::backend::{Backend, Batching};
 use crate::model::{Finishing, Imaging, Part};
 use crate::threads::{self, join, spawn};
 use crate::{Engine, Error, Observer, Result, Settings};
@@ -175,15 +175,18 @@ impl<'a> Sweep<'a> {
                 break;
             }
             let (particles, catalogue) = (input.particles, input.catalogue());
+            // A frame's windows need no slot, so they go together.
+            let upload = input.windows.map_or(batching.upload, |_| batching.batch);
             let feed = Feed {
                 catalogue,
                 images: input.images,
                 resident: input.resident,
+                windows: input.windows,
                 imaging: &self
                     .engine
                     .install(|| Imaging::new(particles, settings, shape)),
                 shell: part.held,
-                batches: Batches::new(catalogue, order, batching),
+                batches: Batches::new(catalogue, order, Batching { upload, ..batching }),
                 batching,
                 tally,
                 keeps_sums: self.keeps_sums,

@@ -1,7 +1,8 @@
 //! Collects the cells of a batch of images, and inserts them brick by brick.
 
 use crate::{Error, Result};
-use cumirror_kernels::{Cell, Shell, Tables, View};
+use cumirror::ImageView;
+use cumirror_kernels::{Cell, Corner, Cut, Shell, Tables, View};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use rustfft::num_complex::Complex32;
@@ -18,7 +19,7 @@ use super::simd::Vectors;
 use super::sums::Sums;
 use super::tiles::{Bricks, Tiling, share_out};
 use crate::backend::{Batching, Chunk, Inserter, OnBad, Pixels};
-use crate::images::Encoding;
+use crate::images::{Encoding, cut_window};
 use crate::memory::{MIB, Needs, Room};
 use crate::model::{Imaging, Insertion, Shape};
 
@@ -45,6 +46,15 @@ impl Spectra<'_> {
     }
 }
 
+/// The pixels of a chunk.
+#[derive(Clone, Copy)]
+enum Supply<'a> {
+    /// One image after the other.
+    Bytes(&'a [u8]),
+    /// A frame, and a corner for each image.
+    Windows(ImageView<'a, u32>, Cut, &'a [Corner]),
+}
+
 /// What one thread works in.
 #[derive(Clone)]
 struct Workspace<'a> {
@@ -69,7 +79,24 @@ impl Workspace<'_> {
         )
     }
 
-    /// Copies an image in. False if one of its pixels is not finite.
+    /// Brings in the chunk's image `index`. False if one of its pixels is not finite.
+    #[inline(always)]
+    fn load(&mut self, supply: Supply<'_>, chunk: Chunk<'_>, index: usize) -> bool {
+        match supply {
+            Supply::Bytes(bytes) => {
+                let bytes = &bytes[index * chunk.image_bytes()..][..chunk.image_bytes()];
+                self.unpack(bytes, chunk.encoding, chunk.side)
+            }
+            Supply::Windows(frame, cut, corners) => {
+                let (last, stride) = (frame.height() as i32 - 1, self.image.len() / chunk.side);
+                let row = |y: i32| frame.row(y.clamp(0, last) as usize).unwrap_or_default();
+                self.image.fill(0.0);
+                cut_window(cut, corners[index], row, &mut self.image, stride);
+                (self.image.iter()).fold(true, |all, pixel| all & pixel.is_finite())
+            }
+        }
+    }
+
     #[inline(always)]
     fn unpack(&mut self, bytes: &[u8], encoding: Encoding, side: usize) -> bool {
         let padded_side = self.image.len() / side;
@@ -185,22 +212,22 @@ impl<'a> CpuInserter<'a> {
     }
 
     /// Works out the cells of the chunk's images, and says which of them are finite.
-    fn sample(&mut self, chunk: Chunk<'_>, bytes: &[u8]) -> Vec<bool> {
+    fn sample(&mut self, chunk: Chunk<'_>, supply: Supply<'_>) -> Vec<bool> {
         let (imaging, shape) = (self.imaging, self.imaging.shape);
         let cells_per_image = shape.sidebands() * shape.plane.cells();
         let cells = self.cells[self.images * cells_per_image..].chunks_mut(cells_per_image);
         let mut finite = vec![false; chunk.views.len()];
-        let images = chunk.views.iter().zip(bytes.chunks(chunk.image_bytes()));
+        let images = chunk.views.iter().enumerate();
         let tasks = images.zip(cells.zip(&mut finite));
         share_out(
             &mut self.workspaces,
             tasks,
-            |work, ((&particle, bytes), (cells, finite))| {
+            |work, ((index, &particle), (cells, finite))| {
                 let transfer = imaging.transfer(particle);
                 *finite = self.vectors.run(
                     #[inline(always)]
                     || {
-                        if !work.unpack(bytes, chunk.encoding, shape.image_side) {
+                        if !work.load(supply, chunk, index) {
                             return false;
                         }
                         work.fft.forward(&mut work.image, &mut work.spectrum);
@@ -238,13 +265,18 @@ impl<'a> CpuInserter<'a> {
 
 impl Inserter<Sums> for CpuInserter<'_> {
     fn push(&mut self, chunk: Chunk<'_>, pixels: Pixels<'_>, sums: &mut [Sums]) -> Result<()> {
-        let Pixels::Uploaded(upload) = pixels else {
-            return Err(Error::ImagesElsewhere);
+        let supply = match pixels {
+            Pixels::Uploaded(upload) => Supply::Bytes(bytemuck::cast_slice(upload.host()?)),
+            Pixels::Windows { frame, cut, first } => {
+                let frame = frame.host()?;
+                Supply::Windows(frame.words, cut, &frame.corners[first..])
+            }
+            Pixels::Resident { .. } => return Err(Error::ImagesElsewhere),
         };
         if self.images + chunk.views.len() > self.capacity {
             self.finish(sums)?;
         }
-        let finite = self.sample(chunk, bytemuck::cast_slice(upload.host()?));
+        let finite = self.sample(chunk, supply);
         for (&particle, finite) in chunk.views.iter().zip(finite) {
             if finite {
                 for view in self.imaging.views(particle, self.images) {

@@ -172,6 +172,14 @@ impl Inserter<Mirrored<Sums>> for GpuInserter<'_> {
                     )
                 }
             })??,
+            Pixels::Windows { frame, cut, first } => {
+                let (words, corners) = frame.host().map(|all| (all.words, all.corners))?;
+                let room = words.width() * if cut.half_floats == 0 { 1 } else { 2 };
+                assert!((1..=room).contains(&(cut.frame_width as usize)) && words.height() > 0);
+                assert!(first + count <= corners.len() && cut.side as usize == chunk.side);
+                // SAFETY: these assertions cover the frame, and the first one the lane.
+                unsafe { kernels.cut_windows(stream, frame, cut, first, images, range.clone()) }?
+            }
         }
         let mut batch = lane.batch.host_mut()?;
         for (image, &particle) in range.zip(chunk.views) {

@@ -2,9 +2,12 @@
 
 mod device;
 mod slice;
+mod windows;
 
 pub use device::DeviceImages;
 pub use slice::Images;
+pub(crate) use windows::cut_window;
+pub use windows::{Cutting, Frame, FrameSource, Windows};
 
 use crate::error::{Invalid, require, within};
 use crate::settings::SIDES;
@@ -82,6 +85,11 @@ pub trait ImageSource: Sync {
 
     /// The source's only stack, if that is on a GPU already. No reader is asked for then.
     fn on_device(&self) -> Option<&DeviceImages<'_>> {
+        None
+    }
+
+    /// The frames that the source's images are cut from, if they are. No reader is asked for then.
+    fn windows(&self) -> Option<Windows<'_>> {
         None
     }
 }

@@ -80,6 +80,14 @@ pub struct Dose {
     pub electrons_per_square_angstrom: f32,
 }
 
+impl Dose {
+    /// The factor on the CTF at a frequency in 1/Å.
+    pub fn weight(self, frequency: f64) -> f64 {
+        let critical = 0.245 * frequency.abs().powf(-1.665) + 2.81;
+        (-f64::from(self.electrons_per_square_angstrom) / (2.0 * critical)).exp()
+    }
+}
+
 /// The rotation of ZYZ Euler angles, as RELION and Xmipp both define them.
 pub fn euler_rotation(rot_degrees: f64, tilt_degrees: f64, psi_degrees: f64) -> DMat3 {
     DMat3::from_rotation_z(-psi_degrees.to_radians())

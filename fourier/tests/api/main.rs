@@ -20,3 +20,4 @@ mod parts;
 mod refusals;
 mod rounding;
 mod specimen;
+mod windows;

@@ -4,6 +4,7 @@
 //! Every launcher also needs each [`Sums`](crate::Sums) and each [`Cube`](crate::Cube) to be
 //! as its fields say.
 
+mod cutting;
 mod finishing;
 mod gradient;
 mod insertion;
@@ -12,6 +13,7 @@ mod projection;
 
 use cumirror::{Context, DeviceOnly, Kernel, LaunchShape, Mirrored, Module, Result};
 
+pub use self::cutting::{Corner, Cut, Frame};
 pub use self::insertion::{Footprint, Sources};
 pub use self::inversion::Quotients;
 pub use self::projection::{Sections, SliceTasks, Slicing};
@@ -77,7 +79,7 @@ macro_rules! kernels {
 }
 
 kernels! {
-    unpack_f32 unpack_f16 split_sidebands mix_sidebands mask_images keep_sectors
+    unpack_f32 unpack_f16 cut_window split_sidebands mix_sidebands mask_images keep_sectors
     insert_trilinear insert_sidebands insert_nearest sample_planes insert_blobs_usual insert_blobs_any
     fold_plane symmetrise convolve add_sums swap_cells largest_weights total_weights
     rebalance apply_window divide turn_to_z keep_band turn_to_x crop_rows

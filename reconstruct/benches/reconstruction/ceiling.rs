@@ -23,18 +23,22 @@ pub fn file_to_device(
     rows: usize,
     repeats: usize,
 ) -> Result<(f64, usize)> {
-    let stacks = set.stacks(rows)?;
+    let (stacks, stack_bytes) = (set.stacks(rows)?, IMAGES_PER_STACK * set.image_bytes);
+    let (rate, slot_mebibytes) = stacks_to_device(context, &stacks, stack_bytes, repeats)?;
+    Ok((rate * IMAGES_PER_STACK as f64, slot_mebibytes))
+}
+
+/// The same in stacks a second, for any that have this many bytes of pixels.
+pub fn stacks_to_device(
+    context: &Context,
+    stacks: &[PathBuf],
+    stack_bytes: usize,
+    repeats: usize,
+) -> Result<(f64, usize)> {
     let mut best = (0.0, 0);
     for slot_bytes in [1 << 20, 4 << 20] {
-        let seconds = (0..repeats).map(|_| {
-            stream(
-                context,
-                &stacks,
-                IMAGES_PER_STACK * set.image_bytes,
-                slot_bytes,
-            )
-        });
-        let rate = rows as f64 / median(seconds.collect::<Result<_>>()?);
+        let seconds = (0..repeats).map(|_| stream(context, stacks, stack_bytes, slot_bytes));
+        let rate = stacks.len() as f64 / median(seconds.collect::<Result<_>>()?);
         if rate > best.0 {
             best = (rate, slot_bytes >> 20);
         }

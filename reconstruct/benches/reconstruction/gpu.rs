@@ -9,7 +9,7 @@ use cumirror::Context;
 
 use crate::data::{IMAGES_PER_STACK, Set, Table};
 use crate::runs::{Case, Run};
-use crate::{Options, Section, ceiling, forward, insertion, many};
+use crate::{Options, Section, ceiling, forward, insertion, many, tilts};
 
 /// The rows of a sustained run at box 256: 2,000 stacks.
 const ROWS: usize = 200_000;
@@ -40,6 +40,8 @@ impl<'a> Bench<'a> {
             Section::Rows => self.rows(),
             Section::Crowded => crate::crowded::run(&self.context),
             Section::Start => crate::start::run(self.options),
+            Section::TiltStacks => tilts::stacks(&self.context, self.options),
+            Section::WholeSeries => tilts::whole_series(self.options),
             Section::Cold => self.cold(),
             Section::Classes => many::classes(self.usual()?, self.options),
             Section::Reslog => many::reslog(self.usual()?, self.options),

@@ -14,6 +14,7 @@ mod runs;
 mod start;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod tilts;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -34,6 +35,10 @@ enum Section {
     Crowded,
     /// Ten particles, against a context and one cuFFT plan (GPU)
     Start,
+    /// Tomographic particles as 2D stacks, against the file-to-device ceiling (GPU)
+    TiltStacks,
+    /// Tomographic particles cut out of whole tilt series (GPU)
+    WholeSeries,
     /// Files that are not in the page cache, against a sequential read (GPU)
     Cold,
     /// --class all against a loop over the classes (GPU)

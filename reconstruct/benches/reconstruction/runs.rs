@@ -10,7 +10,7 @@ use crate::data::{DISTINCT, Set, Table};
 use crate::support::{Folder, Volume};
 
 /// The most that a timed map may differ from its reference.
-const TOLERANCE: f64 = 1e-3;
+pub const TOLERANCE: f64 = 1e-3;
 
 pub struct Run {
     pub seconds: f64,

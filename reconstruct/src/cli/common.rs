@@ -96,6 +96,7 @@ impl DataFlags {
         Finish {
             invert: self.invert,
             flip_hand: self.flip_hand,
+            crop: None,
         }
     }
 }

@@ -12,6 +12,7 @@ mod relion;
 mod relion_options;
 mod results;
 mod spelling;
+mod tomo;
 mod tools;
 mod values;
 mod xmipp;
@@ -41,6 +42,8 @@ Examples:
   cumirror-reconstruct --i run_data.star --o map.mrc --ctf --postprocess
   cumirror-reconstruct --i run_data.star --o map.mrc --ctf --class all
   cumirror-reconstruct --i particles.cs --passthrough passthrough.cs --datadir CS-project --ctf
+  cumirror-reconstruct --i optimisation_set.star --o map.mrc --ctf
+  cumirror-reconstruct tomo --i optimisation_set.star --b 128 --bin 2 --o Reconstruct
   cumirror-reconstruct xmipp -i images.xmd -o map.vol --sym c3";
 
 #[derive(Parser)]
@@ -66,6 +69,9 @@ enum Command {
     /// Reconstruct with the flags and the method of xmipp_cuda_reconstruct_fourier
     #[command(allow_negative_numbers = true)]
     Xmipp(xmipp::Flags),
+    /// Reconstruct from whole tilt series, with the flags of relion_tomo_reconstruct_particle
+    #[command(allow_negative_numbers = true)]
+    Tomo(tomo::Flags),
     /// Turn a map into images, with the flags of relion_project
     #[command(allow_negative_numbers = true)]
     Project(forward::ProjectFlags),
@@ -160,6 +166,7 @@ impl Cli {
                 self.relion.run(&mut console).map(drop)
             }
             Some(Command::Xmipp(flags)) => flags.run(),
+            Some(Command::Tomo(flags)) => flags.run(),
             Some(Command::Project(flags)) => flags.run(),
             Some(Command::Subtract(flags)) => flags.run(),
             Some(Command::Demo(flags)) => flags.run(),

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-const TOMOGRAPHY: &str = "only 2D particle images are reconstructed";
+const TOMOGRAPHY: &str = "3D subtomograms are not read; give 2D stacks, or use the command tomo";
 const DEBUGGING: &str = "it serves to debug RELION";
 const CTF_MAP: &str = "maps of the CTF are not made";
 const JITTER: &str = "poses are used as the table gives them";
@@ -52,6 +52,13 @@ const REFUSED: &[(&str, &str)] = &[
     ("--debug", DEBUGGING),
     ("--debug_ori_size", DEBUGGING),
     ("--debug_size", DEBUGGING),
+    ("--whiten", "the tilts' noise spectra are not estimated"),
+    ("--taper", "maps are not tapered; mask them afterwards"),
+    ("--no_recon", "the sums are not written"),
+    (
+        "--cutoff_fract",
+        "no frequency of a tilt is dropped for its dose; --max_dose drops whole tilts",
+    ),
     ("--locres", "local resolution is not estimated"),
     ("--ampl_corr", "only the FSC is computed"),
     (

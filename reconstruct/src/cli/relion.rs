@@ -8,16 +8,17 @@ use clap::Args;
 use super::common::{DataFlags, DeviceFlags, VoiceFlags};
 use super::relion_options::{CtfFlags, EwaldFlags, HelixFlags, MethodFlags};
 use super::results::{self, Class, HalfFlags, ListFlags};
+use super::tomo::TiltFlags;
 use super::values::{self, OrUnset, as_relion_reads, within, within_or_unset};
+use crate::formats::Weights;
 use crate::formats::limits::MAX_SIDE;
-use crate::formats::{Label, Weights};
 use crate::job::{Console, Cutoff, Files, Halves, Job, Recipe};
 use crate::settings::Method;
 use crate::symmetry::PointGroup;
 
 #[derive(Args)]
 pub struct Flags {
-    /// The particle table: RELION .star, Xmipp .xmd or .sel, or cryoSPARC .cs
+    /// The particle table: RELION .star, Xmipp .xmd or .sel, or cryoSPARC .cs; or an optimisation set of 2D stacks
     #[arg(long = "i", value_name = "TABLE", required = true)]
     table: Option<PathBuf>,
     /// The map to write: .mrc or .map for MRC, .vol or .spi for Spider
@@ -63,6 +64,8 @@ pub struct Flags {
     #[command(flatten)]
     data: DataFlags,
     #[command(flatten)]
+    tilts: TiltFlags,
+    #[command(flatten)]
     helix: HelixFlags,
     #[command(flatten)]
     ewald: EwaldFlags,
@@ -99,21 +102,9 @@ impl Flags {
         read.ctf = recipe.ctf.is_some();
         read.phase_flipped = self.ctf.phase_flipped;
         read.subset = subset;
-        read.rows = self.lists.rows()?;
-        read.label = self.lists.label()?;
-        match self.class {
-            Class::Any => {}
-            Class::Only(class) => read.class = Some(class),
-            Class::Each => {
-                ensure!(read.label.is_none(), "give either --class all or --by");
-                let wants_reslog = wishes.as_ref().is_some_and(|wishes| wishes.reslog);
-                ensure!(
-                    !wants_reslog,
-                    "--reslog is for one map, and --class all makes several"
-                );
-                read.label = Some(Label::Class);
-            }
-        }
+        let wants_reslog = wishes.as_ref().is_some_and(|wishes| wishes.reslog);
+        self.lists.apply(self.class, wants_reslog, &mut read)?;
+        self.tilts.apply(&mut read);
         read.halves = wishes.is_some();
         read.weights = if self.fom_weighting {
             Weights::FigureOfMerit

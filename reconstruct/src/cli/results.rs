@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
-use cumirror_formats::{Label, read_list};
+use cumirror_formats::{Label, ReadOptions, read_list};
 
 use super::values;
 use crate::job::{Lists, Wishes};
@@ -83,7 +83,25 @@ impl ListFlags {
         }
     }
 
-    pub fn label(&self) -> Result<Option<Label>> {
+    /// Sets which rows are used, and which map each goes to.
+    pub fn apply(&self, class: Class, wants_reslog: bool, read: &mut ReadOptions) -> Result<()> {
+        (read.rows, read.label) = (self.rows()?, self.label()?);
+        match class {
+            Class::Any => {}
+            Class::Only(class) => read.class = Some(class),
+            Class::Each => {
+                ensure!(read.label.is_none(), "give either --class all or --by");
+                ensure!(
+                    !wants_reslog,
+                    "--reslog is for one map, and --class all makes several"
+                );
+                read.label = Some(Label::Class);
+            }
+        }
+        Ok(())
+    }
+
+    fn label(&self) -> Result<Option<Label>> {
         Ok(match &self.by {
             Some(by) if is_file(by) => Some(Label::Rows(read_list(by)?)),
             Some(by) => Some(Label::Column(by.to_string_lossy().into_owned())),
@@ -91,7 +109,7 @@ impl ListFlags {
         })
     }
 
-    pub fn rows(&self) -> Result<Option<Vec<u32>>> {
+    fn rows(&self) -> Result<Option<Vec<u32>>> {
         let Some(path) = &self.ind else {
             return Ok(None);
         };

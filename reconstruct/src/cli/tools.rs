@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{ArgAction, Args};
+use clap::{ArgAction, ArgGroup, Args};
 
 use super::common::DeviceFlags;
 use super::values::{self, within};
 use crate::engine::start_threads;
 use crate::formats::Encoding;
-use crate::formats::limits::MAX_ROWS;
+use crate::formats::limits::{MAX_ROWS, MAX_TILTS};
 use crate::job::{self, Pair};
 use crate::simulate::{self, Defoci, Simulation, Source};
 use crate::symmetry::PointGroup;
@@ -19,13 +19,16 @@ pub struct DemoFlags {
     /// Keep the particles, the maps and the report in this directory
     #[arg(long = "o", value_name = "DIR")]
     directory: Option<PathBuf>,
+    /// Simulate tilt series, and reconstruct them as the command tomo does
+    #[arg(long)]
+    tomo: bool,
     #[command(flatten)]
     devices: DeviceFlags,
 }
 
 impl DemoFlags {
     pub fn run(self) -> Result<()> {
-        job::demo(self.directory.as_deref(), &self.devices.start()?)
+        job::demo(self.directory.as_deref(), self.tomo, &self.devices.start()?)
     }
 }
 
@@ -66,6 +69,7 @@ impl FscFlags {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("lens").multiple(true))]
 pub struct SimulateFlags {
     /// The directory for particles.star, the stacks particles_0001.mrcs and so on, and truth.mrc
     #[arg(long = "o", value_name = "DIR")]
@@ -83,13 +87,19 @@ pub struct SimulateFlags {
     #[arg(long, value_name = "Å", value_parser = within(values::PIXEL_SIZE_ANGSTROM))]
     angpix: Option<f64>,
     /// How many particles. Their views are uniform, and they alternate between the half sets
-    #[arg(long, value_name = "N", default_value = "1000", value_parser = within(1..=MAX_ROWS))]
+    #[arg(long, value_name = "N", default_value = "1000", default_value_if("tomo", "true", "100"), value_parser = within(1..=MAX_ROWS))]
     count: usize,
+    /// Make a tomography project instead, with the CTF: optimisation_set.star, whole tilt series and 2D stacks. --count is then 100, and --stacks counts tomograms, 4
+    #[arg(long, group = "lens", conflicts_with = "shuffle")]
+    tomo: bool,
+    /// With --tomo: the tilts of a series, from -60° to 60°
+    #[arg(long, value_name = "N", default_value = "41", requires = "tomo", value_parser = within(1..=MAX_TILTS))]
+    tilts: usize,
     /// Apply a CTF: 300 kV, astigmatic, with a random defocus
-    #[arg(long)]
+    #[arg(long, group = "lens")]
     ctf: bool,
     /// The least and the most defocus, in µm [default: 0.5 2.5, or less where the box is too small for that]
-    #[arg(long, value_names = ["LEAST", "MOST"], num_args = 2, action = ArgAction::Set, requires = "ctf", value_parser = within(0.0..=20.0))]
+    #[arg(long, value_names = ["LEAST", "MOST"], num_args = 2, action = ArgAction::Set, requires = "lens", value_parser = within(0.0..=20.0))]
     defocus: Option<Vec<f64>>,
     /// Move each particle by up to this much in x and in y
     #[arg(long, value_name = "PIXELS", default_value = "0", value_parser = within(0.0..=1000.0))]
@@ -101,7 +111,7 @@ pub struct SimulateFlags {
     #[arg(long)]
     float16: bool,
     /// Spread the particles over this many stacks
-    #[arg(long, value_name = "N", default_value = "1", value_parser = within(1..=9999usize))]
+    #[arg(long, value_name = "N", default_value = "1", default_value_if("tomo", "true", "4"), value_parser = within(1..=9999usize))]
     stacks: usize,
     /// Write the table's rows in random order
     #[arg(long)]
@@ -127,7 +137,8 @@ impl SimulateFlags {
             source,
             pixel_size_angstrom: self.angpix,
             count: self.count,
-            ctf: self.ctf,
+            tilts: self.tomo.then_some(self.tilts),
+            ctf: self.ctf || self.tomo,
             defoci: (self.defocus)
                 .map(|ends| Defoci([ends[0].min(ends[1]) * 1e4, ends[0].max(ends[1]) * 1e4])),
             max_shift_pixels: self.shift,
@@ -144,12 +155,15 @@ impl SimulateFlags {
         start_threads(self.threads.unwrap_or(0))?;
         let truth = simulation.write(&self.directory)?;
         let defoci = simulation.defoci(truth.side, truth.pixel_size_angstrom);
-        if self.ctf && simulation.defoci.is_none() && defoci != Defoci::USUAL {
+        if simulation.ctf && simulation.defoci.is_none() && defoci != Defoci::USUAL {
             job::to_stderr(format_args!(
                 "The defocus is {defoci}: more would carry detail out of this box. --defocus sets it"
             ));
         }
-        let table = self.directory.join(simulate::TABLE_NAME);
+        let table = self.directory.join(match self.tomo {
+            true => simulate::SET_NAME,
+            false => simulate::TABLE_NAME,
+        });
         job::to_stderr(format_args!(
             "Wrote {} and its {} particles",
             table.display(),

@@ -13,7 +13,7 @@ use indicatif::HumanCount;
 
 use super::names::Deposit;
 use super::{Console, grids};
-use crate::report::{Findings, MADE_SPLIT, Report, THRESHOLDS, named_curves};
+use crate::report::{Findings, MADE_SPLIT, Report, THRESHOLDS, TiltUse, named_curves};
 
 /// The curves of two maps, and what was made of them.
 pub struct Assessment {
@@ -30,6 +30,7 @@ pub struct Subject<'a> {
     pub mask: Option<&'a Map>,
     pub pictured: &'a [(&'a str, &'a Map)],
     pub particles: &'a [View],
+    pub tilts: Option<&'a TiltUse<'a>>,
 }
 
 /// What a sharpened map's table says of its inputs.
@@ -153,6 +154,7 @@ impl Assessment {
             settings: console.settings(),
             notices: console.notices(),
             made_split: self.made_split,
+            tilts: subject.tilts,
         };
         let page = report.on_one(&Findings {
             fsc: &self.fsc,

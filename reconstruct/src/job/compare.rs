@@ -33,6 +33,7 @@ pub fn compare(pair: &Pair, root: &Path) -> Result<()> {
         mask: mask.as_ref(),
         pictured: &[(&names[0], &first), (&names[1], &second)],
         particles: &[],
+        tilts: None,
     };
     assessment.write_curves(&table, &outputs)?;
     assessment.write_report(&report, &subject, &console, &outputs)?;

@@ -4,21 +4,24 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Console, Finish, Halves, Job, Lists, Recipe, Wishes, to_stdout};
+use super::{Console, Finish, Halves, Job, Lists, MERGED_NAME, Recipe, Wishes, to_stdout};
 use crate::engine::Engines;
-use crate::formats::{Encoding, ReadOptions, read_map};
+use crate::formats::{Encoding, ReadOptions, WholeSeries, read_map};
 use crate::map::Map;
 use crate::settings::{CtfCorrection, Phases};
-use crate::simulate::{Simulation, Source, TABLE_NAME};
+use crate::simulate::{SET_NAME, Simulation, Source, TABLE_NAME};
 use crate::symmetry::PointGroup;
 
 const PARTICLES: usize = 4000;
+const TILTS: usize = 41;
+const SIDE: usize = 64;
 /// The images' noise keeps the correlation a little under 1; a mirrored map is far below this.
 const LEAST_CORRELATION: f64 = 0.95;
 const GAINS: std::ops::Range<f64> = 0.95..1.05;
 
-/// Works in `kept`, or else in a directory that is removed afterwards.
-pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
+/// Works in `kept`, or else in a directory that is removed afterwards. With `is_tomo`, the
+/// particles are cut out of whole tilt series.
+pub fn demo(kept: Option<&Path>, is_tomo: bool, engines: &Engines) -> Result<()> {
     let temporary;
     let directory = match kept {
         Some(directory) => directory,
@@ -28,17 +31,24 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
         }
     };
     let mut console = Console::new(1);
-    console.say(format_args!(
-        "Simulating {PARTICLES} noisy images of a coil"
-    ));
+    let count = if is_tomo {
+        PARTICLES / TILTS
+    } else {
+        PARTICLES
+    };
+    console.say(match is_tomo {
+        true => format!("Simulating noisy series of {TILTS} tilts, with {count} copies of a coil"),
+        false => format!("Simulating {count} noisy images of a coil"),
+    });
     let group = PointGroup::resolve("C1")?;
     let simulation = Simulation {
         source: Source::Phantom {
-            side: 64,
+            side: SIDE,
             group: group.clone(),
         },
         pixel_size_angstrom: Some(3.0),
-        count: PARTICLES,
+        count,
+        tilts: is_tomo.then_some(TILTS),
         ctf: true,
         defoci: None,
         max_shift_pixels: 3.0,
@@ -50,13 +60,17 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
     };
     let truth = simulation.write(directory)?;
 
-    let output = directory.join("map.mrc");
+    let [table, output] = match is_tomo {
+        true => [SET_NAME, MERGED_NAME],
+        false => [TABLE_NAME, "map.mrc"],
+    };
     let mut read = ReadOptions::default();
     read.datadir = Some(directory.to_owned());
     read.ctf = true;
     read.halves = true;
+    read.whole_series = is_tomo.then(|| WholeSeries::new(SIDE));
     let job = Job {
-        table: directory.join(TABLE_NAME),
+        table: directory.join(table),
         read,
         lists: Lists::default(),
         recipe: Recipe {
@@ -68,8 +82,8 @@ pub fn demo(kept: Option<&Path>, engines: &Engines) -> Result<()> {
         },
         finish: Finish::default(),
         halves: Some(Halves::Assessed(Wishes::default())),
-        output,
         dry_run: false,
+        output: directory.join(output),
     };
     let [files] = &job.run(engines, &mut console)?[..] else {
         return Ok(());

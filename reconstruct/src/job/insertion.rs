@@ -9,6 +9,7 @@ use super::Console;
 use super::outline::Outline;
 use super::products::Workshop;
 use super::progress::Progress;
+use super::tilts::views_noun;
 use crate::engine::{Cluster, explain_for, require_memory};
 
 /// What one pass gives.
@@ -99,7 +100,7 @@ pub fn insert(
 
     let (started, progress) = (
         Instant::now(),
-        Progress::new(particles.views.len(), console),
+        Progress::new(particles.views.len(), views_noun(set), console),
     );
     let (maps, inserted, growth) = if let Some(job) = job {
         let (inserted, maps) = job.run(&progress).map_err(explain)?;

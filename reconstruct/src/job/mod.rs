@@ -16,6 +16,7 @@ mod recipe;
 mod sharpening;
 mod split;
 mod summary;
+mod tilts;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -30,7 +31,7 @@ pub use console::{Console, to_stderr, to_stdout};
 pub use demo::demo;
 pub use grids::Pair;
 pub use masking::{Masking, Start};
-pub use names::{Files, with_suffix};
+pub use names::{Files, MERGED_NAME, with_suffix};
 pub use recipe::{Cutoff, Recipe};
 pub use sharpening::Postprocessing;
 
@@ -66,6 +67,8 @@ pub struct Lists {
 pub struct Finish {
     pub invert: bool,
     pub flip_hand: bool,
+    /// The box that is kept. The whole map is written beside it, and has no further part.
+    pub crop: Option<usize>,
 }
 
 /// What becomes of the half maps.
@@ -98,20 +101,30 @@ impl Finish {
 impl Job {
     /// Writes every output or none, and returns the files of each map. Under MPI the first rank
     /// alone does.
-    pub fn run(&self, engines: &Engines, console: &mut Console) -> Result<Vec<Files>> {
+    pub fn run(mut self, engines: &Engines, console: &mut Console) -> Result<Vec<Files>> {
         let started = Instant::now();
         MapFormat::of(&self.output)?;
-        // Where there are labels, their files are known only once the table has been read.
+        // Labels, and whether there are half sets, are known only once the table has been read.
         let mut files = Vec::from_iter(
             self.read
                 .label
                 .is_none()
-                .then(|| Files::named(self, &self.output)),
+                .then(|| Files::named(&self, &self.output)),
         );
         let mut outputs = self.prepare_outputs(&files)?;
         let set = self.read_table()?;
-        if let Some(labels) = &set.labels {
-            files = Files::for_labels(self, labels);
+        let lacks_halves = self.read.halves && set.split.is_none();
+        if lacks_halves {
+            (self.halves, self.read.halves) = (None, false);
+            console.notice(
+                "the table has no half sets, so there are no half maps; --halves makes a split",
+            );
+        }
+        if set.labels.is_some() || lacks_halves {
+            files = match &set.labels {
+                Some(labels) => Files::for_labels(&self, labels),
+                None => vec![Files::named(&self, &self.output)],
+            };
             outputs = self.prepare_outputs(&files)?;
         }
         outputs.spare(&set)?;
@@ -121,17 +134,17 @@ impl Job {
             .recipe
             .settings(set.views(), set.program, &self.read, console)?;
         settings.groups = files.len() as u32;
-        let workshop = Workshop::new(self, &set, &settings, &files, &outputs, console)?;
-        summary::state(self, &set, &settings, console);
+        let workshop = Workshop::new(&self, &set, &settings, &files, &outputs, console)?;
+        summary::state(&self, &set, &settings, console);
         set.notices
             .iter()
             .for_each(|notice| console.notice(notice.worded(flag)));
-        split::state(self, &set, console);
+        split::state(&self, &set, console);
 
         let engine = engines.get()?;
         let passes = engine.passes(&settings, set.views(), &set, Cluster::get());
         let passes = passes.map_err(|error| explain_for(error, &set, &settings))?;
-        summary::state_passes(self, &set, passes.len(), console);
+        summary::state_passes(&self, &set, passes.len(), console);
         if self.dry_run {
             let outlines = passes.map(|pass| outline(engine, &workshop, &pass));
             let outlines = outlines.collect::<Result<Vec<_>>>()?.into_iter();
@@ -168,10 +181,11 @@ impl Job {
                 .chain(self.report().as_deref()),
         );
         console.say(format_args!(
-            "{} particles in {:.2} s, streamed at {} particles/s",
+            "{} particles in {:.2} s, streamed at {} {}/s",
             HumanCount(used as u64),
             started.elapsed().as_secs_f64(),
             HumanCount((set.particles.len() as f64 / tally.streaming.as_secs_f64()) as u64),
+            tilts::views_noun(&set),
         ));
         Ok(written)
     }

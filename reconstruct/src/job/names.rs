@@ -7,6 +7,8 @@ use super::{Halves, Job};
 
 pub const CURVES: &str = "_fsc.star";
 pub const REPORT: &str = "_report.html";
+/// The map of whole tilt series. Its halves are named as RELION names them.
+pub const MERGED_NAME: &str = "merged.mrc";
 /// Leaves room for the root and the suffixes in a name of 255 bytes.
 const LABEL_BYTES: usize = 120;
 
@@ -15,6 +17,8 @@ const LABEL_BYTES: usize = 120;
 pub struct Files {
     pub map: PathBuf,
     pub halves: Option<[PathBuf; 2]>,
+    /// For the map and each half, if those are cropped.
+    pub uncropped: Vec<PathBuf>,
     pub curves: Option<PathBuf>,
     pub reslog: Option<PathBuf>,
     /// A mask of the program's own making.
@@ -61,12 +65,20 @@ impl Files {
         let (root, wishes) = (map.with_extension(""), job.wishes());
         let beside = |suffix| with_suffix(&root, suffix);
         let postprocessed = wishes.filter(|wishes| wishes.postprocess);
+        let is_merged = job.read.whole_series.is_some() && map == job.output;
+        let halves = job.halves.as_ref().map(|halves| match halves {
+            Halves::Bare(paths) => paths.clone(),
+            _ if is_merged => ["half1.mrc", "half2.mrc"].map(|half| map.with_file_name(half)),
+            Halves::Assessed(_) => ["half1", "half2"].map(|half| with_infix(map, half)),
+        });
+        let maps = [map]
+            .into_iter()
+            .chain(halves.iter().flatten().map(PathBuf::as_path));
+        let cropped = maps.filter(|_| job.finish.crop.is_some());
         Self {
             map: map.to_owned(),
-            halves: job.halves.as_ref().map(|halves| match halves {
-                Halves::Bare(paths) => paths.clone(),
-                Halves::Assessed(_) => ["half1", "half2"].map(|half| with_infix(map, half)),
-            }),
+            uncropped: cropped.map(|map| with_infix(map, "full")).collect(),
+            halves,
             curves: wishes.map(|_| beside(CURVES)),
             reslog: wishes
                 .filter(|wishes| wishes.reslog)
@@ -103,7 +115,10 @@ impl Files {
             .into_iter()
             .flatten();
         let deposit = self.deposit.iter().flat_map(Deposit::paths);
-        maps.chain(others).chain(deposit).map(PathBuf::as_path)
+        maps.chain(&self.uncropped)
+            .chain(others)
+            .chain(deposit)
+            .map(PathBuf::as_path)
     }
 }
 

@@ -17,9 +17,9 @@ use rayon::prelude::*;
 
 use super::assessment::{Assessment, Sources, Subject};
 use super::insertion::{Insertion, Tally};
-use super::{Console, Files, Job, grids, summary};
+use super::{Console, Files, Job, grids, summary, tilts};
 use crate::engine::{explain_for, require_memory};
-use crate::report::{Entry, Report};
+use crate::report::{Entry, Report, TiltUse};
 
 /// Where memory allows, this many groups are written together while the next are inverted.
 const AT_ONCE: usize = 4;
@@ -55,6 +55,12 @@ enum Kept {
     AmongMany(Box<Entry>),
 }
 
+/// The particles of each group.
+fn counts(set: &ParticleSet, skipped: &[usize]) -> Vec<usize> {
+    let census = set.census(skipped).into_iter();
+    census.map(|[first, second]| first + second).collect()
+}
+
 impl<'a> Workshop<'a> {
     /// Reads the mask, if there is one.
     pub fn new(
@@ -66,28 +72,27 @@ impl<'a> Workshop<'a> {
         console: &mut Console,
     ) -> Result<Self> {
         let shapes_a_map = files[0].deposit.is_some();
+        let side = job.finish.crop.unwrap_or(settings.side);
         let read = |path| {
             grids::read_mask(
                 path,
-                settings.side,
+                side,
                 settings.pixel_size_angstrom,
                 shapes_a_map,
                 console,
             )
         };
-        let mut counts = vec![0; files.len()];
-        set.particles
-            .iter()
-            .for_each(|view| counts[view.group as usize] += 1);
+        let mut comparison = Comparison::of_halves(settings, &set.optics);
+        comparison.last_shell = (comparison.last_shell).map(|last| last * side / settings.side);
         Ok(Self {
             job,
             set,
             settings,
             files,
-            counts,
+            counts: counts(set, &[]),
             outputs,
             mask: job.mask().map(read).transpose()?,
-            comparison: Comparison::of_halves(settings, &set.optics),
+            comparison,
         })
     }
 
@@ -168,8 +173,13 @@ impl<'a> Workshop<'a> {
             .chain(maps.halves.iter_mut().flatten());
         Vec::from_iter(all.zip(files.paths()))
             .into_par_iter()
-            .try_for_each(|(map, path)| {
+            .enumerate()
+            .try_for_each(|(index, (map, path))| {
                 self.job.finish.apply(map);
+                if let Some(side) = self.job.finish.crop {
+                    grids::write(map, &files.uncropped[index], self.outputs)?;
+                    *map = map.cropped(side);
+                }
                 grids::write(map, path, self.outputs)
             })?;
 
@@ -282,10 +292,7 @@ impl<'a> Workshop<'a> {
             return Err(explain_for(Error::Empty, self.set, self.settings));
         }
         let prefix = |group| summary::label_prefix(self.job, self.set, group);
-        let mut used = self.counts.clone();
-        skipped
-            .iter()
-            .for_each(|&view| used[self.set.particles[view].group as usize] -= 1);
+        let used = counts(self.set, skipped);
         for group in (0..used.len()).filter(|&group| used[group] == 0) {
             console.notice(format_args!(
                 "{}every image is bad, so there is no map",
@@ -319,9 +326,10 @@ impl<'a> Workshop<'a> {
             written.push(self.files[group].clone());
         }
         console.print_notices();
+        let tilts = || tilts::in_report(self.set, self.settings, skipped);
         match (self.job.report(), alone) {
-            (Some(path), Some(alone)) => self.report_on_one(&path, &alone, console)?,
-            (Some(path), None) => self.report_on_many(&path, &entries, console)?,
+            (Some(path), Some(alone)) => self.report_on_one(&path, &alone, tilts(), console)?,
+            (Some(path), None) => self.report_on_many(&path, &entries, tilts(), console)?,
             (None, _) => {}
         }
         Ok((lines, written))
@@ -331,6 +339,7 @@ impl<'a> Workshop<'a> {
         &self,
         path: &Path,
         (map, assessment, own_mask): &(Map, Assessment, Option<Map>),
+        tilts: Option<TiltUse>,
         console: &Console,
     ) -> Result<()> {
         let subject = Subject {
@@ -338,17 +347,25 @@ impl<'a> Workshop<'a> {
             mask: own_mask.as_ref().or(self.mask.as_ref()),
             pictured: &[("Map", map)],
             particles: &self.set.particles,
+            tilts: tilts.as_ref(),
         };
         assessment.write_report(path, &subject, console, self.outputs)
     }
 
-    fn report_on_many(&self, path: &Path, entries: &[Entry], console: &Console) -> Result<()> {
+    fn report_on_many(
+        &self,
+        path: &Path,
+        entries: &[Entry],
+        tilts: Option<TiltUse>,
+        console: &Console,
+    ) -> Result<()> {
         let kind = summary::label_kind(self.job);
         let report = Report {
             title: &format!("{}, by {kind}", self.job.table.display()),
             settings: console.settings(),
             notices: console.notices(),
             made_split: self.is_split_made(),
+            tilts: tilts.as_ref(),
         };
         Ok(self.outputs.write(path, |out| {
             out.write_all(report.on_many(kind, entries).as_bytes())

@@ -11,8 +11,7 @@ use indicatif::{
 
 use super::console::{Console, to_stderr};
 
-const TEMPLATE: &str =
-    "{wide_bar:.cyan/blue} {human_pos}/{human_len} particles, {rate}, {eta} left";
+const TEMPLATE: &str = "{wide_bar:.cyan/blue} {human_pos}/{human_len} {prefix}, {rate}, {eta} left";
 const SECONDS_BETWEEN_LINES: u64 = 10;
 
 /// Counts particles from any thread. The bar is cleared when this is dropped.
@@ -24,8 +23,8 @@ pub struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    /// Starts counting towards `total`.
-    pub fn new(total: usize, console: &'a mut Console) -> Self {
+    /// Starts counting towards `total` of what the plural `noun` names.
+    pub fn new(total: usize, noun: &'static str, console: &'a mut Console) -> Self {
         let target = if console.is_quiet() {
             ProgressDrawTarget::hidden()
         } else {
@@ -41,7 +40,9 @@ impl<'a> Progress<'a> {
             );
         let plain = !console.is_quiet() && !io::stderr().is_terminal();
         Self {
-            bar: ProgressBar::with_draw_target(Some(total as u64), target).with_style(style),
+            bar: ProgressBar::with_draw_target(Some(total as u64), target)
+                .with_style(style)
+                .with_prefix(noun),
             next_line: plain.then(|| AtomicU64::new(SECONDS_BETWEEN_LINES)),
             console: Mutex::new(console),
         }
@@ -69,9 +70,10 @@ impl Observer for Progress<'_> {
             .is_ok()
         {
             to_stderr(format_args!(
-                "{} of {} particles, {}/s, {} left",
+                "{} of {} {}, {}/s, {} left",
                 HumanCount(self.bar.position()),
                 HumanCount(self.bar.length().unwrap_or_default()),
+                self.bar.prefix(),
                 HumanCount(self.bar.per_sec() as u64),
                 HumanDuration(self.bar.eta()),
             ));

@@ -104,7 +104,7 @@ impl Recipe {
         let side = self.side.unwrap_or(images.side);
         let pixel_size_angstrom = self
             .pixel_size_angstrom
-            .unwrap_or(particles.optics[0].pixel_size_angstrom);
+            .unwrap_or(particles.optics[0].pixel_size_angstrom * read.binning());
         let group = (*self.group)
             .clone()
             .with_dihedral_axis(self.axis(program, console)?);

@@ -81,6 +81,7 @@ impl Postprocessing<'_> {
             mask: mask.as_ref(),
             pictured: &[],
             particles: &[],
+            tilts: None,
         };
         assessment.write_deposit(&deposit, &sources, &outputs)?;
         assessment.write_report(&report, &subject, console, &outputs)?;

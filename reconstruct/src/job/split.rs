@@ -22,11 +22,8 @@ pub fn state(job: &Job, set: &ParticleSet, console: &mut Console) {
             ));
         }
     }
-    let mut sizes = vec![[0; 2]; set.labels.as_ref().map_or(1, Vec::len)];
-    for view in &set.particles {
-        sizes[view.group as usize][usize::from(view.half)] += 1;
-    }
-    for (group, [first, second]) in sizes.into_iter().enumerate() {
+    for (group, sizes) in set.census(&[]).into_iter().enumerate() {
+        let [first, second] = sizes.map(|size| size as u64);
         if first > MOST_IMBALANCE * second || second > MOST_IMBALANCE * first {
             console.notice(format_args!(
                 "{}the half sets hold {} and {} particles, so their FSC understates the resolution",

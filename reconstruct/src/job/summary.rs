@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 
-use super::{Console, Job};
+use super::{Console, Job, tilts};
 use crate::formats::{Label, Weights};
 use crate::particles::ParticleSet;
 use crate::settings::{Blob, CtfCorrection, Division, Ewald, Method, Phases, Settings};
@@ -15,9 +15,12 @@ const SKIPPED_NAMED: usize = 5;
 pub fn state(job: &Job, set: &ParticleSet, settings: &Settings, console: &mut Console) {
     console.setting("Table", job.table.display());
     console.setting("Particles", particles(job, set));
+    tilts::state(job, set, console);
+    let cropped = format!("cropped to {}³", job.finish.crop.unwrap_or(0));
     let finish = [
         (job.finish.invert, "contrast inverted"),
         (job.finish.flip_hand, "hand flipped"),
+        (job.finish.crop.is_some(), &cropped),
     ];
     console.setting("Map", with_remarks(grid(settings), &finish));
     console.setting("Symmetry", symmetry(job, settings));
@@ -80,10 +83,10 @@ pub fn grid(settings: &Settings) -> String {
     )
 }
 
-/// Gives notice of the images that the engine left out, and returns how many it used.
+/// Gives notice of the images that the engine left out, and returns how many particles it used.
 pub fn state_skipped(set: &ParticleSet, skipped: &mut [usize], console: &mut Console) -> usize {
     skipped.sort_unstable();
-    let used = set.particles.len() - skipped.len();
+    let used = set.census(skipped).into_iter().flatten().sum();
     for &index in skipped.iter().take(SKIPPED_NAMED) {
         console.notice(format_args!(
             "{} has a NaN or infinite pixel",
@@ -111,15 +114,19 @@ fn with_remarks(mut text: String, remarks: &[(bool, &str)]) -> String {
 }
 
 fn particles(job: &Job, set: &ParticleSet) -> String {
-    let (used, stacks, left_out) = (set.particles.len(), set.stacks.len(), set.left_out);
-    let plural = if stacks == 1 { "" } else { "s" };
-    let mut text = format!("{} used, from {} stack{plural}", count(used), count(stacks));
+    let (used, left_out) = (set.particle_count(), set.left_out);
+    let (sources, kind) = match &set.tilts {
+        Some(series) => (tilts::tomograms_in_use(series), "tomogram"),
+        None => (set.stacks.len(), "stack"),
+    };
+    let plural = if sources == 1 { "" } else { "s" };
+    let mut text = format!(
+        "{} used, from {} {kind}{plural}",
+        count(used),
+        count(sources)
+    );
     if job.read.halves {
-        let second = set
-            .particles
-            .iter()
-            .filter(|particle| particle.half == 1)
-            .count();
+        let second = set.census(&[]).iter().map(|halves| halves[1]).sum();
         text += &format!(
             ", in halves of {} and {}",
             count(used - second),
@@ -139,11 +146,16 @@ fn particles(job: &Job, set: &ParticleSet) -> String {
         .as_ref()
         .map(|path| path.display().to_string());
     let selection = Vec::from_iter(subset.into_iter().chain(class).chain(rows)).join(" and ");
+    let disabled = match set.tilts {
+        Some(_) => "with no tilt in use",
+        None => "disabled",
+    };
     for (number, reason) in [
         (left_out.unselected, &*format!("not in {selection}")),
-        (left_out.disabled, "disabled"),
+        (left_out.disabled, disabled),
         (left_out.bad, "with a NaN or infinite number"),
         (left_out.beyond_first, "beyond --first"),
+        (left_out.outside, "off every tilt image"),
     ] {
         if number > 0 {
             text += &format!("; {} left out, {reason}", count(number));
@@ -245,6 +257,7 @@ fn method(settings: &Settings) -> String {
 /// `--angpix` is often mistaken for a way to correct the table.
 fn note_resampling(job: &Job, set: &ParticleSet, console: &mut Console) {
     let images = set.optics[set.particles[0].optics as usize].pixel_size_angstrom;
+    let images = images * job.read.binning();
     if let Some(map) = job.recipe.pixel_size_angstrom
         && (map / images - 1.0).abs() > 1e-3
     {

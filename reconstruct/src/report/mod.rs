@@ -10,12 +10,14 @@ mod many;
 mod pictures;
 mod reslog;
 mod single;
+mod tilts;
 
 use cumirror_fourier::fsc::{Curve, Fsc, GOLD_STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use many::Entry;
 pub use single::Findings;
+pub use tilts::TiltUse;
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
@@ -44,6 +46,7 @@ pub struct Report<'a> {
     pub notices: &'a [String],
     /// The half sets are not the table's.
     pub made_split: bool,
+    pub tilts: Option<&'a TiltUse<'a>>,
 }
 
 impl Report<'_> {
@@ -73,6 +76,7 @@ impl Report<'_> {
                         }
                     }
                     (details)
+                    @if let Some(tilts) = self.tilts { (tilts.section()) }
                     section #settings {
                         h2 { "Settings" }
                         table {

@@ -30,12 +30,22 @@ pub fn reach_angstrom(per_angstrom: f64, defocus_angstrom: f64) -> f64 {
         .max(spherical_angstrom4() * per_angstrom.powi(3))
 }
 
-/// An astigmatic underfocus.
+/// What is left of the signal at this squared frequency, by Grant and Grigorieff's critical exposure.
+fn survival(exposure: f64, squared: f64) -> f64 {
+    if exposure == 0.0 {
+        return 1.0;
+    }
+    (-0.5 * exposure / (2.81 + 0.245 / squared.sqrt().powf(1.665))).exp()
+}
+
+/// An astigmatic underfocus, and the damage that damps its CTF.
 #[derive(Clone, Copy, Debug)]
 pub struct Defocus {
     pub u_angstrom: f64,
     pub v_angstrom: f64,
     pub angle_degrees: f64,
+    /// The electrons per Å² before the image is taken.
+    pub exposure: f64,
 }
 
 impl Defocus {
@@ -53,7 +63,7 @@ impl Defocus {
                 return 0.0;
             }
             let half_turns = focus.dot(along_axes * along_axes) - spherical / 2.0 * squared.powi(2);
-            (PI * half_turns + offset).sin()
+            (PI * half_turns + offset).sin() * survival(self.exposure, squared)
         }
     }
 }

@@ -182,6 +182,7 @@ mod tests {
             u_angstrom: 9000.0,
             v_angstrom: 8000.0,
             angle_degrees: 30.0,
+            exposure: 0.0,
         };
         for (side, defocus) in [
             (32, None),

@@ -3,6 +3,7 @@
 mod lens;
 mod microscope;
 mod phantom;
+mod series;
 mod slicer;
 mod spectrum;
 mod views;
@@ -20,6 +21,7 @@ use crate::map::Map;
 use crate::symmetry::PointGroup;
 use microscope::{Microscope, Specimen, canvas_side};
 use phantom::Phantom;
+pub use series::SET_NAME;
 use slicer::Slicer;
 pub use views::Defoci;
 
@@ -44,12 +46,23 @@ pub enum Source {
     Map(PathBuf),
 }
 
+impl Source {
+    fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Phantom { group, .. } => group.file(),
+            Self::Map(path) => Some(path),
+        }
+    }
+}
+
 /// A synthetic data set.
 pub struct Simulation {
     pub source: Source,
     /// Replaces the source's own.
     pub pixel_size_angstrom: Option<f64>,
     pub count: usize,
+    /// Makes it a tomography project, with a series of so many tilts for each of the `stacks`.
+    pub tilts: Option<usize>,
     pub ctf: bool,
     /// With `ctf`. By default, a range that the box can hold.
     pub defoci: Option<Defoci>,
@@ -79,14 +92,15 @@ impl Simulation {
 
         fs::create_dir_all(directory)
             .with_context(|| format!("cannot make the directory {}", directory.display()))?;
+        if let Some(tilts) = self.tilts {
+            self.write_series(tilts, (&truth, specimen), directory)?;
+            return Ok(truth);
+        }
         let [table, truth_path] = [TABLE_NAME, TRUTH_NAME].map(|name| directory.join(name));
         let stacks: Vec<_> = (0..self.stacks)
             .map(|stack| directory.join(views::stack_name(stack)))
             .collect();
-        let input = match &self.source {
-            Source::Phantom { group, .. } => group.file(),
-            Source::Map(path) => Some(path.as_path()),
-        };
+        let input = self.source.file();
         let outputs = crate::outputs::prepare(stacks.iter().chain([&table, &truth_path]), input)?;
 
         let defoci = self.defoci(side, pixel_size_angstrom);

@@ -36,6 +36,19 @@ impl Defoci {
         Self(Self::USUAL.0.map(|defocus| scale * defocus))
     }
 
+    /// One in the range. `around_zero` gives a random number within a reach of 0.
+    pub fn draw(self, mut around_zero: impl FnMut(f64) -> f64) -> Defocus {
+        let [least, most] = self.0;
+        let mean = (most + least) / 2.0 + around_zero((most - least) / 2.0);
+        let astigmatism = around_zero(ASTIGMATISM * least);
+        Defocus {
+            u_angstrom: mean + astigmatism,
+            v_angstrom: mean - astigmatism,
+            angle_degrees: around_zero(90.0),
+            exposure: 0.0,
+        }
+    }
+
     /// The farthest that the CTF moves any detail of an image along x or y.
     pub fn reach_pixels(self, pixel_size_angstrom: f64) -> f64 {
         let [least, most] = self.0;
@@ -54,7 +67,7 @@ impl Display for Defoci {
 /// How one particle is imaged.
 pub struct View {
     /// Rot, tilt and psi.
-    euler_degrees: [f64; 3],
+    pub euler_degrees: [f64; 3],
     shift_pixels: [f64; 2],
     defocus: Option<Defocus>,
     noise: Xoshiro256PlusPlus,
@@ -94,22 +107,21 @@ impl Simulation {
         stack * self.count / self.stacks..(stack + 1) * self.count / self.stacks
     }
 
+    /// Random numbers that follow from the seed and the key.
+    pub(super) fn random(&self, key: u64) -> Xoshiro256PlusPlus {
+        Xoshiro256PlusPlus::seed_from_u64(
+            Xoshiro256PlusPlus::seed_from_u64(self.seed).next_u64() ^ key,
+        )
+    }
+
     /// Depends on the seed and the index alone, so threads and stacks change no particle.
     pub(super) fn view(&self, index: usize, defoci: Defoci) -> View {
-        let key = Xoshiro256PlusPlus::seed_from_u64(self.seed).next_u64();
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(key ^ index as u64);
+        let mut random = self.random(index as u64);
         let mut around_zero = |reach: f64| reach * random.random_range(-1.0..1.0);
         let tilt_degrees = around_zero(1.0).acos().to_degrees();
         let euler_degrees = [around_zero(180.0), tilt_degrees, around_zero(180.0)];
         let shift_pixels = [(); 2].map(|()| around_zero(self.max_shift_pixels) + 0.0);
-        let [least, most] = defoci.0;
-        let mean = (most + least) / 2.0 + around_zero((most - least) / 2.0);
-        let astigmatism = around_zero(ASTIGMATISM * least);
-        let defocus = Defocus {
-            u_angstrom: mean + astigmatism,
-            v_angstrom: mean - astigmatism,
-            angle_degrees: around_zero(90.0),
-        };
+        let defocus = defoci.draw(around_zero);
         View {
             euler_degrees,
             shift_pixels,

@@ -38,3 +38,4 @@ mod relion_parity;
 mod reports;
 mod shared_data;
 mod simulation;
+mod tilt_series;

@@ -79,21 +79,29 @@ impl Volume {
     /// The gain and the relative error against a known map, inside the sphere that the images
     /// cover and with the means removed, since a reconstruction's offset is arbitrary.
     pub fn gain_and_error(&self, truth: &Self) -> (f64, f64) {
-        let side = self.side;
-        let inside = |index: usize| {
-            let place = [index % side, index / side % side, index / side / side];
-            let squares = place.map(|at| at.abs_diff(side / 2).pow(2));
-            squares.iter().sum::<usize>() < (side / 2).pow(2)
-        };
-        let pairs = self
-            .pairs(truth)
-            .enumerate()
-            .filter(|&(index, _)| inside(index));
-        let [ours, cross, theirs] = centred_products(pairs.map(|(_, pair)| pair).collect());
+        let [ours, cross, theirs] = self.products_within(truth, self.side / 2);
         (
             cross / theirs,
             ((ours - 2.0 * cross + theirs).abs() / theirs).sqrt(),
         )
+    }
+
+    /// Pearson's correlation within this many voxels of the centre.
+    pub fn correlation_within(&self, other: &Self, radius: usize) -> f64 {
+        let [ours, cross, theirs] = self.products_within(other, radius);
+        cross / (ours * theirs).sqrt()
+    }
+
+    fn products_within(&self, other: &Self, radius: usize) -> [f64; 3] {
+        let side = self.side;
+        let inside = |index: usize| {
+            let place = [index % side, index / side % side, index / side / side];
+            let squares = place.map(|at| at.abs_diff(side / 2).pow(2));
+            squares.iter().sum::<usize>() < radius.pow(2)
+        };
+        let pairs = self.pairs(other).enumerate();
+        let pairs = pairs.filter(|&(index, _)| inside(index));
+        centred_products(pairs.map(|(_, pair)| pair).collect())
     }
 
     fn pairs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (f64, f64)> + 'a {

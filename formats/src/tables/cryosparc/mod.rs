@@ -185,6 +185,7 @@ impl Columns {
             tags,
             kin: self.kin.read(row),
             label: label.map(|label| label.into_bytes().into()),
+            pick: None,
             remarks: self.remarks(row) | tilt_remarks | self.poses.remarks(alignment, row),
         }))
     }

@@ -132,6 +132,11 @@ impl<'a> TableWriter<'a> {
                 .all(|particle| (particle.optics as usize) < groups),
             "a particle is in none of the {groups} optics groups"
         );
+        ensure!(
+            self.set.is_none_or(|set| set.tilts.is_none()),
+            Unsupported,
+            "a table of tilt stacks cannot be copied"
+        );
         match self.set.filter(|set| set.program == Program::Relion) {
             Some(set) => self.write_copy(set, StarWriter::new(out)),
             None => self.write_new(StarWriter::new(out)),

@@ -157,7 +157,7 @@ impl<'a> Stacks<'a> {
                         stack.pixel_size_angstrom,
                         encoding,
                     )?;
-                    let progress = Progress::new(self.places.len(), console);
+                    let progress = Progress::new(self.places.len(), "particles", console);
                     let lanes = Lanes {
                         particles: self.particles,
                         stack,

@@ -1,0 +1,299 @@
+//! What a row of tomographic particles has beyond an ordinary one: a place, and visible tilts.
+
+use glam::DVec3;
+
+use super::geometry::{Site, Tilt, Tomogram};
+use super::tomograms::{Catalogue, MICROSCOPE};
+use crate::error::{Error, Fault, Need, Result, ensure, fault};
+use crate::limits::MAX_OPTICS_GROUPS;
+use crate::notice::Notice;
+use crate::setting::Setting;
+use crate::star::{Column, Row, Sheet};
+use crate::tables::ReadOptions;
+use crate::tables::collect::Collector;
+use crate::tables::entry::{Entry, Verdict, within};
+use crate::tables::relion_optics::{CTF_LABELS, MAGNIFICATION};
+use crate::tables::star_rows::Angles;
+
+/// How far an optics group's copy of a tomogram's value may be from it.
+const AGREEMENT: f64 = 1e-3;
+
+/// A particle, until it is spread over its tilts.
+pub struct Pick {
+    pub site: Site,
+    /// For each of its tomogram's tilts.
+    pub visible: Box<[bool]>,
+}
+
+pub struct PickColumns<'a> {
+    catalogue: &'a Catalogue<'a>,
+    options: &'a ReadOptions,
+    tomogram: Column,
+    visible: Option<Column>,
+    orientation: Angles,
+    origin: [Option<Column>; 3],
+    /// 2D stacks need them only for the CTF.
+    coordinates: Option<Coordinates>,
+    /// For each row of the optics table.
+    groups: Vec<Group>,
+    from_warp: u32,
+    hides_in_vain: u32,
+}
+
+enum Coordinates {
+    CentredAngstrom([Column; 3]),
+    Pixels([Column; 3]),
+}
+
+/// What an optics row says that bears on the tilts.
+struct Group {
+    /// Its copies of the tomogram's pixel size, and of the values of [`MICROSCOPE`].
+    copies: [Option<f64>; 4],
+    is_corrected: bool,
+}
+
+impl<'a> PickColumns<'a> {
+    pub fn find(
+        sheet: Sheet,
+        optics: Option<Sheet>,
+        catalogue: &'a Catalogue,
+        collector: &mut Collector,
+    ) -> Result<Self> {
+        let options = catalogue.options();
+        let is_whole = options.whole_series.is_some();
+        ensure!(
+            is_whole || optics.is_some_and(|optics| optics.table.has("rlnImagePixelSize")),
+            "{}: 2D stacks need an optics table with rlnImagePixelSize",
+            sheet.path().display()
+        );
+        let coordinates = (is_whole || options.ctf).then(|| Coordinates::find(sheet, is_whole));
+        let groups = optics.map(|optics| Group::read_all(optics, options));
+        collector.notices.extend(unapplied(sheet, optics, options)?);
+        Ok(Self {
+            catalogue,
+            options,
+            tomogram: sheet.required("rlnTomoName")?,
+            visible: sheet.column("rlnTomoVisibleFrames")?,
+            orientation: Angles::or_zero(
+                sheet,
+                [
+                    "rlnTomoSubtomogramRot",
+                    "rlnTomoSubtomogramTilt",
+                    "rlnTomoSubtomogramPsi",
+                ],
+            )?,
+            origin: [
+                sheet.column("rlnOriginXAngst")?,
+                sheet.column("rlnOriginYAngst")?,
+                sheet.column("rlnOriginZAngst")?,
+            ],
+            coordinates: coordinates.transpose()?,
+            groups: groups.transpose()?.unwrap_or_default(),
+            from_warp: collector.remark(Notice::WarpSeries),
+            hides_in_vain: collector.remark(Notice::VisibleFramesUnused),
+        })
+    }
+
+    /// Completes an entry that was read as if its row were a single particle's.
+    pub fn complete<'t>(&self, row: &Row, mut entry: Entry<'t>) -> Result<Verdict<'t>> {
+        ensure!(
+            entry.image.is_none(),
+            "the row names one image of a stack, but the table's first row names a whole stack"
+        );
+        let index = self.catalogue.find(row.text(self.tomogram))?;
+        let tomogram = &self.catalogue.tomograms[index as usize];
+        let is_whole = self.options.whole_series.is_some();
+        let visible = match self.visible.filter(|_| !is_whole) {
+            Some(column) => visible(row, column, tomogram)?,
+            None => vec![true; tomogram.tilts.len()].into(),
+        };
+        if is_whole
+            && row
+                .list(self.visible)
+                .is_ok_and(|flags| flags.contains(&0.0))
+        {
+            entry.remarks |= self.hides_in_vain;
+        }
+        let tilts = tomogram.tilts.iter().zip(&visible);
+        let used = tilts.filter(|&(tilt, &is_visible)| is_visible && self.options.admits(tilt));
+        // It stands for all of them in the checks that every table gets.
+        let scale = |(tilt, _): &(&Tilt, _)| tilt.ctf.scale.abs();
+        let Some((strongest, _)) = used.max_by(|a, b| scale(a).total_cmp(&scale(b))) else {
+            return Ok(Verdict::Disabled);
+        };
+        if let Some(listed) = entry.optics.listed {
+            self.groups[listed as usize].check(tomogram, strongest)?;
+        }
+
+        let orientation = self.orientation.rotation(row)?;
+        let origin = orientation.as_dmat3() * DVec3::from_array(row.numbers_or_zero(self.origin)?);
+        within("the shift", origin.length() as f32, 0.0..=1e5, " Å")?;
+        let mut position = DVec3::ZERO;
+        if let Some(coordinates) = &self.coordinates {
+            let picked = coordinates.read(row, tomogram, &entry)?;
+            if is_whole {
+                // Rows that were picked at one place have the same images, as copies of a stack do.
+                let DVec3 { x, y, z } = picked;
+                entry.stack_name = format!("{}@{x},{y},{z}", tomogram.name).into_bytes().into();
+                entry.optics.pixel_size_angstrom = Some(tomogram.pixel_size_angstrom);
+            }
+            position = picked - origin;
+            let distance = position.length() as f32;
+            within(
+                "the distance from the tomogram's centre",
+                distance,
+                0.0..=1e6,
+                " Å",
+            )?;
+        }
+        let site = Site {
+            tomogram: index,
+            position_angstrom: position,
+            origin_angstrom: origin,
+        };
+        entry.image = Some(0);
+        entry.rotation = orientation * entry.rotation;
+        entry.ctf = self.options.ctf.then_some(strongest.ctf);
+        entry.optics.beam_tilt = None;
+        entry.remarks |= u32::from(self.options.ctf && tomogram.is_from_warp) * self.from_warp;
+        entry.pick = Some(Box::new(Pick { site, visible }));
+        Ok(Verdict::Use(entry))
+    }
+}
+
+fn visible(row: &Row, column: Column, tomogram: &Tomogram) -> Result<Box<[bool]>> {
+    let (tilts, flags) = (tomogram.tilts.len(), row.list(Some(column))?);
+    ensure!(
+        flags.len() == tilts,
+        "rlnTomoVisibleFrames has {} values, but the tomogram {} has {tilts} tilts",
+        flags.len(),
+        tomogram.name
+    );
+    ensure!(
+        flags.iter().all(|flag| [0.0, 1.0].contains(flag)),
+        "rlnTomoVisibleFrames has a value other than 0 and 1"
+    );
+    Ok(flags.iter().map(|&flag| flag == 1.0).collect())
+}
+
+impl Coordinates {
+    fn find(sheet: Sheet, is_whole: bool) -> Result<Self> {
+        let centred = [
+            "rlnCenteredCoordinateXAngst",
+            "rlnCenteredCoordinateYAngst",
+            "rlnCenteredCoordinateZAngst",
+        ];
+        if let Some(columns) = sheet.all_or_none(centred)? {
+            return Ok(Self::CentredAngstrom(columns));
+        }
+        let pixels = sheet.all_or_none(["rlnCoordinateX", "rlnCoordinateY", "rlnCoordinateZ"])?;
+        pixels.map(Self::Pixels).ok_or_else(|| {
+            let column = format!("{} or rlnCoordinateX", centred[0]);
+            let need = match is_whole {
+                true => Need::Setting(Setting::WholeSeries),
+                false => Need::Ctf,
+            };
+            Error::from(Fault::MissingColumn { column, need }).at(sheet.path())
+        })
+    }
+
+    /// The point that was picked, in Å from the tomogram's centre.
+    fn read(&self, row: &Row, tomogram: &Tomogram, entry: &Entry) -> Result<DVec3> {
+        let columns = match *self {
+            Self::CentredAngstrom(columns) => return Ok(row.numbers(columns)?.into()),
+            Self::Pixels(columns) => columns,
+        };
+        let size = tomogram.size_pixels.ok_or_else(|| {
+            fault!(
+                "coordinates in pixels need the size of the tomogram {} (rlnTomoSizeX, Y and Z)",
+                tomogram.name
+            )
+        })?;
+        // Warp counts the stacks' pixels, although it gives the size in the tilt images'.
+        let of_stacks = entry.optics.pixel_size_angstrom;
+        let unit = of_stacks.filter(|_| tomogram.is_from_warp);
+        let from_corner =
+            DVec3::from(row.numbers(columns)?) * unit.unwrap_or(tomogram.pixel_size_angstrom);
+        Ok(from_corner - size * tomogram.pixel_size_angstrom / 2.0)
+    }
+}
+
+impl Group {
+    fn labels() -> [&'static str; 4] {
+        let [voltage, spherical, contrast] = MICROSCOPE;
+        ["rlnTomoTiltSeriesPixelSize", voltage, spherical, contrast]
+    }
+
+    fn read_all(optics: Sheet, options: &ReadOptions) -> Result<Vec<Self>> {
+        let mut columns = [None; 4];
+        let used = if options.ctf { 4 } else { 1 };
+        for (column, label) in columns.iter_mut().zip(Self::labels()).take(used) {
+            *column = optics.column(label)?;
+        }
+        let corrected = optics.column("rlnCtfDataAreCtfCorrected")?;
+        let corrected = corrected.filter(|_| options.whole_series.is_none());
+        optics.map_rows(MAX_OPTICS_GROUPS, |row| {
+            let [a, b, c, d] = columns.map(|column| row.optional(column));
+            Ok(Self {
+                copies: [a?, b?, c?, d?],
+                is_corrected: row.flag_or(corrected, false)?,
+            })
+        })
+    }
+
+    fn check(&self, tomogram: &Tomogram, tilt: &Tilt) -> Result<()> {
+        ensure!(
+            !self.is_corrected,
+            Unsupported,
+            "rlnCtfDataAreCtfCorrected marks the stacks as projections of a tomogram, which are not supported"
+        );
+        let own = [
+            tomogram.pixel_size_angstrom as f32,
+            tilt.ctf.voltage_kilovolts,
+            tilt.ctf.spherical_aberration_mm,
+            tilt.ctf.amplitude_contrast,
+        ];
+        for ((label, copy), own) in Self::labels().into_iter().zip(self.copies).zip(own) {
+            let copy = copy.unwrap_or(own.into());
+            ensure!(
+                (copy - f64::from(own)).abs() <= AGREEMENT,
+                "{label} is {copy} in the particle's optics group, but {own} for its tomogram, {}",
+                tomogram.name
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Notices of what would change a single particle's image, and does nothing to a tilt's.
+fn unapplied(
+    particles: Sheet,
+    optics: Option<Sheet>,
+    options: &ReadOptions,
+) -> Result<Vec<Notice>> {
+    let in_rows = CTF_LABELS.into_iter().filter(|_| options.ctf);
+    let mut labels = Vec::from_iter(in_rows.filter(|label| particles.table.has(label)));
+    if let Some(optics) = optics {
+        labels.extend(unapplied_optics(optics, options)?);
+    }
+    Ok(labels.into_iter().map(Notice::NotAppliedToTilts).collect())
+}
+
+fn unapplied_optics(optics: Sheet, options: &ReadOptions) -> Result<Vec<&'static str>> {
+    let (mut labels, mut of_optics) = (Vec::new(), MAGNIFICATION.to_vec());
+    if options.ctf {
+        of_optics.extend([("rlnBeamTiltX", 0.0), ("rlnBeamTiltY", 0.0)]);
+        if let Some(column) = optics.column("rlnMtfFileName")? {
+            let names = optics.map_rows(MAX_OPTICS_GROUPS, |row| Ok(row.text(column).to_vec()))?;
+            labels.extend((names.iter().any(|name| *name != names[0])).then_some(column.label));
+        }
+    }
+    for (label, neutral) in of_optics {
+        if let Some(column) = optics.column(label)? {
+            let are_neutral =
+                optics.map_rows(MAX_OPTICS_GROUPS, |row| Ok(row.equals(column, neutral)))?;
+            labels.extend(are_neutral.contains(&false).then_some(label));
+        }
+    }
+    Ok(labels)
+}

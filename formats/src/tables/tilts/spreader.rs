@@ -1,0 +1,79 @@
+//! Collects the views that a set's particles are spread into.
+
+use cumirror_fourier::View;
+
+use super::{Pick, Site, TiltSeries, Tomogram};
+use crate::error::{Result, ensure};
+use crate::files::room_for;
+use crate::limits::MAX_ROWS;
+use crate::tables::{ParticleSet, ReadOptions};
+
+pub struct Spreader {
+    views: Vec<View>,
+    rows: Vec<u32>,
+    /// That of the latest particle.
+    row: u32,
+    /// Every tilt that is visible and within the limits counts as outside until it is pushed.
+    series: TiltSeries,
+}
+
+impl Spreader {
+    pub fn new(tomograms: &[Tomogram], picks: &[Pick], options: &ReadOptions) -> Result<Self> {
+        let (mut count, mut hidden, mut beyond_limit) = (0, 0, 0);
+        for pick in picks {
+            let tilts = &tomograms[pick.site.tomogram as usize].tilts;
+            for (tilt, &is_visible) in tilts.iter().zip(&pick.visible) {
+                match (is_visible, options.admits(tilt)) {
+                    (false, _) => hidden += 1,
+                    (true, false) => beyond_limit += 1,
+                    (true, true) => count += 1,
+                }
+            }
+        }
+        ensure!(
+            count <= MAX_ROWS,
+            OverLimit,
+            "the particles have {count} tilts; the limit is {MAX_ROWS}"
+        );
+        Ok(Self {
+            views: room_for(count, "tilts")?,
+            rows: room_for(count, "tilts")?,
+            row: 0,
+            series: TiltSeries {
+                tomograms: Vec::new(),
+                sites: Vec::new(),
+                views: room_for(count, "tilts")?,
+                hidden,
+                beyond_limit,
+                outside: count,
+            },
+        })
+    }
+
+    /// Turns to the particle in this row of the table.
+    pub fn start(&mut self, site: Site, row: u32) {
+        self.series.sites.push(site);
+        self.row = row;
+    }
+
+    /// Adds one of that particle's tilts.
+    pub fn push(&mut self, tilt: u32, view: View) {
+        let site = self.series.sites.len() as u32 - 1;
+        self.series.views.push((site, tilt));
+        self.series.outside -= 1;
+        self.views.push(view);
+        self.rows.push(self.row);
+    }
+
+    pub fn finish(self, set: &mut ParticleSet, tomograms: Vec<Tomogram>) {
+        (set.particles, set.rows) = (self.views, self.rows);
+        // RELION's programs for tilt series know no magnification.
+        for optics in &mut set.optics {
+            optics.magnification = [[1.0, 0.0], [0.0, 1.0]];
+        }
+        set.tilts = Some(TiltSeries {
+            tomograms,
+            ..self.series
+        });
+    }
+}

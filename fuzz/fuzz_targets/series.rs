@@ -1,0 +1,3 @@
+#![no_main]
+
+cumirror_fuzz::target!(Series);
