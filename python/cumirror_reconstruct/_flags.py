@@ -60,7 +60,7 @@ class Flags(SumFlags, total=False):
     first: int | None
 
 
-READING = ("datadir", "passthrough", "t", "max_tilts", "max_dose")
+READING = ("datadir", "passthrough", "t", "max_tilts", "max_dose", "b", "bin")
 """The flags that `read_particles` takes."""
 
 _INSTEAD = {"o": "the result's `save`", "verb": "`progress`", "dry_run": "the program"}

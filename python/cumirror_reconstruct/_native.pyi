@@ -85,6 +85,7 @@ class Table:
         path: _Path,
         flags: Flags,
         pixel_size: float | None,
+        cutting: tuple[int, float] | None,
         rows: _Words | None,
         by: str | None,
     ) -> Table: ...

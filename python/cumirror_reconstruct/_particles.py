@@ -200,26 +200,34 @@ def read_particles(
     t: StrPath | None = None,
     max_tilts: int | None = None,
     max_dose: float | None = None,
+    b: int | None = None,
+    bin: float = 1,
 ) -> Particles:
     """Reads a table of RELION, cryoSPARC or Xmipp. The images stay in their stacks until needed.
 
     Args:
-        path: A `.star`, `.cs`, `.csg`, `.xmd` or `.sel` file, or `BLOCK@FILE`. For 2D stacks
-            of tilts, an optimisation set or the particles' table.
+        path: A `.star`, `.cs`, `.csg`, `.xmd` or `.sel` file, or `BLOCK@FILE`. For tilt
+            series, an optimisation set or the particles' table.
         datadir: Where to look for the stacks first.
         passthrough: A second cryoSPARC file, with the fields that the first lacks.
         pixel_size: In Å, for a table that gives none.
         skip_bad: Leave out rows, and later images, with a NaN or infinite value.
-        t: The table of tomograms, for stacks of tilts without an optimisation set.
+        t: The table of tomograms, for tilt series without an optimisation set.
         max_tilts: Keep only so many tilts of each series, the least exposed.
         max_dose: Keep only the tilts taken after at most so many electrons per Å².
+        b: Cut the particles out of whole tilt series, as the command `tomo` does, with this box.
+        bin: The tilt images' pixels along one voxel of that box.
     """
     files = {"datadir": datadir, "passthrough": passthrough, "t": t}
     paths = {name: _checks.path(file, name) for name, file in files.items() if file is not None}
     size = None if pixel_size is None else _checks.positive(pixel_size, "pixel_size")
     reading = {**paths, "max_tilts": max_tilts, "max_dose": max_dose, "skip_bad": skip_bad or None}
     given = {name: value for name, value in reading.items() if value is not None}
-    source = InTable(_checks.path(path, "path"), given, size)
+    binning = _checks.positive(bin, "bin")
+    if b is None and binning != 1:
+        raise Error("`bin` has no effect without `b`")
+    cutting = None if b is None else (_checks.whole(b, "b", 2), binning)
+    source = InTable(_checks.path(path, "path"), given, size, cutting)
     particles = Particles.__new__(Particles)
     particles._source, particles._records = source, source.records()
     announce(source.table.notices(is_for_map=False))

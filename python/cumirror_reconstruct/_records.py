@@ -13,7 +13,7 @@ from ._native import Error
 # The layout of `Record` in `records.rs`.
 RECORD = np.dtype(
     [
-        *((name, np.uint32) for name in ("index", "row", "image", "optics", "half", "group")),
+        *((name, np.uint32) for name in ("index", "row", "tilt", "optics", "half", "group")),
         ("rotation", np.float32, (3, 3)),
         ("shift", np.float32, 2),
         ("ctf", np.float32, len(_ctf.NAMES)),

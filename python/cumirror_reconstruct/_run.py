@@ -30,7 +30,8 @@ class Run:
     ) -> None:
         self.engine, self.kind, self.has_halves = engine, kind, bool(keywords.get("halves"))
         taken = None if subtract is None else _files.given_map(subtract, "subtract")
-        first, flags = _records.words(feed.records[:1]), _flags.parse(keywords)
+        grid = {name: value for name, value in feed.grid.items() if keywords.get(name) is None}
+        first, flags = _records.words(feed.records[:1]), _flags.parse({**keywords, **grid})
         self.job = _native.Job(engine, flags, feed.lend(engine), first, groups, taken)
         self.notices = [*map(_flags.reworded, self.job.notices), *feed.notices]
         if taken is not None:

@@ -29,6 +29,8 @@ class Feed:
     notices: list[str] = field(default_factory=list)
     labels: list[str] | None = None
     """The values of the column that was asked for. A record's group is an index into them."""
+    grid: dict[str, object] = field(default_factory=dict)
+    """The default box and pixel size, as keywords, where they are not the images'."""
 
     def lend(self, engine: _native.Engine) -> object:
         """What the native part reads the images from."""
@@ -109,8 +111,15 @@ class InTable:
 
     kind = NUMPY
 
-    def __init__(self, path: Path, reading: Mapping[str, object], pixel_size: float | None) -> None:
-        self.path, self._reading, self._pixel_size = path, reading, pixel_size
+    def __init__(
+        self,
+        path: Path,
+        reading: Mapping[str, object],
+        pixel_size: float | None,
+        cutting: tuple[int, float] | None,
+    ) -> None:
+        self.path, self._reading = path, reading
+        self._pixel_size, self._cutting = pixel_size, cutting
         self._folder = os.getcwd()
         self.table = self._read({})
         self.optics, self.rows = self.table.optics, self.table.rows
@@ -137,7 +146,7 @@ class InTable:
     ) -> _native.Table:
         with _flags.in_keywords():
             flags = _flags.parse({**keywords, **self._reading})
-            return _native.Table(self.path, flags, self._pixel_size, rows, by)
+            return _native.Table(self.path, flags, self._pixel_size, self._cutting, rows, by)
 
     def _current_stamps(self) -> list[tuple[int, int]]:
         states = [os.stat(path) for path in self.table.files if os.path.exists(path)]
@@ -180,9 +189,8 @@ class InTable:
         self._check_folder(table)
         fresh = np.frombuffer(table.records(), RECORD)
 
-        # The particles may be in any order or repeated, and the flags may have left some out. One
-        # row gives several only as the images of a tilt series.
-        wanted, keys = (_records.keys(some, "row", "image") for some in (records, fresh))
+        # The particles may be in any order or repeated, and the flags may have left some out.
+        wanted, keys = (_records.keys(some, "row", "tilt") for some in (records, fresh))
         positions: NDArray[np.intp] | slice = slice(None)
         if not np.array_equal(wanted, keys):
             order = np.argsort(keys, kind="stable")
@@ -196,4 +204,9 @@ class InTable:
             for count, what in shared
             if count
         ]
-        return Feed(fresh, table, positions, table.notices(is_for_map=True) + notices, table.labels)
+        notices[:0] = table.notices(is_for_map=True)
+        feed = Feed(fresh, table, positions, notices, table.labels)
+        if self._cutting is not None:
+            side, binning = self._cutting
+            feed.grid = {"newbox": side, "angpix": binning * self.optics[0][1]}
+        return feed

@@ -22,7 +22,8 @@ pub struct Record {
     pub index: u32,
     /// In the table, or else the same as `index`.
     row: u32,
-    image: u32,
+    /// Which of its series, or else 0.
+    tilt: u32,
     optics: u32,
     half: u32,
     group: u32,
@@ -38,12 +39,12 @@ impl Record {
         bytemuck::try_cast_slice(words.values()).map_err(error)
     }
 
-    pub fn of(index: usize, row: u32, view: &View) -> Self {
+    pub fn of(index: usize, row: u32, tilt: u32, view: &View) -> Self {
         let ctf = &view.ctf;
         Self {
             index: index as u32,
             row,
-            image: view.image,
+            tilt,
             optics: view.optics,
             half: view.half.into(),
             group: view.group,

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use cumirror_formats::{Label, Notice, ParticleSet, StackReader, read_particles};
+use cumirror_formats::{Label, Notice, ParticleSet, WholeSeries, read_particles};
 use cumirror_fourier::half::f16;
 use cumirror_fourier::half::slice::HalfFloatSliceExt;
-use cumirror_fourier::{Encoding, View};
+use cumirror_fourier::{Encoding, Error, ImageSource, View};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::arrays::Host;
-use crate::error::{error, keyword, of_formats};
+use crate::error::{error, keyword, of_engine, of_formats};
 use crate::flags::Flags;
 use crate::records::Record;
 
@@ -36,17 +36,24 @@ impl Table {
 #[pymethods]
 impl Table {
     /// Reads what `flags` need of these rows. `by` names a column, or is empty for the class.
+    /// `cutting` is the box and the binning, for whole tilt series.
     #[new]
     fn new(
         py: Python<'_>,
         path: PathBuf,
         flags: &Flags,
         pixel_size: Option<f64>,
+        cutting: Option<(usize, f64)>,
         rows: Option<Host<u32>>,
         by: Option<String>,
     ) -> PyResult<Self> {
         let mut options = flags.0.read_options().clone();
         options.fallback_pixel_size_angstrom = pixel_size.or(options.fallback_pixel_size_angstrom);
+        options.whole_series = cutting.map(|(side, binning)| {
+            let mut series = WholeSeries::new(side);
+            series.binning = binning;
+            series
+        });
         options.rows = rows.map(|rows| rows.values().to_vec());
         options.label = by.map(|name| match name.is_empty() {
             true => Label::Class,
@@ -58,7 +65,9 @@ impl Table {
 
     fn records<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
         let particles = self.0.particles.iter().zip(&self.0.rows).enumerate();
-        let records = particles.map(|(index, (view, &row))| Record::of(index, row, view));
+        let tilt = |index: usize| (self.0.tilts.as_ref()).map_or(0, |tilts| tilts.views[index].1);
+        let records =
+            particles.map(|(index, (view, &row))| Record::of(index, row, tilt(index), view));
         PyBytes::new(py, bytemuck::cast_slice(&Vec::from_iter(records)))
     }
 
@@ -120,12 +129,15 @@ impl Table {
         let images = images.values_mut()?;
         let pixels = (images.len() / records.len().max(1)).max(1);
         py.detach(|| {
-            let (mut reader, mut halves) = (StackReader::new(), vec![f16::ZERO; pixels]);
+            let (mut reader, stacks) = (self.0.reader(), self.0.stacks());
+            let mut halves = vec![f16::ZERO; pixels];
             for (record, image) in records.iter().zip(images.chunks_exact_mut(pixels)) {
                 let view = self.view(record);
-                let stack = &self.0.stacks[view.stack as usize];
-                let mut read = |out| reader.read(stack, view.image, out).map_err(of_formats);
-                match stack.encoding() {
+                let mut read = |out| {
+                    let done = reader.read(view.stack, view.image, out);
+                    done.map_err(|cause| of_engine(Error::Source(cause)))
+                };
+                match stacks[view.stack as usize].encoding {
                     Encoding::F32 => read(bytemuck::cast_slice_mut(image))?,
                     Encoding::F16 => {
                         read(bytemuck::cast_slice_mut(&mut halves))?;
