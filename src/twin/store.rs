@@ -257,6 +257,13 @@ impl Sink for Store<'_> {
     }
 }
 
+/// The two walks of a value. Without its type, the code around them is compiled once for all types.
+#[derive(Clone, Copy)]
+struct Walks<'a> {
+    measure: &'a dyn Fn(&mut Measure<'_>),
+    store: &'a dyn Fn(&mut Store<'_>),
+}
+
 impl Twin {
     /// Replaces the whole value. With a stream, large buffers upload while they are being copied.
     ///
@@ -272,6 +279,23 @@ impl Twin {
         stream: Option<&Stream>,
         with_capacity: bool,
     ) -> Result<()> {
+        let walks = Walks {
+            measure: &|sink| W::visit(value, 0, sink),
+            store: &|sink| W::visit(value, 0, sink),
+        };
+        // SAFETY: both walk one value of the planned type, and the caller rules out views.
+        unsafe { self.store_walked(walks, stream, with_capacity) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`store`](Self::store).
+    unsafe fn store_walked(
+        &mut self,
+        walks: Walks<'_>,
+        stream: Option<&Stream>,
+        with_capacity: bool,
+    ) -> Result<()> {
         stream
             .into_iter()
             .try_for_each(|stream| self.context.admit(stream, "mirror"))?;
@@ -280,7 +304,7 @@ impl Twin {
         self.hazards.wait_for_transfers()?;
         self.settle();
         let mut measure = Measure::new(&mut self.buffers[1..], with_capacity);
-        W::visit(value, 0, &mut measure);
+        (walks.measure)(&mut measure);
         if measure.finish()? || self.host_arena.is_none() {
             // SAFETY: the caller rules out views with `&mut self`, or has just made the twin.
             unsafe {
@@ -319,24 +343,24 @@ impl Twin {
                 // Now, because once the uploads are in flight this would have to wait for them.
                 twin.pin_descriptors()?;
                 (stored, *reads_pinned) = (true, true);
-                twin.fill::<W>(value, Some(stream))
+                twin.fill(walks, Some(stream))
             }),
         };
         if stored {
             result
         } else {
-            self.fill::<W>(value, None).and(result)
+            self.fill(walks, None).and(result)
         }
     }
 
-    fn fill<W: Walk>(&mut self, value: &W::Value, stream: Option<&Stream>) -> Result<()> {
+    fn fill(&mut self, walks: Walks<'_>, stream: Option<&Stream>) -> Result<()> {
         let (header, buffers) = self
             .buffers
             .split_first_mut()
             .expect("a mirror has a header");
         // SAFETY: `store` has given the buffers the value's extents, waited, and ordered the stream.
         let mut store = unsafe { Store::new(header, buffers, stream) };
-        W::visit(value, 0, &mut store);
+        (walks.store)(&mut store);
         self.torn = None;
         store.finish()
     }

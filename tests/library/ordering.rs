@@ -263,6 +263,15 @@ on_both! {
         }
     }
 
+    fn shrinking_waits_for_the_kernels_that_use_the_old_memory(rig) {
+        let (stream, mut twin) = (&rig.streams[0], rig.resident(&vec![1u32; 4]));
+        let mut stall = rig.stall(stream);
+        launch(&rig.kernels.add_slice, stream, (&mut twin, 1u32))?;
+        stall.open_soon();
+        twin.shrink_to_fit()?;
+        stall.assert_opened();
+    }
+
     fn zeroing_follows_the_writer_on_another_stream(rig) {
         let ([a, b, _], mut twin) = (&rig.streams, rig.resident(&vec![1u32]));
         let mut stall = rig.stall(a);

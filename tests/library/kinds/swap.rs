@@ -4,8 +4,9 @@ use cumirror::ErrorKind::{Conflict, InvalidArgument};
 use cumirror::{DeviceOnly, Graph, Image, Mirror, Mirrored, Part};
 
 use super::kernels::Kernels;
+use super::model::Model;
 use super::traffic;
-use super::types::{Heat, counting};
+use super::types::{Bench, Heat, Lab, counting};
 use crate::rig::{assert_refused, fetch, launch, value};
 
 fn heat(len: usize) -> Heat {
@@ -74,6 +75,24 @@ on_both! {
         stall.assert_held();
         stall.open_soon();
         assert_eq!(fetch(&mut twin, b)?, Heat { rate: 2, steps: 3, old: counting(10, 6), new: counting(10, 4) });
+    }
+
+    fn readers_on_other_streams_are_ordered_around_a_swap(rig) {
+        let ([a, b, c], kernels) = (&rig.streams, Kernels::load(&rig.context));
+        let before = Lab::from(Bench { plain: counting(9, 1), ..Bench::default() });
+        let after = Lab { left: before.right.clone(), right: before.left.clone() };
+        let (mut twin, mut sums) = (rig.resident(&before), [(); 3].map(|()| rig.resident(&vec![0u64])));
+        let mut stall = rig.stall(a);
+        launch(&kernels.weigh_by_pointer, a, (twin.by_pointer(), &mut sums[0], 0u32))?;
+        twin.swap(|f| [f.left.plain, f.right.plain])?;
+        launch(&kernels.weigh_by_pointer, b, (twin.by_pointer(), &mut sums[1], 0u32))?;
+        launch(&kernels.weigh_by_pointer, c, (twin.by_pointer(), &mut sums[2], 0u32))?;
+        stall.open_soon();
+        for (sum, lab) in sums.iter_mut().zip([&before, &after, &after]) {
+            let mut model = Model::new(lab);
+            assert!(model.complete().is_ok());
+            assert_eq!(fetch(sum, a)?, [model.weight()]);
+        }
     }
 
     fn a_cycle_with_a_swap_replays(rig) {

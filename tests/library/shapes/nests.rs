@@ -105,6 +105,22 @@ on_both! {
         kernels.assert_on_device(rig, &twin, &scene);
     }
 
+    fn a_download_in_flight_brings_back_no_pointer_to_rows_that_have_moved(rig) {
+        let (stream, kernels, mut scene) = (&rig.streams[0], Kernels::load(&rig.context), meshes());
+        scene.meshes[2].vertices = pattern(1, 20_000);
+        let (mut twin, mut out) = (rig.resident(&scene), rig.resident(&vec![0u64]));
+        stream.with_device((twin.writing(|f| [f.meshes.range(..1)]),), drop)?;
+        scene.meshes[2].vertices = pattern(3, 80_000);
+        twin.host_mut()?.meshes.set(2, &scene.meshes[2])?;
+        let mut stall = rig.stall(stream);
+        twin.copy_to_host(stream)?;
+        stall.open_soon();
+        twin.copy_to_device(stream)?;
+        launch(&kernels.walk, stream, (&mut twin, MESHES, 0u32, 3u32, 2u32, &mut out, 0u32))?;
+        scene.walk(MESHES, 0..3, 2);
+        assert!(fetch(&mut twin, stream)? == scene);
+    }
+
     fn views_show_each_level(rig) {
         let mut scene = meshes();
         scene.meshes[2].outline = Outline::Named { name: "rim".into(), weight: 3 };
