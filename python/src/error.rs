@@ -77,7 +77,6 @@ pub fn keyword(setting: Setting) -> &'static str {
         Setting::Label => "`by`",
         Setting::FigureOfMerit => "`fom_weighting`",
         Setting::PixelSize => "`pixel_size` of `read_particles`",
-        Setting::Tomograms => "`t`",
         Setting::WholeSeries => "`b`",
         Setting::Binning => "`bin`",
         Setting::Invert => "`invert`",

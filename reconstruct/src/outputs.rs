@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{mem, ptr, thread};
+use std::{fs, mem, ptr, thread};
 
 use anyhow::{Context, Result};
 use cumirror_formats::{Abandoner, Outputs};
@@ -72,5 +72,30 @@ fn would_end(signal: c_int) -> bool {
         let mut action: libc::sigaction = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_DFL
+    }
+}
+
+/// The directories that a run had to make. Those that stay empty go again.
+pub struct NewDirectories<'a>(Vec<&'a Path>);
+
+impl<'a> NewDirectories<'a> {
+    pub fn make(directory: &'a Path) -> Result<Self> {
+        let new = Self(
+            directory
+                .ancestors()
+                .take_while(|path| !path.exists())
+                .collect(),
+        );
+        fs::create_dir_all(directory)
+            .with_context(|| format!("cannot make the directory {}", directory.display()))?;
+        Ok(new)
+    }
+}
+
+impl Drop for NewDirectories<'_> {
+    fn drop(&mut self) {
+        for directory in &self.0 {
+            let _ = fs::remove_dir(directory);
+        }
     }
 }

@@ -65,6 +65,7 @@ impl<B: Backend> Held<B> {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "an accumulator has one")]
 pub enum Store {
     Cpu(Held<Cpu>),
     Gpus(Held<Gpu>),

@@ -65,6 +65,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Command {
     /// Reconstruct with the flags and the method of xmipp_cuda_reconstruct_fourier
     #[command(allow_negative_numbers = true)]

@@ -1,9 +1,8 @@
 //! The `tomo` command, with the flags of `relion_tomo_reconstruct_particle`.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use cumirror_formats::limits::{MAX_SIDE, MAX_TILTS};
 use cumirror_formats::{ReadOptions, WholeSeries};
@@ -14,6 +13,7 @@ use super::relion_options::HelixFlags;
 use super::results::{self, Class, HalfFlags, ListFlags};
 use super::values::{self, OrUnset, as_relion_reads, within, within_or_unset};
 use crate::job::{Console, Cutoff, Finish, Halves, Job, MERGED_NAME, Recipe};
+use crate::outputs::NewDirectories;
 use crate::settings::{CtfCorrection, Phases};
 use crate::symmetry::PointGroup;
 
@@ -145,8 +145,7 @@ impl Flags {
         let mut console = self.voice.console();
         let job = self.job(&mut console)?;
         let engines = self.devices.start()?;
-        fs::create_dir_all(&self.directory)
-            .with_context(|| format!("cannot make the directory {}", self.directory.display()))?;
+        let _made = NewDirectories::make(&self.directory)?;
         job.run(&engines, &mut console).map(drop)
     }
 
@@ -188,6 +187,7 @@ impl Flags {
             },
             output: self.directory.join(MERGED_NAME),
             halves: Some(Halves::Assessed(wishes.unwrap_or_default())),
+            dry_run: self.data.dry_run,
         })
     }
 

@@ -18,6 +18,7 @@ use crate::job::{Console, grids, with_suffix};
 use crate::outputs;
 
 /// Where the poses come from.
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Poses {
     Table {
         path: PathBuf,

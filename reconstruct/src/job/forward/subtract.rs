@@ -1,9 +1,8 @@
 //! `subtract`: takes what lies outside a mask out of each particle.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use cumirror_formats::{ReadOptions, TableWriter};
 use cumirror_fourier::{Encoding, Map, Particles};
 use glam::DVec3;
@@ -16,6 +15,7 @@ use crate::engine::Engines;
 use crate::files::{flag, read_particles};
 use crate::job::{Console, grids};
 use crate::outputs;
+use crate::outputs::NewDirectories;
 
 /// Priors of the origins, which no longer hold for images that have been moved.
 const ORIGIN_PRIORS: [&str; 4] = [
@@ -140,30 +140,5 @@ impl Subtraction {
             console.setting("Centre", format_args!("{centre:.2} voxels from the map's"));
         }
         Ok(centre)
-    }
-}
-
-/// The directories that a run had to make. Those that stay empty go again.
-struct NewDirectories<'a>(Vec<&'a Path>);
-
-impl<'a> NewDirectories<'a> {
-    fn make(directory: &'a Path) -> Result<Self> {
-        let new = Self(
-            directory
-                .ancestors()
-                .take_while(|path| !path.exists())
-                .collect(),
-        );
-        fs::create_dir_all(directory)
-            .with_context(|| format!("cannot make the directory {}", directory.display()))?;
-        Ok(new)
-    }
-}
-
-impl Drop for NewDirectories<'_> {
-    fn drop(&mut self) {
-        for directory in &self.0 {
-            let _ = fs::remove_dir(directory);
-        }
     }
 }
