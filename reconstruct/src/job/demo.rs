@@ -52,7 +52,8 @@ pub fn demo(kept: Option<&Path>, is_tomo: bool, engines: &Engines) -> Result<()>
         ctf: true,
         defoci: None,
         max_shift_pixels: 3.0,
-        signal_to_noise: Some(0.2),
+        // The dose leaves a tilt less of the fine detail.
+        signal_to_noise: Some(if is_tomo { 2.0 } else { 0.2 }),
         encoding: Encoding::F16,
         stacks: 4,
         shuffle: false,

@@ -79,7 +79,7 @@ fn too_little_memory_takes_more_passes() {
         .run(&format!("{flags} --o roomy.mrc"))
         .succeeds()
         .says(&["in one pass"]);
-    let tight = run_within(&folder, 160, &format!("{flags} --o tight.mrc"));
+    let tight = run_within(&folder, 128, &format!("{flags} --o tight.mrc"));
     tight.succeeds().says(&["passes, since the memory"]);
     for class in [1, 2, 10] {
         assert_same(

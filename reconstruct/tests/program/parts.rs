@@ -26,7 +26,12 @@ fn passes(device: Device, folder: &Folder, flags: &str) -> usize {
 }
 
 fn a_cap_gives_the_same_maps_in_more_passes(device: Device) {
-    let (folder, cap) = (particles(), "--memory 0.025");
+    let folder = particles();
+    // A little above the least that the refusal names.
+    let refusal = device.attempt(&folder, &format!("{JOB} --memory 0.001"));
+    let (_, least) = refusal.stderr.split_once("this job needs ").unwrap();
+    let least: f64 = least.split_once(" MiB").unwrap().0.parse().unwrap();
+    let cap = &format!("--memory {}", 1.02 * least / 1024.0);
     let count = passes(device, &folder, cap);
     assert!(count > 1 && passes(device, &folder, "") == 1);
     let _ = device.run(&folder, &format!("{JOB} --o whole.mrc"));
