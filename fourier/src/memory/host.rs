@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use rustix::mm::{Advice, madvise};
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -18,21 +19,48 @@ pub fn held_host_bytes() -> u64 {
 ///
 /// `processes` share the machine's free memory and the limit of their control group (version 1
 /// or 2) in equal parts, as the ranks of one job on one node do. The limits of `ulimit -v` and
-/// `ulimit -d` are each one's own.
+/// `ulimit -d` are each one's own, and count what is mapped, touched or not.
 pub fn free_host_bytes(processes: usize) -> u64 {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let left = |(kind, key)| {
+        Some(
+            getrlimit(kind)
+                .current?
+                .saturating_sub(mapped(&status, key)?),
+        )
+    };
     let limits = Limits {
         held: held_host_bytes(),
         available: Some(system.available_memory()).filter(|&bytes| bytes > 0),
         group: group_limit(&groups, Path::new("/sys/fs/cgroup")),
-        own: [Resource::As, Resource::Data]
+        unmapped: [(Resource::As, "VmSize:"), (Resource::Data, "VmData:")]
             .into_iter()
-            .filter_map(|kind| getrlimit(kind).current)
+            .filter_map(left)
             .min(),
     };
     limits.free_for_one_of(processes)
+}
+
+/// Asks for huge pages under fresh `values`: a map's small ones take longer to fault in than a GPU
+/// takes to fill them. It is only a hint.
+pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = values.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let bytes = size_of_val(values).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if bytes > 0 {
+        // SAFETY: these pages lie within `values`, and this advice changes none of their bytes.
+        let _ = unsafe { madvise(start.add(skipped).cast(), bytes, Advice::LinuxHugepage) };
+    }
+}
+
+/// The bytes that a line such as `VmSize: 2048 kB` gives.
+fn mapped(status: &str, key: &str) -> Option<u64> {
+    let kibibytes = status.split_once(key)?.1.split_whitespace().next()?;
+    Some(1024 * kibibytes.parse::<u64>().ok()?)
 }
 
 /// In bytes. `None` is no limit.
@@ -40,17 +68,16 @@ struct Limits {
     held: u64,
     available: Option<u64>,
     group: Option<u64>,
-    own: Option<u64>,
+    /// What the process's own limits still let it map.
+    unmapped: Option<u64>,
 }
 
 impl Limits {
     fn free_for_one_of(&self, processes: usize) -> u64 {
         let share = |bytes: u64| bytes / processes.max(1) as u64;
-        let totals = [self.group.map(share), self.own].into_iter().flatten();
-        let left = totals.map(|total| total.saturating_sub(self.held));
-        left.chain(self.available.map(share))
-            .min()
-            .unwrap_or(u64::MAX)
+        let in_group = (self.group).map(|total| share(total).saturating_sub(self.held));
+        let left = [in_group, self.available.map(share), self.unmapped];
+        left.into_iter().flatten().min().unwrap_or(u64::MAX)
     }
 }
 
@@ -118,16 +145,25 @@ mod tests {
     }
 
     #[test]
+    fn untouched_pages_count_as_mapped() {
+        let reserved = std::hint::black_box(Vec::<u8>::with_capacity(1 << 30));
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        for key in ["VmSize:", "VmData:"] {
+            assert!(mapped(&status, key).unwrap() > reserved.capacity() as u64);
+        }
+    }
+
+    #[test]
     fn ranks_share_the_node_and_the_group_but_not_the_address_space() {
-        let limits = |available, group, own| Limits {
+        let limits = |available, group, unmapped| Limits {
             held: 10,
             available,
             group,
-            own,
+            unmapped,
         };
         assert_eq!(limits(Some(800), None, None).free_for_one_of(4), 200);
         assert_eq!(limits(Some(800), Some(400), None).free_for_one_of(4), 90);
-        assert_eq!(limits(Some(800), None, Some(150)).free_for_one_of(4), 140);
+        assert_eq!(limits(Some(800), None, Some(150)).free_for_one_of(4), 150);
         assert_eq!(limits(None, Some(5), None).free_for_one_of(1), 0);
     }
 }
