@@ -1,17 +1,16 @@
 //! The files that a cryoSPARC table is spread over, joined on `uid` and read as one.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use super::row::{Column, Row};
 use super::{group, poses};
 use crate::error::{At, Fault, Need, Position, Result, ensure, fault};
 use crate::files::{Input, excerpt, room_for};
 use crate::notice::Notice;
 use crate::records::{Field, Kind, Records, is_records, rows_in_a_block};
-use crate::star::finite;
 use crate::tables::locate::Locator;
 
 pub const NUMBER: Holds = Holds::Numbers(1);
@@ -48,15 +47,6 @@ struct Index {
     rows: Vec<(u64, u32)>,
 }
 
-/// A field of one of the files, known to have the expected type and length.
-#[derive(Clone, Copy)]
-pub struct Column {
-    pub label: &'static str,
-    field: Field,
-    member: usize,
-    row_bytes: usize,
-}
-
 /// What a field must hold.
 #[derive(Clone, Copy)]
 pub enum Holds {
@@ -77,13 +67,6 @@ pub enum Holds {
 pub struct Block {
     /// By file.
     records: Vec<Vec<u8>>,
-}
-
-/// One particle's record in each file.
-#[derive(Clone, Copy)]
-pub struct Row<'t> {
-    records: &'t [Vec<u8>],
-    index: usize,
 }
 
 fn slot_of(name: &str) -> &str {
@@ -434,76 +417,4 @@ fn uid_field(records: &Records) -> Result<Field> {
     let missing =
         || fault!("there is no integer field uid to join the two files on").at(&records.input.path);
     records.field("uid")?.filter(is_integer).ok_or_else(missing)
-}
-
-impl Column {
-    pub fn items(self) -> usize {
-        self.field.items
-    }
-
-    /// One of the runs of `items` numbers, or the only one.
-    pub fn part(self, index: usize, items: usize) -> Self {
-        let parts = self.field.items / items;
-        Self {
-            field: self.field.part(index.min(parts - 1), parts),
-            ..self
-        }
-    }
-}
-
-impl<'t> Row<'t> {
-    fn record(self, column: Column) -> &'t [u8] {
-        &self.records[column.member][self.index * column.row_bytes..]
-    }
-
-    pub fn shown(self, column: Column) -> String {
-        column.field.shown(self.record(column))
-    }
-
-    pub fn text(self, column: Column) -> Cow<'t, [u8]> {
-        column.field.text(self.record(column))
-    }
-
-    /// An identifier, which may be too large for a float.
-    pub fn identifier(self, column: Column) -> u64 {
-        column.field.bits(self.record(column), 0)
-    }
-
-    /// A finite number.
-    pub fn item(self, column: Column, item: usize) -> Result<f64> {
-        finite(column.label, column.field.number(self.record(column), item))
-    }
-
-    pub fn items<const N: usize>(self, column: Column) -> Result<[f64; N]> {
-        let mut items = [0.0; N];
-        for (index, item) in items.iter_mut().enumerate() {
-            *item = self.item(column, index)?;
-        }
-        Ok(items)
-    }
-
-    /// A size. Zero is cryoSPARC's "not known".
-    pub fn known(self, column: Option<Column>) -> Result<Option<f64>> {
-        Ok(Some(self.number_or(column, 0.0)?).filter(|&size| size != 0.0))
-    }
-
-    pub fn number_or(self, column: Option<Column>, default: f64) -> Result<f64> {
-        column.map_or(Ok(default), |column| self.item(column, 0))
-    }
-
-    /// A whole number that is not negative.
-    pub fn count(self, column: Column, item: usize) -> Result<u32> {
-        let value = self.item(column, item)?;
-        ensure!(
-            f64::from(value as i32) == value && value >= 0.0,
-            "{} is {value}, but must be a whole number from 0 to {}",
-            column.label,
-            i32::MAX
-        );
-        Ok(value as u32)
-    }
-
-    pub fn any(self, column: Column, test: impl Fn(f64) -> bool) -> bool {
-        (0..column.field.items).any(|item| test(column.field.number(self.record(column), item)))
-    }
 }

@@ -4,6 +4,7 @@ mod files;
 mod group;
 mod optics;
 mod poses;
+mod row;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -19,9 +20,10 @@ use crate::error::{Need, Result, ensure};
 use crate::files::Input;
 use crate::notice::Notice;
 use crate::setting::Setting;
-use files::{Block, Column, Holds, Joined, NUMBER, Row};
+use files::{Block, Holds, Joined, NUMBER};
 use optics::{CtfColumns, TiltColumn};
 use poses::Poses;
+use row::{Column, Row};
 
 pub fn read<'a>(
     path: &'a Path,

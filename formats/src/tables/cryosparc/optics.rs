@@ -3,7 +3,8 @@
 use cumirror_fourier::{BeamTilt, Ctf};
 use glam::DMat2;
 
-use super::files::{Column, Holds, Joined, NUMBER, Row};
+use super::files::{Holds, Joined, NUMBER};
+use super::row::{Column, Row};
 use crate::error::{Need, Result, ensure};
 use crate::notice::Notice;
 use crate::tables::TiltSign;

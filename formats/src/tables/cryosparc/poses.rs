@@ -2,7 +2,8 @@
 
 use glam::{DMat3, DQuat, DVec3, Mat3};
 
-use super::files::{Column, Holds, Joined, NUMBER, Row};
+use super::files::{Holds, Joined, NUMBER};
+use super::row::{Column, Row};
 use crate::error::{Need, Result, ensure};
 use crate::notice::{Notice, UnitSlip};
 use crate::setting::Setting;
