@@ -15,7 +15,7 @@ use super::statistics::Statistics;
 use crate::error::{Result, ensure};
 use crate::limits::MAX_SIDE;
 
-/// Pixels that are summed and then written while they are in a core's cache.
+/// Pixels that are converted and then summed while they are in a core's cache.
 const PIECE: usize = 1 << 16;
 
 /// An MRC stack being written. The file is not valid before [`Self::finish`].
@@ -24,6 +24,7 @@ pub struct StackWriter<'f> {
     side: usize,
     pixel_size_angstrom: f64,
     encoding: Encoding,
+    /// Held during a write: the system takes one at a time anyway, and is slower when they compete.
     written: Mutex<Vec<(Range<u32>, Statistics)>>,
     pushed: u32,
 }
@@ -72,18 +73,18 @@ impl<'f> StackWriter<'f> {
             OverLimit,
             "an MRC stack cannot hold so many images"
         );
-        let mut offset =
-            HEADER_BYTES as u64 + u64::from(first) * (image_pixels * pixel_bytes) as u64;
+        let offset = HEADER_BYTES as u64 + u64::from(first) * (image_pixels * pixel_bytes) as u64;
         let (mut halves, mut rounded, mut all) = (Vec::new(), Vec::new(), Statistics::EMPTY);
         for piece in pixels.chunks(PIECE) {
-            let (values, bytes): (&[f32], &[u8]) = match self.encoding {
-                Encoding::F32 => (piece, bytemuck::cast_slice(piece)),
+            let values = match self.encoding {
+                Encoding::F32 => piece,
                 Encoding::F16 => {
-                    halves.resize(piece.len(), f16::ZERO);
+                    let start = halves.len();
+                    halves.resize(start + piece.len(), f16::ZERO);
                     rounded.resize(piece.len(), 0.0);
-                    halves.convert_from_f32_slice(piece);
-                    halves.convert_to_f32_slice(&mut rounded);
-                    (&rounded, bytemuck::cast_slice(&halves))
+                    halves[start..].convert_from_f32_slice(piece);
+                    halves[start..].convert_to_f32_slice(&mut rounded);
+                    &rounded
                 }
             };
             all = all.merged(Statistics::of(values));
@@ -91,11 +92,15 @@ impl<'f> StackWriter<'f> {
                 all.is_finite(),
                 "a pixel is NaN, or too large for the stack's number format"
             );
-            self.file.write_all_at(bytes, offset)?;
-            offset += bytes.len() as u64;
         }
+        let bytes = match self.encoding {
+            Encoding::F32 => bytemuck::cast_slice(pixels),
+            Encoding::F16 => bytemuck::cast_slice(&halves),
+        };
         if !pixels.is_empty() {
-            self.written().push((first..end as u32, all));
+            let mut written = self.written();
+            self.file.write_all_at(bytes, offset)?;
+            written.push((first..end as u32, all));
         }
         Ok(())
     }

@@ -124,8 +124,9 @@ impl<'a> Stacks<'a> {
             .map(|stack| stack.side.max(new_side(stack)))
             .max()
             .unwrap_or(1);
+        // A lane has its images, room to reframe them, and what they are encoded to.
         require_memory(
-            (2 * LANES * chunk_len(widest) * widest * widest * size_of::<f32>()) as u64,
+            (3 * LANES * chunk_len(widest) * widest * widest * size_of::<f32>()) as u64,
         )?;
         console.print_notices();
 
