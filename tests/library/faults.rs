@@ -76,7 +76,8 @@ on_both! {
     fn replacing_and_growing(rig) {
         let (stream, next) = (&rig.streams[0], Batch::sized(2, 500, HUGE));
         let step = |twin: &mut Mirrored<Batch>| twin.copy_from(&next, stream).and_then(|()| twin.copy_to_device(stream));
-        assert!(fail_each(rig, || rig.resident(&Batch::new(1)), step, &[Batch::new(1), next.clone()]) >= 15);
+        // Four allocations, a zeroing and two uploads. Timing decides in how many pieces the large one goes.
+        assert!(fail_each(rig, || rig.resident(&Batch::new(1)), step, &[Batch::new(1), next.clone()]) >= 7);
     }
 
     fn sending_edits(rig) {

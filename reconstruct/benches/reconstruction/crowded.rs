@@ -46,6 +46,10 @@ pub fn run(context: &Context) -> Result<()> {
                 crowded.error_against(&empty)
             };
             let (first, second) = rayon::join(|| error(1), || error(2));
+            // Replacing a large file would add the time to free it to the next run.
+            for name in ["crowded", "crowded_half1", "crowded_half2"] {
+                std::fs::remove_file(set.folder.path(&format!("{name}.mrc")))?;
+            }
             ensure!(
                 first < TOLERANCE && second < TOLERANCE,
                 "the half maps are off by {first:.1e} and {second:.1e}"

@@ -53,7 +53,7 @@ fn huge_boxes() {
     for (side, words) in [
         (40_000, &["the limits are 2 and 4096"][..]),
         (4096, &["memory", "GiB"]),
-        (512, &["memory", "GiB"]),
+        (1024, &["memory", "GiB"]),
     ] {
         let bytes = 1024 + (4 * side * side * IMAGES) as u64;
         write_sparse(

@@ -65,7 +65,7 @@ fn faulty_tables() {
                 .all("rlnTomoVisibleFrames", "[1]")
                 .all("rlnImageName", "a.mrcs")),
             "",
-            "t is a tomography table",
+            "t: this is a tomography table",
         ),
         (
             optics().all("rlnImageSize", 16).and(&particles()).into(),

@@ -79,7 +79,11 @@ fn too_little_memory_takes_more_passes() {
         .run(&format!("{flags} --o roomy.mrc"))
         .succeeds()
         .says(&["in one pass"]);
-    let tight = run_within(&folder, 128, &format!("{flags} --o tight.mrc"));
+    let within = |mebibytes| run_within(&folder, mebibytes, &format!("{flags} --o tight.mrc"));
+    let mut runs = (32..=128).rev().step_by(16).map(within);
+    let tight = runs
+        .find(|run| !run.stderr.contains("in one pass"))
+        .unwrap();
     tight.succeeds().says(&["passes, since the memory"]);
     for class in [1, 2, 10] {
         assert_same(
