@@ -9,6 +9,7 @@ use crate::error::require;
 use crate::gpu::project::{GpuMap, Workspace};
 use crate::memory::Needs;
 use crate::model::{Geometry, Projecting, for_projection};
+use crate::threads::FEW_VIEWS;
 use crate::{Engine, Error, Input, Map, Notice, Output, Particles, PoseGradient, Result, Settings};
 
 /// A map that is ready to be projected, any number of times and from any number of threads.
@@ -123,15 +124,17 @@ impl Projector {
     pub fn load<'a>(&mut self, voxels: impl Into<Input<'a>>) -> Result<()> {
         let (voxels, engine) = (voxels.into(), &self.engine);
         check_len("voxels", voxels, self.geometry.voxels().len)?;
-        engine.install(|| match (&mut self.prepared, voxels) {
-            (Prepared::Cpu(cube), Input::Host(voxels)) => {
-                cube.transform(voxels);
-                Ok(())
+        run(engine, 0, &[is_on_host(voxels)], || {
+            match (&mut self.prepared, voxels) {
+                (Prepared::Cpu(cube), Input::Host(voxels)) => {
+                    cube.transform(voxels);
+                    Ok(())
+                }
+                (Prepared::Cpu(_), _) => Err(Error::ImagesElsewhere),
+                (Prepared::Gpu(map, idle), _) => in_workspace(engine, idle, |work| {
+                    work.load(&engine.gpus()[0], map, voxels)
+                }),
             }
-            (Prepared::Cpu(_), _) => Err(Error::ImagesElsewhere),
-            (Prepared::Gpu(map, idle), _) => in_workspace(engine, idle, |work| {
-                work.load(&engine.gpus()[0], map, voxels)
-            }),
         })
     }
 
@@ -145,7 +148,8 @@ impl Projector {
         images: impl Into<Output<'a>>,
     ) -> Result<()> {
         let (images, engine) = (images.into(), &self.engine);
-        engine.install(|| {
+        let on_host = [is_on_host(images.as_input())];
+        run(engine, particles.views.len(), &on_host, || {
             let projecting = self.projecting(particles, images.as_input())?;
             let (plane, views) = (projecting.tables.plane, particles.views);
             match (&self.prepared, images) {
@@ -175,7 +179,8 @@ impl Projector {
     ) -> Result<()> {
         let (images, volume, engine) = (images.into(), volume.into(), &self.engine);
         check_len("volume", volume.as_input(), self.geometry.voxels().len)?;
-        engine.install(|| {
+        let on_host = [images, volume.as_input()].map(is_on_host);
+        run(engine, particles.views.len(), &on_host, || {
             let projecting = self.projecting(particles, images)?;
             let (plane, views) = (projecting.tables.plane, particles.views);
             match (&self.prepared, images, volume) {
@@ -208,7 +213,7 @@ impl Projector {
         images: impl Into<Input<'a>>,
     ) -> Result<Vec<PoseGradient>> {
         let (images, engine) = (images.into(), &self.engine);
-        engine.install(|| {
+        run(engine, particles.views.len(), &[is_on_host(images)], || {
             let projecting = self.projecting(particles, images)?;
             let (plane, views) = (projecting.tables.plane, particles.views);
             let sums = match (&self.prepared, images) {
@@ -253,9 +258,29 @@ impl Projector {
         Ok(kept
             .filter(|kept| kept.serves(particles))
             .unwrap_or_else(|| {
-                let fresh = Arc::new(Projecting::new(particles, &self.settings, side));
+                let fresh = Arc::new(
+                    (self.engine).install(|| Projecting::new(particles, &self.settings, side)),
+                );
                 lock(&self.projecting).insert(fresh).clone()
             }))
+    }
+}
+
+fn is_on_host(values: Input<'_>) -> bool {
+    matches!(values, Input::Host(_))
+}
+
+/// Runs `work` in the engine's pool, unless it only queues a few views on a GPU: waking the pool
+/// would then take longer than the work.
+fn run<R: Send>(
+    engine: &Engine,
+    views: usize,
+    on_host: &[bool],
+    work: impl FnOnce() -> R + Send,
+) -> R {
+    match views > FEW_VIEWS || on_host.contains(&true) {
+        true => engine.install(work),
+        false => work(),
     }
 }
 

@@ -4,6 +4,9 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 
 use crate::{Error, Result};
 
+/// Up to this many views are checked and prepared by the calling thread, with no pool.
+pub const FEW_VIEWS: usize = 512;
+
 /// Starts a scoped thread, or says why not.
 pub fn spawn<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,

@@ -225,9 +225,9 @@ static_assert(offsetof(Images, side) == 0, "Images differs from its Rust type");
 static_assert(offsetof(Images, pixels) == 8, "Images differs from its Rust type");
 static_assert(offsetof(Images, bad) == 24, "Images differs from its Rust type");
 
-#ifndef CUMIRROR_TYPE_Transfer
-#define CUMIRROR_TYPE_Transfer
-struct alignas(16) Transfer {
+#ifndef CUMIRROR_TYPE_Treatment
+#define CUMIRROR_TYPE_Treatment
+struct alignas(16) Treatment {
     float shift[2];
     float data_scale;
     float weight_scale;
@@ -244,25 +244,25 @@ struct alignas(16) Transfer {
     float dose;
     unsigned int unused[3];
 };
-using TransferDevice = Transfer;
+using TreatmentDevice = Treatment;
 #endif
-static_assert(sizeof(Transfer) == 96, "Transfer differs from its Rust type");
-static_assert(alignof(Transfer) == 16, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, shift) == 0, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, data_scale) == 8, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, weight_scale) == 12, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, defocus) == 16, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, phase) == 28, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, frequency) == 32, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, spherical) == 44, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, envelope) == 48, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, ctf_scale) == 52, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, premultiplied) == 56, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, aberrations) == 60, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, separation) == 64, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, sideband_frequency_scale) == 76, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, dose) == 80, "Transfer differs from its Rust type");
-static_assert(offsetof(Transfer, unused) == 84, "Transfer differs from its Rust type");
+static_assert(sizeof(Treatment) == 96, "Treatment differs from its Rust type");
+static_assert(alignof(Treatment) == 16, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, shift) == 0, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, data_scale) == 8, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, weight_scale) == 12, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, defocus) == 16, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, phase) == 28, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, frequency) == 32, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, spherical) == 44, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, envelope) == 48, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, ctf_scale) == 52, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, premultiplied) == 56, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, aberrations) == 60, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, separation) == 64, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, sideband_frequency_scale) == 76, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, dose) == 80, "Treatment differs from its Rust type");
+static_assert(offsetof(Treatment, unused) == 84, "Treatment differs from its Rust type");
 
 #ifndef CUMIRROR_TYPE_View
 #define CUMIRROR_TYPE_View
@@ -296,14 +296,14 @@ static_assert(offsetof(View, sideband) == 76, "View differs from its Rust type")
 #ifndef CUMIRROR_TYPE_Batch
 #define CUMIRROR_TYPE_Batch
 struct alignas(8) Batch {
-    cumirror::Buffer<Transfer> transfers;
+    cumirror::Buffer<Treatment> treatments;
     cumirror::Buffer<View> views;
 };
 using BatchDevice = Batch;
 #endif
 static_assert(sizeof(Batch) == 32, "Batch differs from its Rust type");
 static_assert(alignof(Batch) == 8, "Batch differs from its Rust type");
-static_assert(offsetof(Batch, transfers) == 0, "Batch differs from its Rust type");
+static_assert(offsetof(Batch, treatments) == 0, "Batch differs from its Rust type");
 static_assert(offsetof(Batch, views) == 16, "Batch differs from its Rust type");
 
 #ifndef CUMIRROR_TYPE_Plane

@@ -3,13 +3,13 @@
 #pragma once
 #include "sample.cuh"
 
-HELPER Complex sideband_value(const TablesDevice& tables, const Transfer& transfer,
+HELPER Complex sideband_value(const TablesDevice& tables, const Treatment& treatment,
                               const Complex* spectrum, int kx, int ky, unsigned sideband) {
   int index = spectrum_index(tables.plane, kx, ky);
-  Aberration aberration = aberration_at(tables, transfer, index);
-  Complex turn = unit(ctf_phase(transfer, kx, ky, transfer.sideband_frequency_scale, aberration));
+  Aberration aberration = aberration_at(tables, treatment, index);
+  Complex turn = unit(ctf_phase(treatment, kx, ky, treatment.sideband_frequency_scale, aberration));
   return times({turn.im, sideband ? -turn.re : turn.re},
-               centred(spectrum[index], transfer, kx, ky, aberration));
+               centred(spectrum[index], treatment, kx, ky, aberration));
 }
 
 // Pixels on or past dividing line `line` take sideband `beyond`, and the rest the other.
@@ -36,10 +36,10 @@ KERNEL(THREADS) split_sidebands(Buffer<Complex> sidebands, TablesDevice tables, 
                                 Buffer<Complex> spectra) {
   Pixel pixel(tables.plane);
   if (pixel.index >= pixel.len) return;
-  const Transfer transfer = load(batch.transfers[blockIdx.y]);
+  const Treatment treatment = load(batch.treatments[blockIdx.y]);
   for (unsigned sideband = 0; sideband < 2; sideband++) {
     sidebands[pixel.in(2 * blockIdx.y + sideband)] = sideband_value(
-        tables, transfer, &spectra[blockIdx.y * pixel.len], pixel.kx, pixel.ky, sideband);
+        tables, treatment, &spectra[blockIdx.y * pixel.len], pixel.kx, pixel.ky, sideband);
   }
 }
 
@@ -48,10 +48,10 @@ KERNEL(THREADS) mix_sidebands(Buffer<Complex> mixed, TablesDevice tables, BatchD
                               Buffer<Complex> spectra, unsigned line, unsigned beyond) {
   Pixel pixel(tables.plane);
   if (pixel.index >= pixel.len) return;
-  const Transfer transfer = load(batch.transfers[blockIdx.y]);
+  const Treatment treatment = load(batch.treatments[blockIdx.y]);
   auto value_at = [&](int ky) {
     Sector sector = tables.sectors[spectrum_index(tables.plane, pixel.kx, ky)];
-    return sideband_value(tables, transfer, &spectra[blockIdx.y * pixel.len], pixel.kx, ky,
+    return sideband_value(tables, treatment, &spectra[blockIdx.y * pixel.len], pixel.kx, ky,
                           sideband_at(sector, pixel.kx, ky, line, beyond));
   };
   int side = tables.plane.side;

@@ -40,12 +40,12 @@ struct StoredPixel {
   HELPER StoredPixel(const TablesDevice& tables, const BatchDevice& batch, unsigned image, int x, int y)
       : mirrored(is_mirrored(x, y)), kx(mirrored ? -x : x), ky(mirrored ? -y : y),
         first(size_t(image) * spectrum_len(tables.plane)), index(spectrum_index(tables.plane, kx, ky)) {
-    const Transfer transfer = load(batch.transfers[image]);
-    Aberration aberration = aberration_at(tables, transfer, index);
-    float size = tables.correction.enabled ? ctf_value(tables.correction, transfer, kx, ky, aberration) : 1;
-    if (transfer.premultiplied) size *= size;
-    if (transfer.aberrations) size /= aberration.gain;
-    Complex turn = unit(aberration.odd - (transfer.shift[0] * kx + transfer.shift[1] * ky));
+    const Treatment treatment = load(batch.treatments[image]);
+    Aberration aberration = aberration_at(tables, treatment, index);
+    float size = tables.correction.enabled ? ctf_value(tables.correction, treatment, kx, ky, aberration) : 1;
+    if (treatment.premultiplied) size *= size;
+    if (treatment.aberrations) size /= aberration.gain;
+    Complex turn = unit(aberration.odd - (treatment.shift[0] * kx + treatment.shift[1] * ky));
     factor = {size * turn.re, size * turn.im};
   }
 };

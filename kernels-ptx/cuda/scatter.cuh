@@ -10,7 +10,8 @@
 #include "shell.cuh"
 #include "tile.cuh"
 
-enum class Footprint { TRILINEAR, NEAREST };
+// PLAIN is TRILINEAR with the simplest CTF: see `weigh`.
+enum class Footprint { TRILINEAR, PLAIN, NEAREST };
 
 // A block sorts out this many views at a time, with a bit for each. Its warps then wait for each
 // other before the next round, so a usual batch has only one.
@@ -76,7 +77,7 @@ struct Scatter {
     if (!adds || waits) below.x = NOWHERE;
     float3 past = add_scaled(q, -1, lowest);
     if (FOOTPRINT == Footprint::NEAREST) past = make_float3(past.x >= 0.5f, past.y >= 0.5f, past.z >= 0.5f);
-    deposit = {weigh<CURVED>(tables, reading), below, past};
+    deposit = {weigh<CURVED, FOOTPRINT == Footprint::PLAIN>(tables, reading), below, past};
   }
 
   // Each LANES_PER_VIEW lanes bring a view, or none.
@@ -227,5 +228,6 @@ HELPER void scatter(const SumsDevice& sums, const Buffer<Brick>& bricks, const T
   }
 
 SCATTER_KERNEL(insert_trilinear, Footprint::TRILINEAR, false)
+SCATTER_KERNEL(insert_plain, Footprint::PLAIN, false)
 SCATTER_KERNEL(insert_sidebands, Footprint::TRILINEAR, true)
 SCATTER_KERNEL(insert_nearest, Footprint::NEAREST, false)

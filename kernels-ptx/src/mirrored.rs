@@ -2,7 +2,7 @@
 
 use cumirror::{DeviceOnly, Mirror};
 
-use crate::{Complex, Correction, Grid, Plane, Sector, Shell, Span, Sum, Transfer, View};
+use crate::{Complex, Correction, Grid, Plane, Sector, Shell, Span, Sum, Treatment, View};
 
 /// A batch of images as float32, padded, ready for the FFT.
 #[derive(Mirror)]
@@ -19,7 +19,7 @@ pub struct Images {
 #[derive(Mirror, Default)]
 pub struct Batch {
     /// One for each image.
-    pub transfers: Vec<Transfer>,
+    pub treatments: Vec<Treatment>,
     /// One or more for each image.
     pub views: Vec<View>,
 }

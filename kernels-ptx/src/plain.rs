@@ -71,7 +71,7 @@ pub struct View {
 /// What turns one image's raw spectrum into data and weights.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Mirror)]
 #[repr(C, align(16))]
-pub struct Transfer {
+pub struct Treatment {
     /// The phase per pixel, in x and y, that centres the particle.
     pub shift: [f32; 2],
     /// Multiplies the data.

@@ -29,8 +29,12 @@ fn disc(plane: Plane) -> Tables {
 
 fn upload(case: &Case, batch: &mut Mirrored<Batch>, stream: &Stream) -> Result<()> {
     let (host, side) = (batch.host_mut()?, case.map.side as f32);
-    let (mut slices, mut transfers) = (host.views, host.transfers);
-    for ((slice, transfer), view) in slices.iter_mut().zip(transfers.iter_mut()).zip(&case.views) {
+    let (mut slices, mut treatments) = (host.views, host.treatments);
+    for ((slice, treatment), view) in slices
+        .iter_mut()
+        .zip(treatments.iter_mut())
+        .zip(&case.views)
+    {
         let axes = view.rotation.transpose();
         *slice = View {
             x_step: (2.0 * axes.x_axis).into(),
@@ -41,7 +45,7 @@ fn upload(case: &Case, batch: &mut Mirrored<Batch>, stream: &Stream) -> Result<(
             image: view.image,
             ..View::default()
         };
-        transfer.shift = view.shift_pixels.map(|shift| 1.0 - 2.0 * shift / side);
+        treatment.shift = view.shift_pixels.map(|shift| 1.0 - 2.0 * shift / side);
     }
     Ok(batch.copy_to_device(stream)?)
 }
@@ -102,7 +106,7 @@ pub fn rates(engine: &Engine, case: &Case) -> Result<Vec<[f64; 2]>> {
 
     let measure = |views: usize| {
         let batch = Batch {
-            transfers: vec![Transfer::default(); views],
+            treatments: vec![Treatment::default(); views],
             views: vec![View::default(); views],
         };
         let mut batch = Mirrored::new(context, &batch)?;

@@ -25,7 +25,7 @@ pub struct Draft {
 impl Draft {
     pub fn into_map(mut self, finishing: &Finishing<'_>) -> Result<Map> {
         let side = finishing.geometry.side;
-        if self.overflowed || !finish_map(&mut self.voxels, side, finishing.finishes()) {
+        if self.overflowed || !finish_map(&mut self.voxels, side, finishing.corrections()) {
             return Err(Error::Overflow);
         }
         Ok(Map {

@@ -1,6 +1,6 @@
 //! Splits an image into the two sidebands of the Ewald sphere, as `ewald.cuh` does.
 
-use cumirror_kernels::{Cell, Sector, Tables, Transfer};
+use cumirror_kernels::{Cell, Sector, Tables, Treatment};
 use rustfft::num_complex::Complex32;
 
 use super::fft::{Square, frequency_at};
@@ -24,7 +24,7 @@ fn sideband_at(sector: Sector, kx: i32, ky: i32, line: u32, beyond: usize) -> us
 /// lines. `image` is scratch.
 pub fn split_sidebands(
     tables: &Tables,
-    transfer: &Transfer,
+    treatment: &Treatment,
     lines: u32,
     (fft, image): (&mut Square<f32>, &mut [f32]),
     spectrum: &[Complex32],
@@ -42,24 +42,24 @@ pub fn split_sidebands(
     let mut unmasked = Vec::with_capacity(spectrum.len());
     for (index, (kx, ky)) in pixels() {
         let (x, y) = (kx as f32, ky as f32);
-        let aberration = aberration_at(tables, transfer, index);
-        let value = centred(spectrum[index], transfer, x, y, aberration);
+        let aberration = aberration_at(tables, treatment, index);
+        let value = centred(spectrum[index], treatment, x, y, aberration);
         let (cosine, sine) = unit(ctf_phase(
-            transfer,
+            treatment,
             x,
             y,
-            transfer.sideband_frequency_scale,
+            treatment.sideband_frequency_scale,
             aberration,
         ));
         let ctf = ctf_value(
             &tables.correction,
-            transfer,
+            treatment,
             x,
             y,
             in_sideband_weight(aberration, &tables.correction),
-            envelope(transfer, x, y),
+            envelope(treatment, x, y),
         );
-        let weight = sideband_weight(ctf, &tables.correction, transfer, x, y);
+        let weight = sideband_weight(ctf, &tables.correction, treatment, x, y);
         let values = [cosine, -cosine].map(|im| Complex32::new(sine, im) * value);
         for (sideband, Complex32 { re, im }) in values.into_iter().enumerate() {
             cells[at(sideband, kx, ky)] = Cell {

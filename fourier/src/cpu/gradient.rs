@@ -34,13 +34,13 @@ pub fn sums(
     let sums = tasks.map_with(
         workspace,
         |(sampler, fft, copy, spectrum), (view, image)| {
-            let (view, transfer) = projecting.coefficients(view, 0);
+            let (view, treatment) = projecting.coefficients(view, 0);
             copy.copy_from_slice(image);
             vectors.run(
                 #[inline(always)]
                 || {
                     fft.forward(copy, spectrum);
-                    modulate(sampler, projecting, (&view, &transfer), spectrum, true);
+                    modulate(sampler, projecting, (&view, &treatment), spectrum, true);
                     sum_view(cube, tables, &view, spectrum)
                 },
             )

@@ -223,7 +223,7 @@ impl<'a> CpuInserter<'a> {
             &mut self.workspaces,
             tasks,
             |work, ((index, &particle), (cells, finite))| {
-                let transfer = imaging.transfer(particle);
+                let treatment = imaging.treatment(particle);
                 *finite = self.vectors.run(
                     #[inline(always)]
                     || {
@@ -240,7 +240,7 @@ impl<'a> CpuInserter<'a> {
                             let scratch = (&mut work.fft, &mut work.image[..]);
                             split_sidebands(
                                 &imaging.tables,
-                                &transfer,
+                                &treatment,
                                 lines,
                                 scratch,
                                 &work.spectrum,
@@ -249,7 +249,7 @@ impl<'a> CpuInserter<'a> {
                         } else {
                             work.sampler.sample(
                                 &work.spectrum,
-                                &transfer,
+                                &treatment,
                                 imaging.spans(particle),
                                 cells,
                             );

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cumirror_kernels::{Grid, Plane, Transfer};
+use cumirror_kernels::{Grid, Plane, Treatment};
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
@@ -49,13 +49,13 @@ impl<'a> Slices<'a> {
     #[inline(always)]
     fn spectrum(&mut self, cube: &Cube, view: &View) -> &mut [Complex32] {
         let (tables, spectrum) = (&self.projecting.tables, &mut self.spectrum[..]);
-        let (view, transfer) = self.projecting.coefficients(view, 0);
+        let (view, treatment) = self.projecting.coefficients(view, 0);
         spectrum.fill(Complex32::ZERO);
         self.gather.slice(cube, tables, &view, spectrum);
         modulate(
             &mut self.sampler,
             self.projecting,
-            (&view, &transfer),
+            (&view, &treatment),
             spectrum,
             false,
         );
@@ -82,17 +82,17 @@ impl<'a> Slices<'a> {
 pub fn modulate(
     sampler: &mut Sampler<'_>,
     projecting: &Projecting,
-    (view, transfer): (&cumirror_kernels::View, &Transfer),
+    (view, treatment): (&cumirror_kernels::View, &Treatment),
     spectrum: &mut [Complex32],
     conjugated: bool,
 ) {
     let sign = if conjugated { -1.0 } else { 1.0 };
-    sampler.start(transfer);
+    sampler.start(treatment);
     for (ky, columns) in stored_rows(&projecting.tables, view) {
         let row = &mut spectrum[projecting.tables.plane.spectrum_index(0, ky)..][..columns.end];
         for (pixel, factor) in row
             .iter_mut()
-            .zip(sampler.factors(transfer, ky, columns.end))
+            .zip(sampler.factors(treatment, ky, columns.end))
         {
             *pixel *= Complex32::new(factor.re, sign * factor.im);
         }
@@ -162,13 +162,13 @@ pub fn spread(
             .map_with(
                 workspace.clone(),
                 |(sampler, fft, copy), (view, image, spectrum)| {
-                    let (view, transfer) = projecting.coefficients(view, 0);
+                    let (view, treatment) = projecting.coefficients(view, 0);
                     copy.copy_from_slice(image);
                     vectors.run(
                         #[inline(always)]
                         || {
                             fft.forward(copy, spectrum);
-                            modulate(sampler, projecting, (&view, &transfer), spectrum, true);
+                            modulate(sampler, projecting, (&view, &treatment), spectrum, true);
                         },
                     );
                     // Every other pixel stands for its mate too.

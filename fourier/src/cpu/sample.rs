@@ -1,7 +1,7 @@
 //! Shift and CTF: from a pixel of a raw spectrum to its datum and weight.
 //! The kernels' `sample.cuh` has the same functions under the same names.
 
-use cumirror_kernels::{Cell, Correction, LEAST_CTF, Span, Tables, Transfer};
+use cumirror_kernels::{Cell, Correction, LEAST_CTF, Span, Tables, Treatment};
 use rustfft::num_complex::Complex32;
 
 use super::simd::{LANES, conjugate, unit};
@@ -22,14 +22,14 @@ impl Aberration {
 }
 
 /// The group's three tables, or none.
-fn aberration_tables<'a>(tables: &'a Tables, transfer: &Transfer) -> Option<[&'a [f32]; 3]> {
+fn aberration_tables<'a>(tables: &'a Tables, treatment: &Treatment) -> Option<[&'a [f32]; 3]> {
     let len = tables.plane.spectrum_len();
-    let first = (transfer.aberrations as usize).checked_sub(1)? * 3 * len;
+    let first = (treatment.aberrations as usize).checked_sub(1)? * 3 * len;
     Some([0, 1, 2].map(|table| &tables.aberrations[first + table * len..][..len]))
 }
 
-pub fn aberration_at(tables: &Tables, transfer: &Transfer, index: usize) -> Aberration {
-    aberration_tables(tables, transfer).map_or(Aberration::NONE, |tables| {
+pub fn aberration_at(tables: &Tables, treatment: &Treatment, index: usize) -> Aberration {
+    aberration_tables(tables, treatment).map_or(Aberration::NONE, |tables| {
         let [even, odd, gain] = tables.map(|table| table[index]);
         Aberration { even, odd, gain }
     })
@@ -42,30 +42,30 @@ fn quadratic(form: [f32; 3], kx: f32, ky: f32) -> f32 {
 
 #[inline(always)]
 pub fn ctf_phase(
-    transfer: &Transfer,
+    treatment: &Treatment,
     kx: f32,
     ky: f32,
     frequency_scale: f32,
     aberration: Aberration,
 ) -> f32 {
-    let frequency = frequency_scale * quadratic(transfer.frequency, kx, ky);
-    frequency_scale * quadratic(transfer.defocus, kx, ky)
-        + transfer.spherical * frequency * frequency
-        + (transfer.phase - aberration.even)
+    let frequency = frequency_scale * quadratic(treatment.frequency, kx, ky);
+    frequency_scale * quadratic(treatment.defocus, kx, ky)
+        + treatment.spherical * frequency * frequency
+        + (treatment.phase - aberration.even)
 }
 
 /// Whether [`envelope`] is anything but 1.
 #[inline(always)]
-pub fn has_envelope(transfer: &Transfer) -> bool {
-    transfer.envelope != 0.0 || transfer.dose != 0.0
+pub fn has_envelope(treatment: &Treatment) -> bool {
+    treatment.envelope != 0.0 || treatment.dose != 0.0
 }
 
 /// The B factor and the dose. Apart from [`ctf_value`], because it is slow and seldom needed.
-pub fn envelope(transfer: &Transfer, kx: f32, ky: f32) -> f32 {
-    let frequency = quadratic(transfer.frequency, kx, ky);
-    let mut exponent = transfer.envelope * frequency;
-    if transfer.dose != 0.0 {
-        exponent += transfer.dose / (0.245 * frequency.powf(-0.8325) + 2.81);
+pub fn envelope(treatment: &Treatment, kx: f32, ky: f32) -> f32 {
+    let frequency = quadratic(treatment.frequency, kx, ky);
+    let mut exponent = treatment.envelope * frequency;
+    if treatment.dose != 0.0 {
+        exponent += treatment.dose / (0.245 * frequency.powf(-0.8325) + 2.81);
     }
     exponent.exp2()
 }
@@ -73,13 +73,13 @@ pub fn envelope(transfer: &Transfer, kx: f32, ky: f32) -> f32 {
 #[inline(always)]
 pub fn ctf_value(
     correction: &Correction,
-    transfer: &Transfer,
+    treatment: &Treatment,
     kx: f32,
     ky: f32,
     aberration: Aberration,
     envelope: f32,
 ) -> f32 {
-    let phase = ctf_phase(transfer, kx, ky, 1.0, aberration);
+    let phase = ctf_phase(treatment, kx, ky, 1.0, aberration);
     let intact = (correction.intact_first_peak != 0) & (phase.abs() < 0.5);
     let (_, sine) = unit(phase);
     let mut ctf = envelope * if intact { 1.0 } else { sine };
@@ -89,7 +89,7 @@ pub fn ctf_value(
         ctf
     };
     let sign = |value: f32| if value < 0.0 { -1.0 } else { 1.0 };
-    ctf = transfer.ctf_scale
+    ctf = treatment.ctf_scale
         * if correction.sign_only != 0 {
             sign(ctf)
         } else {
@@ -105,18 +105,18 @@ pub fn ctf_value(
 #[inline(always)]
 pub fn centred(
     raw: Complex32,
-    transfer: &Transfer,
+    treatment: &Treatment,
     kx: f32,
     ky: f32,
     aberration: Aberration,
 ) -> Complex32 {
-    let (cosine, sine) = unit(transfer.shift[0] * kx + transfer.shift[1] * ky - aberration.odd);
-    raw * Complex32::new(cosine, sine) * (transfer.data_scale * aberration.gain)
+    let (cosine, sine) = unit(treatment.shift[0] * kx + treatment.shift[1] * ky - aberration.odd);
+    raw * Complex32::new(cosine, sine) * (treatment.data_scale * aberration.gain)
 }
 
 #[inline(always)]
-fn corrected(value: Complex32, ctf: f32, correction: &Correction, transfer: &Transfer) -> Cell {
-    let mut factor = if transfer.premultiplied != 0 {
+fn corrected(value: Complex32, ctf: f32, correction: &Correction, treatment: &Treatment) -> Cell {
+    let mut factor = if treatment.premultiplied != 0 {
         1.0
     } else {
         ctf
@@ -130,7 +130,7 @@ fn corrected(value: Complex32, ctf: f32, correction: &Correction, transfer: &Tra
     Cell {
         re: factor * value.re,
         im: factor * value.im,
-        weight: transfer.weight_scale * weight,
+        weight: treatment.weight_scale * weight,
         unused: 0.0,
     }
 }
@@ -146,18 +146,18 @@ pub fn in_sideband_weight(mut aberration: Aberration, correction: &Correction) -
 pub fn sideband_weight(
     mut ctf: f32,
     correction: &Correction,
-    transfer: &Transfer,
+    treatment: &Treatment,
     kx: f32,
     ky: f32,
 ) -> f32 {
     if correction.overlap_weighting != 0 {
         let distance = (kx * kx + ky * ky).max(1.0).sqrt();
-        let apart = (quadratic(transfer.separation, kx, ky).abs() / distance).min(1.0);
+        let apart = (quadratic(treatment.separation, kx, ky).abs() / distance).min(1.0);
         let overlap =
             std::f32::consts::FRAC_2_PI * (apart.acos() - apart * (1.0 - apart * apart).sqrt());
         ctf = 0.5 * (1.0 + overlap * (2.0 * ctf.abs() - 1.0));
     }
-    transfer.weight_scale * ctf * ctf
+    treatment.weight_scale * ctf * ctf
 }
 
 /// Whether a pixel is in the half of the spectrum that is stored only as its conjugate mate.
@@ -200,7 +200,7 @@ impl<'a> Sampler<'a> {
     pub fn sample(
         &mut self,
         spectrum: &[Complex32],
-        transfer: &Transfer,
+        treatment: &Treatment,
         spans: &[Span],
         cells: &mut [Cell],
     ) {
@@ -208,7 +208,7 @@ impl<'a> Sampler<'a> {
         if plane.margin > 0 {
             cells.fill(Cell::default());
         }
-        self.start(transfer);
+        self.start(treatment);
         let rows = || (-plane.side / 2..).zip(spans);
         for (ky, span) in rows() {
             let first = span.first.max(i32::from(ky < 0));
@@ -217,7 +217,7 @@ impl<'a> Sampler<'a> {
                 let (first, end) = (first as usize, span.last as usize + 1);
                 let whole = end.next_multiple_of(LANES).min(self.columns.len());
                 let row = &mut cells[plane.index(0, ky)..][..whole];
-                self.sample_row(spectrum, transfer, ky, row);
+                self.sample_row(spectrum, treatment, ky, row);
                 if plane.margin > 0 {
                     row[..first].fill(Cell::default());
                     row[end..].fill(Cell::default());
@@ -236,19 +236,19 @@ impl<'a> Sampler<'a> {
 
     /// Turns to another image.
     #[inline(always)]
-    pub fn start(&mut self, transfer: &Transfer) {
+    pub fn start(&mut self, treatment: &Treatment) {
         for (factor, &kx) in self.first_row.iter_mut().zip(&self.columns) {
-            *factor = centred(Complex32::ONE, transfer, kx, 0.0, Aberration::NONE);
+            *factor = centred(Complex32::ONE, treatment, kx, 0.0, Aberration::NONE);
         }
     }
 
     /// The first `len` pixels of a row, with their CTFs worked out.
     #[inline(always)]
-    fn row(&mut self, transfer: Transfer, ky: i32, len: usize) -> Row<'_> {
+    fn row(&mut self, treatment: Treatment, ky: i32, len: usize) -> Row<'_> {
         let correction = self.tables.correction;
         let index = self.tables.plane.spectrum_index(0, ky);
         let (columns, ky) = (&self.columns[..len], ky as f32);
-        let [even, odd, gain] = match aberration_tables(self.tables, &transfer) {
+        let [even, odd, gain] = match aberration_tables(self.tables, &treatment) {
             Some(tables) => tables.map(|table| &table[index..]),
             None => [&self.zeros[..], &self.zeros, &self.ones],
         };
@@ -257,13 +257,13 @@ impl<'a> Sampler<'a> {
         let ctfs = &mut self.ctfs[..len];
         ctfs.fill(1.0);
         if correction.enabled != 0 {
-            for at in (0..len).filter(|_| has_envelope(&transfer)) {
-                ctfs[at] = envelope(&transfer, columns[at], ky);
+            for at in (0..len).filter(|_| has_envelope(&treatment)) {
+                ctfs[at] = envelope(&treatment, columns[at], ky);
             }
             for at in 0..len {
                 ctfs[at] = ctf_value(
                     &correction,
-                    &transfer,
+                    &treatment,
                     columns[at],
                     ky,
                     aberrations.at(at),
@@ -284,11 +284,11 @@ impl<'a> Sampler<'a> {
     fn sample_row(
         &mut self,
         spectrum: &[Complex32],
-        transfer: &Transfer,
+        treatment: &Treatment,
         ky: i32,
         cells: &mut [Cell],
     ) {
-        let (transfer, correction) = (*transfer, self.tables.correction);
+        let (treatment, correction) = (*treatment, self.tables.correction);
         let (index, len) = (self.tables.plane.spectrum_index(0, ky), cells.len());
         let Row {
             columns,
@@ -296,30 +296,30 @@ impl<'a> Sampler<'a> {
             ctfs,
             first_row,
             values,
-        } = self.row(transfer, ky, len);
+        } = self.row(treatment, ky, len);
         let (raw, ky) = (&spectrum[index..][..len], ky as f32);
-        if transfer.aberrations == 0 {
-            let (cosine, sine) = unit(transfer.shift[1] * ky);
+        if treatment.aberrations == 0 {
+            let (cosine, sine) = unit(treatment.shift[1] * ky);
             for ((value, raw), along_x) in values.iter_mut().zip(raw).zip(first_row) {
                 *value = raw * along_x * Complex32::new(cosine, sine);
             }
         } else {
             for at in 0..len {
-                values[at] = centred(raw[at], &transfer, columns[at], ky, aberrations.at(at));
+                values[at] = centred(raw[at], &treatment, columns[at], ky, aberrations.at(at));
             }
         }
         for at in 0..len {
-            cells[at] = corrected(values[at], ctfs[at], &correction, &transfer);
+            cells[at] = corrected(values[at], ctfs[at], &correction, &treatment);
         }
     }
 
     /// What the microscope multiplies at least the first `len` pixels of a slice's row by: all that
-    /// `centred` and `corrected` undo. The transfer is the one [started](Self::start), with a
+    /// `centred` and `corrected` undo. The treatment is the one [started](Self::start), with a
     /// `data_scale` of 1.
     #[inline(always)]
-    pub fn factors(&mut self, transfer: &Transfer, ky: i32, len: usize) -> &[Complex32] {
-        let (transfer, len) = (
-            *transfer,
+    pub fn factors(&mut self, treatment: &Treatment, ky: i32, len: usize) -> &[Complex32] {
+        let (treatment, len) = (
+            *treatment,
             len.next_multiple_of(LANES).min(self.columns.len()),
         );
         let Row {
@@ -328,16 +328,16 @@ impl<'a> Sampler<'a> {
             ctfs,
             first_row,
             values,
-        } = self.row(transfer, ky, len);
+        } = self.row(treatment, ky, len);
         let size = |ctf: f32| {
-            if transfer.premultiplied != 0 {
+            if treatment.premultiplied != 0 {
                 ctf * ctf
             } else {
                 ctf
             }
         };
-        if transfer.aberrations == 0 {
-            let (cosine, sine) = unit(transfer.shift[1] * ky as f32);
+        if treatment.aberrations == 0 {
+            let (cosine, sine) = unit(treatment.shift[1] * ky as f32);
             for at in 0..len {
                 values[at] = (first_row[at] * Complex32::new(cosine, sine)).conj() * size(ctfs[at]);
             }
@@ -347,7 +347,7 @@ impl<'a> Sampler<'a> {
                 aberration.gain = size(ctfs[at]) / aberration.gain;
                 values[at] = centred(
                     Complex32::ONE,
-                    &transfer,
+                    &treatment,
                     columns[at],
                     ky as f32,
                     aberration,

@@ -1,6 +1,6 @@
 //! The hot loops under each set of vector instructions. The program's tests check their results.
 
-use cumirror_kernels::{Cell, Correction, Grid, Plane, Span, Tables, Transfer, View};
+use cumirror_kernels::{Cell, Correction, Grid, Plane, Span, Tables, Treatment, View};
 use glam::{EulerRot, Mat3};
 use rustfft::num_complex::Complex32;
 
@@ -43,14 +43,14 @@ fn insert(vectors: Vectors) -> (Sums, f64) {
     let spectrum: Vec<_> = (0..tables.plane.spectrum_len())
         .map(|_| Complex32::new(random.f32(), random.f32()))
         .collect();
-    let transfer = Transfer {
+    let treatment = Treatment {
         shift: [0.3, -0.1],
         defocus: [0.01, 0.001, 0.012],
         phase: 0.03,
         data_scale: 1.0,
         weight_scale: 1.0,
         ctf_scale: 1.0,
-        ..Transfer::default()
+        ..Treatment::default()
     };
     let views = [(); VIEWS].map(|()| {
         let [a, b, c] = [(); 3].map(|()| 6.0 * random.f32());
@@ -71,7 +71,7 @@ fn insert(vectors: Vectors) -> (Sums, f64) {
     let mut cells = vec![Cell::default(); tables.plane.cells()];
     vectors.run(
         #[inline(always)]
-        || Sampler::new(&tables).sample(&spectrum, &transfer, &tables.spans, &mut cells),
+        || Sampler::new(&tables).sample(&spectrum, &treatment, &tables.spans, &mut cells),
     );
     let spectra = Spectra {
         cells: &cells,

@@ -1,6 +1,6 @@
 //! The buffers that batches go through on the device, to be allocated or added up.
 
-use cumirror_kernels::{Cell, Complex, Transfer, View as Slice};
+use cumirror_kernels::{Cell, Complex, Treatment, View as Slice};
 
 use crate::memory::{Needs, Room};
 use crate::model::{Insertion, Shape};
@@ -12,7 +12,7 @@ pub const LANES: usize = 2;
 pub struct LaneBuffers {
     pub pixels: Room<f32>,
     pub bad: Room<u32>,
-    pub transfers: Room<Transfer>,
+    pub treatments: Room<Treatment>,
     pub slices: Room<Slice>,
 }
 
@@ -21,7 +21,7 @@ impl LaneBuffers {
         Self {
             pixels: Room::new(images * (shape.plane.side as usize).pow(2)),
             bad: Room::new(images),
-            transfers: Room::new(images),
+            treatments: Room::new(images),
             slices: Room::new(images * shape.views_per_image()),
         }
     }
@@ -30,10 +30,10 @@ impl LaneBuffers {
         let Self {
             pixels,
             bad,
-            transfers,
+            treatments,
             slices,
         } = self;
-        pixels.on_device() + bad.mirrored() + transfers.mirrored() + slices.mirrored()
+        pixels.on_device() + bad.mirrored() + treatments.mirrored() + slices.mirrored()
     }
 }
 

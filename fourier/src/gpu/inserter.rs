@@ -35,7 +35,7 @@ impl Lane {
             self.images.copy_to_device(stream)?;
         }
         let mut batch = self.batch.host_mut()?;
-        batch.transfers.clear();
+        batch.treatments.clear();
         batch.views.clear();
         Ok(())
     }
@@ -71,7 +71,7 @@ impl<'a> GpuInserter<'a> {
                 bad: vec![0; buffers.bad.len],
             };
             let batch = Batch {
-                transfers: Vec::with_capacity(buffers.transfers.len),
+                treatments: Vec::with_capacity(buffers.treatments.len),
                 views: Vec::with_capacity(buffers.slices.len),
             };
             Ok(Lane {
@@ -183,7 +183,7 @@ impl Inserter<Mirrored<Sums>> for GpuInserter<'_> {
         }
         let mut batch = lane.batch.host_mut()?;
         for (image, &particle) in range.zip(chunk.views) {
-            batch.transfers.push(self.imaging.transfer(particle))?;
+            batch.treatments.push(self.imaging.treatment(particle))?;
             for view in self.imaging.views(particle, image) {
                 batch.views.push(view)?;
             }

@@ -118,7 +118,10 @@ impl Backend for Gpu {
     }
 
     fn feeding(&self, batching: Batching) -> Feeding {
-        let readers = batching.threads.min(MOST_READERS);
+        // Every reader waits for the thread that takes their uploads in order, so that thread must
+        // not wait for a core. With few cores the readers are the limit instead.
+        let spare = usize::from(batching.threads > 4);
+        let readers = (batching.threads - spare).min(MOST_READERS);
         Feeding {
             readers,
             slots: 2 * readers,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cumirror::{DeviceOnly, Mirrored};
 use cumirror_kernels::{
     Batch, Complex, Cube, FftKind, FftPlan, GRADIENT_TERMS, Plane, Scratch, Sections, SliceTasks,
-    Slicing, Tables, Transfer, View as Slice,
+    Slicing, Tables, Treatment, View as Slice,
 };
 use rayon::prelude::*;
 
@@ -16,6 +16,7 @@ use super::Gpu;
 use super::staging::{Squares, Staging};
 use crate::memory::{Needs, Room};
 use crate::model::{Geometry, GradientSums, Projecting, Subtraction};
+use crate::threads::FEW_VIEWS;
 use crate::{Input, Output, Result, View};
 
 /// A batch has up to this many views and bytes of images: each sweeps the whole cube once.
@@ -90,28 +91,31 @@ struct Coefficients {
 }
 
 impl Coefficients {
-    /// Works out the coefficients of `views` in the current thread pool.
+    /// Works out the coefficients of `views`: in the current thread pool, unless they are few.
     fn fill(&mut self, projecting: &Projecting, views: &[View]) -> Result<()> {
-        self.fill_with(views.len(), |slices, transfers| {
-            let slots = (slices, transfers, views)
-                .into_par_iter()
-                .enumerate()
-                .with_min_len(256);
-            slots.for_each(|(image, (slice, transfer, view))| {
-                (*slice, *transfer) = projecting.coefficients(view, image as u32);
-            });
+        self.fill_with(views.len(), |slices, treatments| {
+            let set = |(image, ((slice, treatment), view)): (_, ((&mut _, &mut _), _))| {
+                (*slice, *treatment) = projecting.coefficients(view, image as u32);
+            };
+            if views.len() <= FEW_VIEWS {
+                let slots = slices.iter_mut().zip(treatments).zip(views);
+                slots.enumerate().for_each(set);
+            } else {
+                let slots = slices.par_iter_mut().zip(treatments).zip(views);
+                slots.enumerate().with_min_len(256).for_each(set);
+            }
         })
     }
 
     fn fill_with(
         &mut self,
         views: usize,
-        fill: impl FnOnce(&mut [Slice], &mut [Transfer]),
+        fill: impl FnOnce(&mut [Slice], &mut [Treatment]),
     ) -> Result<()> {
         let mut batch = self.batch.host_mut()?;
         batch.views.set_len(views)?;
-        batch.transfers.set_len(views)?;
-        fill(&mut batch.views, &mut batch.transfers);
+        batch.treatments.set_len(views)?;
+        fill(&mut batch.views, &mut batch.treatments);
         Ok(())
     }
 
@@ -411,7 +415,7 @@ impl Subtrahend {
     pub fn needs(geometry: &Geometry, batch: usize) -> Needs {
         GpuMap::needs(geometry)
             + geometry.voxels().mirrored()
-            + Room::<(Slice, Transfer)>::new(batch).mirrored()
+            + Room::<(Slice, Treatment)>::new(batch).mirrored()
     }
 
     pub fn new(gpu: &Gpu, subtraction: &Subtraction<'_>) -> Result<Self> {
@@ -441,9 +445,10 @@ impl Subtrahend {
         let projecting = &self.projecting;
         assert!(views.len() * projecting.tables.plane.spectrum_len() <= spectra.host()?.len());
         self.coefficients
-            .fill_with(views.len(), |slices, transfers| {
+            .fill_with(views.len(), |slices, treatments| {
                 for (image, view) in views.enumerate() {
-                    (slices[image], transfers[image]) = projecting.coefficients(view, image as u32);
+                    (slices[image], treatments[image]) =
+                        projecting.coefficients(view, image as u32);
                 }
             })?;
         let slicing = self.coefficients.upload(gpu, &self.map, projecting)?;

@@ -97,7 +97,7 @@ impl<'a> Stages<'a> {
     ///
     /// # Safety
     /// `images` has the capacity and the plane's side that the stages were made for, and `batch`
-    /// holds their imaging's transfers and views for those images.
+    /// holds their imaging's treatments and views for those images.
     pub unsafe fn insert<'s>(
         &mut self,
         images: &Mirrored<Images>,

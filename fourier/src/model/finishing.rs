@@ -7,7 +7,7 @@ use cumirror_kernels::{Divisor, Operator, Tap};
 use rayon::prelude::*;
 
 use super::blob::{KaiserBessel, sinc};
-use super::inversion::Finish;
+use super::inversion::AtRadius;
 use super::operators::{Factors, helical_terms, point_terms};
 use super::{Geometry, Part};
 use crate::settings::{Blob, Division, Method, Settings};
@@ -27,7 +27,7 @@ pub struct Finishing<'a> {
     pub geometry: Geometry,
     /// How many points lie at each squared radius.
     counts: OnceLock<Vec<u32>>,
-    finishes: OnceLock<Vec<Finish>>,
+    corrections: OnceLock<Vec<AtRadius>>,
 }
 
 /// 0 inside `radius`, rising as a cosine to 1 over `edge`.
@@ -54,7 +54,7 @@ impl<'a> Finishing<'a> {
             settings,
             geometry: Geometry::new(settings),
             counts: OnceLock::new(),
-            finishes: OnceLock::new(),
+            corrections: OnceLock::new(),
         }
     }
 
@@ -222,11 +222,11 @@ impl<'a> Finishing<'a> {
     }
 
     /// The mask and the gain at each squared radius of the map.
-    pub fn finishes(&self) -> &[Finish] {
-        self.finishes.get_or_init(|| self.work_out_finishes())
+    pub fn corrections(&self) -> &[AtRadius] {
+        self.corrections.get_or_init(|| self.work_out_corrections())
     }
 
-    fn work_out_finishes(&self) -> Vec<Finish> {
+    fn work_out_corrections(&self) -> Vec<AtRadius> {
         let Geometry { side, padding, .. } = self.geometry;
         let scale = 1.0 / (padding.powi(3) * side as f64);
         let taps = self.taps().unwrap_or_default();
@@ -236,7 +236,7 @@ impl<'a> Finishing<'a> {
                 Method::Blob(_) | Method::Fast(_) => 0.0,
             };
             let apodisation = self.apodisation(&taps, radius / (padding * side as f64));
-            Finish {
+            AtRadius {
                 outside: outside as f32,
                 gain: (scale / apodisation.max(LEAST_APODISATION)) as f32,
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cumirror_kernels::{BLOB_SAMPLES, Correction, Plane, Span, Tables, Transfer, View as Slice};
+use cumirror_kernels::{BLOB_SAMPLES, Correction, Plane, Span, Tables, Treatment, View as Slice};
 use glam::DMat3;
 use rayon::prelude::*;
 
@@ -212,9 +212,9 @@ impl<'a> Imaging<'a> {
     }
 
     /// The shift, weight and CTF of the particle with this index.
-    pub fn transfer(&self, particle: u32) -> Transfer {
+    pub fn treatment(&self, particle: u32) -> Treatment {
         let (particle, slicer) = self.look_up(particle);
-        slicer.transfer(particle)
+        slicer.treatment(particle)
     }
 
     /// The views of the particle with this index, which is number `image` of its batch.

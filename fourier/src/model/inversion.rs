@@ -71,7 +71,7 @@ impl Inversion<'_> {
 
 /// The final corrections at one squared radius of the map.
 #[derive(Clone, Copy, Debug)]
-pub struct Finish {
+pub struct AtRadius {
     /// The share of a voxel that the mean outside the mask replaces.
     pub outside: f32,
     /// Undoes the fading that interpolation causes.
@@ -79,18 +79,18 @@ pub struct Finish {
 }
 
 /// Masks and corrects a map. False if a voxel is then not finite.
-pub fn finish_map(voxels: &mut [f32], side: usize, finishes: &[Finish]) -> bool {
+pub fn finish_map(voxels: &mut [f32], side: usize, corrections: &[AtRadius]) -> bool {
     let squares = Vec::from_iter((0..side).map(|at| at.abs_diff(side / 2).pow(2)));
-    let finishes_of = |y: usize, z: usize| {
-        let finishes = &finishes[squares[y] + squares[z]..];
-        squares.iter().map(move |&x| finishes[x])
+    let corrections_of = |y: usize, z: usize| {
+        let corrections = &corrections[squares[y] + squares[z]..];
+        squares.iter().map(move |&x| corrections[x])
     };
     let outside_of = |(z, section): (usize, &[f32])| {
         let (mut sum, mut amount) = (0.0, 0.0);
         for (y, row) in section.chunks(side).enumerate() {
-            for (&voxel, finish) in row.iter().zip(finishes_of(y, z)) {
-                sum += f64::from(finish.outside * voxel);
-                amount += f64::from(finish.outside);
+            for (&voxel, correction) in row.iter().zip(corrections_of(y, z)) {
+                sum += f64::from(correction.outside * voxel);
+                amount += f64::from(correction.outside);
             }
         }
         [sum, amount]
@@ -112,8 +112,8 @@ pub fn finish_map(voxels: &mut [f32], side: usize, finishes: &[Finish]) -> bool 
         .all(|(z, section)| {
             let mut finite = true;
             for (y, row) in section.chunks_mut(side).enumerate() {
-                for (voxel, finish) in row.iter_mut().zip(finishes_of(y, z)) {
-                    *voxel = finish.gain * (*voxel + finish.outside * (mean - *voxel));
+                for (voxel, correction) in row.iter_mut().zip(corrections_of(y, z)) {
+                    *voxel = correction.gain * (*voxel + correction.outside * (mean - *voxel));
                     finite &= voxel.is_finite();
                 }
             }

@@ -1,6 +1,6 @@
 //! How a map is projected into images of one size.
 
-use cumirror_kernels::{Plane, SLICE_BRICK_SIDE, Span, Tables, Transfer, View as Slice};
+use cumirror_kernels::{Plane, SLICE_BRICK_SIDE, Span, Tables, Treatment, View as Slice};
 use glam::DMat3;
 use rayon::prelude::*;
 
@@ -105,8 +105,8 @@ impl Projecting {
                 .all(|view| self.entries[view.optics as usize].is_some())
     }
 
-    /// The place and the transfer of a view that it serves, which is number `image` of its batch.
-    pub fn coefficients(&self, view: &View, image: u32) -> (Slice, Transfer) {
+    /// The place and the treatment of a view that it serves, which is number `image` of its batch.
+    pub fn coefficients(&self, view: &View, image: u32) -> (Slice, Treatment) {
         let group = view.optics as usize;
         let entries = self.entries[group].expect("the tables serve the view");
         let mut slicer = Slicer::new(&self.settings, &self.optics[group], self.tables.plane);
@@ -116,11 +116,11 @@ impl Projecting {
         let flaw = DMat3::IDENTITY - rotation.transpose() * rotation;
         let squared_up = DMat3::IDENTITY + 0.5 * flaw + 0.375 * flaw * flaw;
         // The view's weight has no part in its image.
-        let transfer = Transfer {
+        let treatment = Treatment {
             data_scale: 1.0,
-            ..slicer.transfer(view)
+            ..slicer.treatment(view)
         };
-        (slicer.view(view, image, squared_up, 0), transfer)
+        (slicer.view(view, image, squared_up, 0), treatment)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LOG2_E, PI};
 
-use cumirror_kernels::{BRICK_SLACK, Plane, Span, Transfer, View as Slice};
+use cumirror_kernels::{BRICK_SLACK, Plane, Span, Treatment, View as Slice};
 use glam::{DMat2, DMat3, DVec2};
 
 use super::Geometry;
@@ -64,7 +64,7 @@ pub struct Slicer<'a> {
     plane: Plane,
     /// See [`Slice::first_span`].
     pub first_span: u32,
-    /// See [`Transfer::aberrations`].
+    /// See [`Treatment::aberrations`].
     pub aberrations: u32,
 }
 
@@ -136,7 +136,7 @@ impl<'a> Slicer<'a> {
     }
 
     /// The particle's shift, weight and CTF.
-    pub fn transfer(&self, particle: &View) -> Transfer {
+    pub fn treatment(&self, particle: &View) -> Treatment {
         let side = self.optics.side;
         let weight = particle.weight;
         // RELION's Ewald correction applies a particle's weight to the weights alone.
@@ -149,43 +149,43 @@ impl<'a> Slicer<'a> {
                 -2.0 * (f64::from(shift) - (side / 2) as f64) / f64::from(self.plane.side);
             (half_turns % 2.0) as f32
         });
-        let mut transfer = Transfer {
+        let mut treatment = Treatment {
             shift,
             data_scale: data_weight / (side * side) as f32,
             weight_scale: weight,
-            ..Transfer::default()
+            ..Treatment::default()
         };
         if self.settings.ctf.is_some() {
-            self.add_ctf(&mut transfer, &particle.ctf, self.settings.ewald.as_ref());
+            self.add_ctf(&mut treatment, &particle.ctf, self.settings.ewald.as_ref());
             let dose = f64::from(particle.dose.electrons_per_square_angstrom);
-            transfer.dose = (-0.5 * LOG2_E * dose) as f32;
+            treatment.dose = (-0.5 * LOG2_E * dose) as f32;
         }
-        transfer
+        treatment
     }
 
-    fn add_ctf(&self, transfer: &mut Transfer, ctf: &Ctf, ewald: Option<&Ewald>) {
+    fn add_ctf(&self, treatment: &mut Treatment, ctf: &Ctf, ewald: Option<&Ewald>) {
         let to_frequency = frequency_matrix(self.optics, self.plane);
         let wavelength = wavelength_angstrom(ctf.voltage_kilovolts.into());
         let defocus = wavelength * defocus_matrix(ctf);
         let aberration_angstrom = 1e7 * f64::from(ctf.spherical_aberration_mm);
         let phase = f64::from(ctf.phase_shift_radians) + f64::from(ctf.amplitude_contrast).asin();
-        transfer.defocus = form(to_frequency.transpose() * defocus * to_frequency);
-        transfer.frequency = form(to_frequency.transpose() * to_frequency);
-        transfer.spherical = (-0.5 * aberration_angstrom * wavelength.powi(3)) as f32;
-        transfer.phase = (phase / PI) as f32;
-        transfer.envelope = (-0.25 * LOG2_E * f64::from(ctf.b_factor_square_angstrom)) as f32;
-        transfer.ctf_scale = ctf.scale;
-        transfer.premultiplied = self.optics.premultiplied.into();
-        transfer.aberrations = self.aberrations;
+        treatment.defocus = form(to_frequency.transpose() * defocus * to_frequency);
+        treatment.frequency = form(to_frequency.transpose() * to_frequency);
+        treatment.spherical = (-0.5 * aberration_angstrom * wavelength.powi(3)) as f32;
+        treatment.phase = (phase / PI) as f32;
+        treatment.envelope = (-0.25 * LOG2_E * f64::from(ctf.b_factor_square_angstrom)) as f32;
+        treatment.ctf_scale = ctf.scale;
+        treatment.premultiplied = self.optics.premultiplied.into();
+        treatment.aberrations = self.aberrations;
         if let Some(ewald) = ewald {
             let pixel_size = self.optics.pixel_size_angstrom;
             if ewald.weighting {
                 let width_angstrom = f64::from(self.plane.side) * pixel_size;
-                transfer.separation =
+                treatment.separation =
                     form(defocus * (2.0 / (width_angstrom * ewald.diameter_angstrom)));
             }
             // RELION works out the sidebands' phase at the map's pixel size.
-            transfer.sideband_frequency_scale =
+            treatment.sideband_frequency_scale =
                 (pixel_size / self.settings.pixel_size_angstrom).powi(2) as f32;
         }
     }

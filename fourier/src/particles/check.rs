@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::{Ctf, Optics, Particles, View};
 use crate::error::{Invalid, among, require, within};
 use crate::settings::{PIXEL_SIZES_ANGSTROM, SIDES};
+use crate::threads::FEW_VIEWS;
 use crate::{Error, Result};
 
 /// A rotation written with three decimals passes.
@@ -32,13 +33,16 @@ impl Particles<'_> {
         &self,
         check: impl Fn(&View) -> Result<(), Invalid> + Sync,
     ) -> Result<()> {
-        let views = self.views.par_iter().enumerate().with_min_len(4096);
-        let first = views.find_map_first(|(view, value)| {
-            Some(Error::View {
-                view,
-                invalid: check(value).err()?,
-            })
-        });
+        let refusal = |(view, value)| {
+            let invalid = check(value).err()?;
+            Some(Error::View { view, invalid })
+        };
+        let first = if self.views.len() <= FEW_VIEWS {
+            self.views.iter().enumerate().find_map(refusal)
+        } else {
+            let views = self.views.par_iter().enumerate().with_min_len(4096);
+            views.find_map_first(refusal)
+        };
         first.map_or(Ok(()), Err)
     }
 }

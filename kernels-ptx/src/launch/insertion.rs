@@ -19,8 +19,8 @@ pub enum Footprint {
 /// A batch, as the kernels that read its spectra need it.
 ///
 /// It is *consistent* when:
-/// - `batch` has `count` transfers, and the same number of views for each, image by image;
-/// - each view and transfer names an image below `count`, and spans and aberrations that `tables`
+/// - `batch` has `count` treatments, and the same number of views for each, image by image;
+/// - each view and treatment names an image below `count`, and spans and aberrations that `tables`
 ///   has, and no span reaches past the plane's Nyquist frequency;
 /// - `images` has `count` flags, and `spectra` as many half spectra of the plane (twice as many,
 ///   if they are sidebands).
@@ -32,7 +32,7 @@ pub struct Sources<'a> {
     pub plane: Plane,
     /// What all of the images share.
     pub tables: &'a Mirrored<Tables>,
-    /// Their views and transfers.
+    /// Their views and treatments.
     pub batch: &'a Mirrored<Batch>,
     /// Which of them are bad.
     pub images: &'a Mirrored<Images>,
@@ -43,6 +43,17 @@ pub struct Sources<'a> {
 impl Sources<'_> {
     fn per_pixel(&self) -> LaunchShape {
         per_image(self.plane.spectrum_len(), self.count)
+    }
+
+    /// Whether every image is weighted by a CTF that is a sine and no more.
+    fn is_plain(&self) -> Result<bool> {
+        let by = self.tables.host()?.correction;
+        let options = by.intact_first_peak | by.amplitude_only | by.sign_only | by.inverted;
+        let is_sine = |one: &Treatment| {
+            (one.envelope, one.dose, one.ctf_scale) == (0.0, 0.0, 1.0)
+                && (one.premultiplied, one.aberrations) == (0, 0)
+        };
+        Ok(by.enabled != 0 && options == 0 && self.batch.host()?.treatments.iter().all(is_sine))
     }
 }
 
@@ -170,6 +181,7 @@ impl Kernels {
         footprint: Footprint,
     ) -> Result<()> {
         let kernel = match footprint {
+            Footprint::Trilinear if from.is_plain()? => &self.insert_plain,
             Footprint::Trilinear => &self.insert_trilinear,
             Footprint::Sidebands => &self.insert_sidebands,
             Footprint::Nearest => &self.insert_nearest,

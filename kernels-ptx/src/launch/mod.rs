@@ -80,7 +80,8 @@ macro_rules! kernels {
 
 kernels! {
     unpack_f32 unpack_f16 cut_window split_sidebands mix_sidebands mask_images keep_sectors
-    insert_trilinear insert_sidebands insert_nearest sample_planes insert_blobs_usual insert_blobs_any
+    insert_trilinear insert_plain insert_sidebands insert_nearest
+    sample_planes insert_blobs_usual insert_blobs_any
     fold_plane symmetrise convolve add_sums swap_cells largest_weights total_weights
     rebalance apply_window divide turn_to_z keep_band turn_to_x crop_rows
     pad_map crop_map fold_cube write_slices subtract_slices spread_slices

@@ -27,15 +27,15 @@ impl SliceTasks {
 /// A batch of flat views, as the kernels that slice need it.
 ///
 /// It is *consistent* with a buffer of spectra when:
-/// - view `i` names image `i`, for which `batch` has a transfer and the buffer a half spectrum of the
+/// - view `i` names image `i`, for which `batch` has a treatment and the buffer a half spectrum of the
 ///   tables' plane;
-/// - the views and transfers name spans and aberrations that `tables` has, and no span reaches the
+/// - the views and treatments name spans and aberrations that `tables` has, and no span reaches the
 ///   plane's Nyquist frequency.
 #[derive(Clone, Copy)]
 pub struct Slicing<'a> {
     /// What all of the images share.
     pub tables: &'a Mirrored<Tables>,
-    /// Their views and transfers.
+    /// Their views and treatments.
     pub batch: &'a Mirrored<Batch>,
     /// Made for the cube's grid.
     pub tasks: &'a SliceTasks,

@@ -43,7 +43,7 @@ fn random_batch(side: i32, count: usize) -> Batch {
             ..View::default()
         });
         let defocus = (300.0 + 50.0 * normal()) * frequency;
-        batch.transfers.push(Transfer {
+        batch.treatments.push(Treatment {
             shift: [(); 2].map(|()| 1.0 + 6.0 * normal() / side as f32),
             data_scale: 1.0,
             weight_scale: 1.0,
@@ -52,7 +52,7 @@ fn random_batch(side: i32, count: usize) -> Batch {
             frequency: [frequency, 0.0, frequency],
             spherical: -100.0,
             ctf_scale: 1.0,
-            ..Transfer::default()
+            ..Treatment::default()
         });
     }
     batch

@@ -94,7 +94,7 @@ impl DataFlags {
 
     pub fn finish(&self) -> Finish {
         Finish {
-            invert: self.invert,
+            negate: self.invert,
             flip_hand: self.flip_hand,
             crop: None,
         }

@@ -169,7 +169,7 @@ impl Flags {
             extension: self.extension,
             edge: self.edge,
             share_of_z: self.helix.then_some(self.share_of_z),
-            invert: self.invert,
+            complement: self.invert,
             output: &self.output,
         };
         masking.run(&mut self.tool.start()?)

@@ -19,7 +19,7 @@ pub struct Masking<'a> {
     pub extension: f64,
     pub edge: f64,
     pub share_of_z: Option<f64>,
-    pub invert: bool,
+    pub complement: bool,
     pub output: &'a Path,
 }
 
@@ -57,7 +57,7 @@ impl Masking<'_> {
         if let Some(share) = self.share_of_z {
             keep_middle(&mut mask, share, self.edge);
         }
-        if self.invert {
+        if self.complement {
             mask.voxels
                 .iter_mut()
                 .for_each(|voxel| *voxel = 1.0 - *voxel);

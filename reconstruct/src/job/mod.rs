@@ -65,7 +65,7 @@ pub struct Lists {
 /// What is done to each finished map.
 #[derive(Clone, Copy, Default)]
 pub struct Finish {
-    pub invert: bool,
+    pub negate: bool,
     pub flip_hand: bool,
     /// The box that is kept. The whole map is written beside it, and has no further part.
     pub crop: Option<usize>,
@@ -89,7 +89,7 @@ pub struct Wishes {
 
 impl Finish {
     pub fn apply(self, map: &mut Map) {
-        if self.invert {
+        if self.negate {
             map.invert_contrast();
         }
         if self.flip_hand {

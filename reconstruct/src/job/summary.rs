@@ -18,7 +18,7 @@ pub fn state(job: &Job, set: &ParticleSet, settings: &Settings, console: &mut Co
     tilts::state(job, set, console);
     let cropped = format!("cropped to {}³", job.finish.crop.unwrap_or(0));
     let finish = [
-        (job.finish.invert, "contrast inverted"),
+        (job.finish.negate, "contrast inverted"),
         (job.finish.flip_hand, "hand flipped"),
         (job.finish.crop.is_some(), &cropped),
     ];
