@@ -22,6 +22,17 @@ pub(crate) struct Block {
 impl Block {
     /// Pinned memory starts zeroed; device memory does not: see [`Region::leftovers`].
     pub fn new(context: &Context, space: Space, bytes: usize, align: usize) -> Result<Arc<Self>> {
+        Self::zeroed_in(context, space, 0..bytes, align)
+    }
+
+    /// Of `zeroed.end` bytes. Pinned ones before the range may be an earlier mirror's.
+    fn zeroed_in(
+        context: &Context,
+        space: Space,
+        zeroed: Range<usize>,
+        align: usize,
+    ) -> Result<Arc<Self>> {
+        let bytes = zeroed.end;
         let backend = context.backend();
         let slack = if align > backend.alignment(space) {
             align
@@ -34,7 +45,11 @@ impl Block {
             .ok_or_else(Error::too_large)?;
         let allocation = context
             .burn_fuse(ErrorKind::OutOfMemory)
-            .and_then(|()| context.recycler().take(space, allocated_bytes))
+            .and_then(|()| {
+                context
+                    .recycler()
+                    .take(space, zeroed.start..allocated_bytes)
+            })
             .map_err(|error| {
                 error.during(format_args!(
                     "cannot allocate {bytes} bytes of {space} memory"
@@ -96,6 +111,21 @@ impl Region {
     pub fn new(context: &Context, space: Space, capacity: usize, align: usize) -> Result<Self> {
         Ok(Self {
             block: Block::new(context, space, capacity, align)?,
+            offset: 0,
+            capacity,
+        })
+    }
+
+    /// A pinned one whose first `filled` bytes may be an earlier mirror's, so the caller writes
+    /// them before anything reads them.
+    pub fn to_fill(
+        context: &Context,
+        filled: usize,
+        capacity: usize,
+        align: usize,
+    ) -> Result<Self> {
+        Ok(Self {
+            block: Block::zeroed_in(context, Space::Pinned, filled..capacity, align)?,
             offset: 0,
             capacity,
         })

@@ -5,6 +5,7 @@
 //! for what exceeds the limit, and only at a moment when no stream is busy.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::backend::{Array, Backend, Space};
@@ -88,14 +89,16 @@ impl Recycler {
         })
     }
 
-    /// At least `bytes`, of which that many are zeroed if they are pinned.
-    pub fn take(&self, space: Space, bytes: usize) -> Result<Allocation> {
+    /// At least `zeroed.end` bytes. If they are pinned, those in the range are zeros.
+    pub fn take(&self, space: Space, zeroed: Range<usize>) -> Result<Allocation> {
+        let bytes = zeroed.end;
         let spare = lock(self.shelf(space)).take_fit(bytes);
         let allocation = match spare {
             Some(spare) if space == Space::Pinned => {
-                let start = std::ptr::with_exposed_provenance_mut::<u8>(spare.address);
+                let start =
+                    std::ptr::with_exposed_provenance_mut::<u8>(spare.address + zeroed.start);
                 // SAFETY: a spare has no other user, and `take_fit` chose one of at least this size.
-                unsafe { start.write_bytes(0, bytes) };
+                unsafe { start.write_bytes(0, zeroed.len()) };
                 spare
             }
             Some(spare) => spare,

@@ -17,8 +17,6 @@ pub type Upload = Mirrored<Vec<f32>>;
 /// Told the index of each view whose image has a NaN or infinite pixel, and so adds nothing.
 pub type OnBad<'a> = &'a (dyn Fn(u32) + Sync);
 
-/// Small slots that are reused often feed the bus best.
-const UPLOAD_BYTES: usize = 4 << 20;
 /// Each batch sweeps the whole grid once, so larger ones are faster, up to about this many images.
 /// The scatter kernels count them in 16 bits.
 const LARGEST_BATCH: u64 = 4096;
@@ -35,9 +33,14 @@ pub struct Batching {
 }
 
 impl Batching {
-    /// Uploads of at least `least_upload` images, within a batch.
-    pub fn new(shape: &Shape, least_upload: usize, batch: usize, threads: usize) -> Self {
-        let upload = UPLOAD_BYTES / size_of::<f32>() / shape.image_side.pow(2);
+    /// Uploads of about `upload_bytes`, but of at least `least_upload` images, within a batch.
+    pub fn new(
+        shape: &Shape,
+        (upload_bytes, least_upload): (usize, usize),
+        batch: usize,
+        threads: usize,
+    ) -> Self {
+        let upload = upload_bytes / size_of::<f32>() / shape.image_side.pow(2);
         Self {
             upload: upload.max(least_upload).min(batch),
             batch,

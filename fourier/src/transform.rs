@@ -12,7 +12,6 @@ use rustfft::FftDirection;
 
 use crate::Map;
 use crate::cpu::fft::{Columns, Square, frequency_at, rows_by_y};
-use crate::memory::prefer_huge_pages;
 
 /// Random phases are drawn from this many, evenly spaced.
 const PHASES: usize = 1024;
@@ -52,8 +51,7 @@ impl Transform {
     /// The transform of a map, times the mask if there is one.
     pub fn of(map: &Map, mask: Option<&Map>) -> Self {
         let side = map.side;
-        let mut values = bytemuck::zeroed_vec(side * side * (side / 2 + 1));
-        prefer_huge_pages(&mut values);
+        let values = bytemuck::zeroed_vec(side * side * (side / 2 + 1));
         let mut transform = Self { side, values };
         transform.refill(map, mask);
         transform

@@ -25,6 +25,8 @@ pub(crate) struct Buffer {
     /// is found for it.
     pub incoming: Extent,
     pub incoming_bytes: usize,
+    /// Storing that value will write every byte of that extent.
+    pub incoming_fills: bool,
     /// Changed on the host; within `extent`. An `Append`'s count stands for its elements too.
     pub unsent: Ranges,
     /// Possibly changed on the device; within both extents.
@@ -60,6 +62,7 @@ impl Buffer {
             frugal: false,
             incoming: Extent::default(),
             incoming_bytes: 0,
+            incoming_fills: false,
             unsent: Ranges::default(),
             unfetched: Ranges::default(),
             touched: false,

@@ -51,7 +51,13 @@ impl Twin {
             } else if !fit.accepts(buffer.reserved, capacity) {
                 self.hazards.wait_for_transfers()?;
                 let align = buffer.layout.align;
-                let region = Region::new(&self.context, Space::Pinned, capacity, align)?;
+                // Only a twin that is being made has no arena. It is dropped unless its store ends.
+                let region = match self.host_arena.is_none() && buffer.incoming_fills {
+                    true => {
+                        Region::to_fill(&self.context, buffer.incoming.bytes(), capacity, align)
+                    }
+                    false => Region::new(&self.context, Space::Pinned, capacity, align),
+                }?;
                 // SAFETY: there is no view, and now no transfer.
                 unsafe { buffer.move_host(region) };
             }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use super::columns::Transpose;
 use super::nest::{self, Nested, next_field};
-use super::placement::{Fit, submit_transfer};
+use super::placement::{Fit, SMALL_BYTES, submit_transfer};
 use super::{Access, Buffer, Census, Extent, HEADER, Kind, Size, Tear, Twin, Walk};
 use crate::backend::Direction;
 use crate::staging::{self, PARALLEL_BYTES};
@@ -120,6 +120,9 @@ impl Sink for Measure<'_> {
         let (buffer, below) = next_field(&mut self.buffers);
         (buffer.incoming, buffer.incoming_bytes) = Default::default();
         if let Some(source) = &source {
+            buffer.incoming_fills = matches!(source.contents, Contents::Rows(..))
+                && buffer.layout.kind == Kind::Linear
+                && buffer.takes_contents();
             self.expect(buffer, source.size, source.capacity);
         }
         if !below.is_empty() {
@@ -217,7 +220,9 @@ impl Sink for Store<'_> {
             _ => return,
         };
         let pitched = buffer.layout.kind.is_pitched();
-        if !pitched && !large {
+        // A first value's memory is in no cache, and the bus reads it faster if it stays so.
+        let is_cold = bytes > SMALL_BYTES && buffer.device.is_none();
+        if !pitched && !large && !is_cold {
             // SAFETY: nothing else uses the pinned twin.
             return unsafe { (*buffer.host_bytes(0..bytes)).copy_from_slice(from) };
         }
@@ -225,7 +230,7 @@ impl Sink for Store<'_> {
             buffer.extent.width * buffer.layout.element_bytes,
             buffer.extent.pitch_bytes,
         );
-        let copy: fn(&mut [u8], &[u8]) = if large {
+        let copy: fn(&mut [u8], &[u8]) = if large || !pitched {
             staging::copy_uncached
         } else {
             <[u8]>::copy_from_slice

@@ -72,6 +72,20 @@ on_both! {
         assert_eq!(cached(&rig), [0, 0]);
     }
 
+    fn the_room_after_a_first_value_is_zeros(rig) {
+        let rig = with_limit(rig, 8 * MIB);
+        for len in [1, LARGE / 2 + 1, LARGE] {
+            drop(rig.resident(&vec![7u32; LARGE]));
+            let (hits, mut ones) = (rig.context.cache_statistics().hits, Vec::with_capacity(LARGE));
+            ones.resize(len, 1u32);
+            let mut twin = Mirrored::with_capacity(&rig.context, &ones)?;
+            assert!(rig.context.cache_statistics().hits >= hits + 2);
+            twin.host_mut()?.set_len(LARGE)?;
+            ones.resize(LARGE, 0);
+            assert!(twin.host()? == ones);
+        }
+    }
+
     fn no_earlier_mirrors_bytes_show(rig) {
         const SECRET: u32 = 0x5ec2_e75e;
         let (rig, rows) = (with_limit(rig, 8 * MIB), 256);

@@ -175,8 +175,11 @@ impl<'a> Sweep<'a> {
                 break;
             }
             let (particles, catalogue) = (input.particles, input.catalogue());
-            // A frame's windows need no slot, so they go together.
-            let upload = input.windows.map_or(batching.upload, |_| batching.batch);
+            // Images that are on the device, alone or in a frame, need no slot, so they go together.
+            let upload = match input.resident.is_some() || input.windows.is_some() {
+                true => batching.batch,
+                false => batching.upload,
+            };
             let feed = Feed {
                 catalogue,
                 images: input.images,

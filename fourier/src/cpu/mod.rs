@@ -80,7 +80,7 @@ impl Backend for Cpu {
 
     /// Every thread gets several images of each upload.
     fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
-        Batching::new(shape, 4 * threads, batch, threads)
+        Batching::new(shape, (4 << 20, 4 * threads), batch, threads)
     }
 
     fn sums_needs(&self, part: &Part) -> Needs {

@@ -27,6 +27,9 @@ use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 use crate::threads::{join, spawn};
 use crate::{Error, Result};
 
+/// Larger slots fall out of the caches, which slows the readers. With smaller ones, the thread that
+/// takes them cannot keep up.
+const UPLOAD_BYTES: usize = 2 << 20;
 /// More readers than this add nothing to one bus.
 const MOST_READERS: usize = 32;
 /// The images of one batch take about this much.
@@ -133,7 +136,7 @@ impl Backend for Gpu {
     }
 
     fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
-        Batching::new(shape, 1, batch, threads)
+        Batching::new(shape, (UPLOAD_BYTES, 1), batch, threads)
     }
 
     fn sums_needs(&self, part: &Part) -> Needs {

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-use rustix::mm::{Advice, madvise};
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -42,19 +41,6 @@ pub fn free_host_bytes(processes: usize) -> u64 {
             .min(),
     };
     limits.free_for_one_of(processes)
-}
-
-/// Asks for huge pages under fresh `values`: a map's small ones take longer to fault in than a GPU
-/// takes to fill them. It is only a hint.
-pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = values.as_mut_ptr().cast::<u8>();
-    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-    let bytes = size_of_val(values).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    if bytes > 0 {
-        // SAFETY: these pages lie within `values`, and this advice changes none of their bytes.
-        let _ = unsafe { madvise(start.add(skipped).cast(), bytes, Advice::LinuxHugepage) };
-    }
 }
 
 /// The bytes that a line such as `VmSize: 2048 kB` gives.

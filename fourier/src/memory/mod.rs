@@ -6,7 +6,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Add, Mul};
 
-pub(crate) use host::prefer_huge_pages;
 pub use host::{free_host_bytes, held_host_bytes};
 
 pub(crate) const MIB: u64 = 1 << 20;
@@ -106,13 +105,10 @@ impl<T> Room<T> {
     where
         T: bytemuck::Zeroable,
     {
-        let mut zeros =
-            bytemuck::try_zeroed_vec(self.len).map_err(|()| crate::Error::Allocation {
-                bytes: self.bytes(),
-                source: std::io::ErrorKind::OutOfMemory.into(),
-            })?;
-        prefer_huge_pages(&mut zeros);
-        Ok(zeros)
+        bytemuck::try_zeroed_vec(self.len).map_err(|()| crate::Error::Allocation {
+            bytes: self.bytes(),
+            source: std::io::ErrorKind::OutOfMemory.into(),
+        })
     }
 
     pub fn on_host(&self) -> Needs {

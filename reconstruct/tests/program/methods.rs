@@ -155,8 +155,10 @@ fn fast_agrees(device: Device) {
 }
 
 fn other_blobs_agree(device: Device) {
-    let flags =
-        "--blob 2.6 2 9 --padding 3 1.5 --max_resolution 0.4 --sym d3 --useCTF --phaseFlipped";
+    // A pixel's value jumps at --minCTF. At the default, one of these lies within 1e-6 of it, so
+    // rounding decides its side, and that changes the map by 2.3e-3.
+    let flags = "--blob 2.6 2 9 --padding 3 1.5 --max_resolution 0.4 --sym d3 \
+                 --useCTF --phaseFlipped --minCTF 0.015";
     assert_engines_agree(device, &noisy(), flags);
 }
 
