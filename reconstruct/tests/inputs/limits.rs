@@ -70,7 +70,7 @@ fn huge_boxes() {
         Mrc::sized(1024, 1024, 1024).with(&[]),
         5 << 30,
     );
-    assert_refused_under_cap(&folder, "fsc m.mrc m.mrc", &["m.mrc", "4096 MiB of memory"]);
+    assert_refused_under_cap(&folder, "fsc m.mrc m.mrc", &["needs", "GiB of host memory"]);
 }
 
 #[test]
