@@ -13,6 +13,8 @@ use cumirror_formats::{Abandoner, Outputs};
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::Signals;
 
+use crate::engine::Cluster;
+
 /// What terminals, schedulers and limits end a job with.
 const ENDING: [c_int; 8] = [
     SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU,
@@ -80,12 +82,9 @@ pub struct NewDirectories<'a>(Vec<&'a Path>);
 
 impl<'a> NewDirectories<'a> {
     pub fn make(directory: &'a Path) -> Result<Self> {
-        let new = Self(
-            directory
-                .ancestors()
-                .take_while(|path| !path.exists())
-                .collect(),
-        );
+        // Another rank may be done while the first has yet to write there.
+        let is_own = |path: &&Path| Cluster::is_first() && !path.exists();
+        let new = Self(directory.ancestors().take_while(is_own).collect());
         fs::create_dir_all(directory)
             .with_context(|| format!("cannot make the directory {}", directory.display()))?;
         Ok(new)

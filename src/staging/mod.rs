@@ -106,6 +106,24 @@ mod tests {
     }
 
     #[test]
+    fn stretches_are_short_at_both_ends_and_long_between() {
+        let mut progress = Progress {
+            bytes: 64 * STRETCH_BYTES,
+            chunk_bytes: CHUNK_BYTES,
+            sent: 0,
+            claimed: 0,
+            in_hand: SmallVec::new(),
+        };
+        let mut lengths = Vec::new();
+        while let Some(chunk) = progress.claim() {
+            lengths.extend(progress.finish(&chunk).map(|stretch| stretch.len()));
+        }
+        assert_eq!(lengths.first(), Some(&CHUNK_BYTES));
+        assert_eq!(lengths.last(), Some(&CHUNK_BYTES));
+        assert_eq!(lengths[lengths.len() / 2], STRETCH_BYTES + CHUNK_BYTES);
+    }
+
+    #[test]
     fn a_panic_on_any_thread_reaches_the_caller() {
         for bad in 0..16 {
             let outcome = std::panic::catch_unwind(|| {

@@ -272,6 +272,18 @@ on_both! {
         stall.assert_opened();
     }
 
+    fn shrinking_keeps_what_a_download_has_yet_to_bring(rig) {
+        let (stream, mut twin) = (&rig.streams[0], rig.resident(&vec![1u32; 400]));
+        twin.copy_from(&vec![1u32; 4], stream)?;
+        twin.copy_to_device(stream)?;
+        launch(&rig.kernels.add_slice, stream, (&mut twin, 1u32))?;
+        let mut stall = rig.stall(stream);
+        twin.copy_to_host(stream)?;
+        stall.open_soon();
+        twin.shrink_to_fit()?;
+        assert_eq!(twin.host()?, [2; 4]);
+    }
+
     fn zeroing_follows_the_writer_on_another_stream(rig) {
         let ([a, b, _], mut twin) = (&rig.streams, rig.resident(&vec![1u32]));
         let mut stall = rig.stall(a);

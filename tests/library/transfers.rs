@@ -113,11 +113,10 @@ on_both! {
         assert_eq!((fetched.small[3], fetched.large[0], fetched.extra), (0, 4, Some(vec![0; 3])));
     }
 
-    fn a_large_source_uploads_in_chunks_while_it_is_staged(rig) {
+    fn a_large_source_uploads_while_it_is_staged(rig) {
         let (stream, mut twin) = (&rig.streams[0], rig.resident(&Batch::default()));
         let batch = Batch::sized(1, 1, HUGE);
-        let (chunks, bytes) = traffic(rig, || twin.copy_from(&batch, stream));
-        assert!(chunks > 4 && bytes == 4 * HUGE as u64);
+        assert_eq!(traffic(rig, || twin.copy_from(&batch, stream)).1, 4 * HUGE as u64);
         assert_eq!(traffic(rig, || twin.copy_to_device(stream)).0, 1);
         assert_eq!(rig.on_device(&twin)?, batch.checksum());
     }

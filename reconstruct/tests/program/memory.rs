@@ -64,6 +64,8 @@ fn what_does_not_fit_is_refused_before_it_starts() {
 #[ignore = "needs a minute"]
 fn slow_no_limit_ends_in_an_abort() {
     let folder = crate::postprocess::half_maps(128, 0.3);
+    // A stack in the working directory would be found first.
+    std::fs::remove_file(folder.path("particles_0001.mrcs")).unwrap();
     folder
         .run("simulate --o few --box 128 --count 100 --ctf --snr 1")
         .succeeds();
