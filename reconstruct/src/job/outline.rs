@@ -10,6 +10,8 @@ use crate::engine::Cluster;
 
 /// What a context takes from its GPU before any allocation.
 const CONTEXT_BYTES: u64 = 550 << 20;
+/// What the driver and cuFFT load on the host once the first transform is planned.
+const LOADED_LATER_BYTES: u64 = 128 << 20;
 
 /// The plan for one pass of groups, or for all.
 pub struct Outline {
@@ -54,9 +56,9 @@ impl Outline {
     /// The process's peaks. `later_bytes` are needed once the engine has finished.
     fn peaks(&self, later_bytes: u64) -> [(&'static str, u64); 2] {
         let host = held_host_bytes() + self.needs.host_bytes.max(later_bytes);
-        let device = match self.needs.device_bytes {
-            0 => 0,
-            bytes => bytes + CONTEXT_BYTES,
+        let (host, device) = match self.needs.device_bytes {
+            0 => (host, 0),
+            bytes => (host + LOADED_LATER_BYTES, bytes + CONTEXT_BYTES),
         };
         [("host", host), ("device", device)]
     }
