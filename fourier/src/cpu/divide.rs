@@ -9,6 +9,7 @@ use rustfft::num_complex::Complex32;
 use super::fft::{Columns, Rows, frequency_at, rows_by_y};
 use super::gridding;
 use super::pages::Pages;
+use super::simd::prefetch_all;
 use super::sums::{Sums, in_sphere};
 use crate::Result;
 use crate::memory::{Needs, Room};
@@ -16,6 +17,8 @@ use crate::model::{Geometry, Inversion, Pruning};
 
 /// The columns that go through y and z together.
 const SLAB: usize = 16;
+/// A slab takes a short piece of each row, a stride that the processor does not foresee.
+const ROWS_AHEAD: i32 = 8;
 
 #[inline(always)]
 fn quotient(sum: Sum, divisor: Divisor) -> Complex32 {
@@ -53,6 +56,8 @@ pub fn invert(sums: &Sums, inversion: &Inversion<'_>, voxels: &mut [f32]) -> Res
     let in_cube = |at: usize| (at + cube_side - side / 2) % cube_side;
     let divide = |first: usize, y: i32, z: i32, values: &mut [Complex32]| {
         let (core, first) = (inversion.part.core.row(y, z), first as i32);
+        let (_, ahead) = sums.row(y + ROWS_AHEAD, z, first..first + SLAB as i32);
+        prefetch_all(ahead);
         let end = in_sphere(grid.radius, y, z)
             .end
             .min(core.end)

@@ -132,6 +132,15 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     let _ = (values, index);
 }
 
+/// Starts loading each cache line of `values`.
+#[inline(always)]
+pub fn prefetch_all<T>(values: &[T]) {
+    let per_line = 64 / size_of::<T>();
+    (0..values.len() + per_line - 1)
+        .step_by(per_line)
+        .for_each(|index| prefetch(values, index));
+}
+
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;

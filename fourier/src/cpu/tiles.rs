@@ -11,7 +11,7 @@ use glam::IVec3;
 use rayon::prelude::*;
 
 use super::pages::Pages;
-use super::simd::prefetch;
+use super::simd::prefetch_all;
 use super::sums::{Plane, Sums};
 use crate::Result;
 use crate::memory::{Needs, Room};
@@ -113,9 +113,7 @@ impl Target<'_, '_> {
                 let mut plane = plane.lock().unwrap_or_else(PoisonError::into_inner);
                 for (y, cells) in (origin.y..).zip(slab.chunks_exact(row).take(height)) {
                     let (_, ahead) = plane.row(y + ROWS_AHEAD, origin.x..origin.x + width as i32);
-                    (0..ahead.len() + 4)
-                        .step_by(5)
-                        .for_each(|line| prefetch(ahead, line));
+                    prefetch_all(ahead);
                     add_row(&mut plane, origin.x, y, &cells[..width]);
                 }
             }
