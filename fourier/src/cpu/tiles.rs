@@ -88,10 +88,8 @@ pub struct Target<'a, 's> {
 #[inline(always)]
 fn add_row(plane: &mut Plane<'_>, x: i32, y: i32, cells: &[Cell]) {
     let (columns, sums) = plane.row(y, x..x + cells.len() as i32);
-    for (sum, cell) in sums
-        .iter_mut()
-        .zip(cells.iter().skip((columns.start - x) as usize))
-    {
+    let cells = cells.get((columns.start - x) as usize..);
+    for (sum, cell) in sums.iter_mut().zip(cells.unwrap_or_default()) {
         sum.re += cell.re;
         sum.im += cell.im;
         sum.weight += cell.weight;
