@@ -1,5 +1,5 @@
 //! Projection and its adjoint on a GPU, with all data resident, beside torch-projectors.
-//! `docs/projection.md` explains each figure.
+//! `docs/performance.md` explains each figure.
 //!
 //!     cargo bench -p cumirror-fourier --bench projection -- [--peer PYTHON] [BOX]...
 
