@@ -89,8 +89,7 @@ impl Accumulator {
             fsc.map(|fsc| (count, fsc.best().resolution(GOLD_STANDARD)))
         };
         thread::scope(|scope| {
-            // One subset is compared while the next is inserted.
-            let mut comparing = None;
+            let (mut comparing, mut step_bytes) = (None, 0);
             for (index, step) in steps.into_iter().enumerate() {
                 growth.particles += step.particles;
                 (share.before, share.views) = (share.before + share.views, step.places.len());
@@ -101,6 +100,7 @@ impl Accumulator {
                 let inserted = own
                     .plan_share(selection.particles(), images, ranks)
                     .and_then(|plan| {
+                        step_bytes = plan.needs().host_bytes.max(step_bytes);
                         // No rank takes its memory while another is still asking what is free.
                         ranks.gather(Vec::new());
                         plan.run(&share)
@@ -111,19 +111,25 @@ impl Accumulator {
                 );
                 sums = own.sum_over(ranks)?;
 
-                let halves = sums
-                    .as_mut()
-                    .filter(|_| index < last)
-                    .map(half_maps)
-                    .transpose()?;
+                let Some(sums) = sums.as_mut().filter(|_| index < last) else {
+                    continue;
+                };
+                let halves = half_maps(sums)?;
                 growth
                     .smaller
                     .extend(comparing.take().map(join).transpose()?);
                 let (count, compare) = (growth.particles, &compare);
-                comparing = halves
-                    .map(|halves| spawn(scope, move || compare(count, halves)))
-                    .transpose()?;
+                // The next step, of twice the particles, cannot see what a comparison beside it
+                // has yet to take. So they overlap only where there is room for both.
+                let fsc_bytes = Fsc::bytes(settings.side);
+                if sums.require_host(fsc_bytes + 2 * step_bytes).is_ok() {
+                    comparing = Some(spawn(scope, move || compare(count, halves))?);
+                } else {
+                    sums.require_host(fsc_bytes)?;
+                    growth.smaller.push(compare(count, halves)?);
+                }
             }
+            growth.smaller.extend(comparing.map(join).transpose()?);
             growth.inserted.skipped.sort_unstable();
             Ok((sums, growth))
         })

@@ -165,6 +165,12 @@ impl Accumulator {
         GroupMaps::new(self, Vec::new())
     }
 
+    /// Fails unless that much more fits on the host, beside the sums.
+    pub(crate) fn require_host(&self, bytes: u64) -> Result<()> {
+        let (held, free) = (self.held(), self.engine.free_memory(self.gpus())?);
+        Ok(free.besides(held).require(held + Needs::host(bytes))?)
+    }
+
     /// What the sums take now.
     fn held(&self) -> Needs {
         let finishing = Finishing::new(&self.settings);

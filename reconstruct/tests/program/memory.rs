@@ -17,6 +17,8 @@ pub fn run_within(folder: &Folder, mebibytes: usize, line: &str) -> Run {
     Run::of(
         shell
             .env("RAYON_NUM_THREADS", "2")
+            // Printing a backtrace without memory hangs, where the test should fail.
+            .env("RUST_BACKTRACE", "0")
             .current_dir(folder.path("")),
     )
 }
