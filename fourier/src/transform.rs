@@ -10,8 +10,9 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use rustfft::FftDirection;
 
-use crate::Map;
 use crate::cpu::fft::{Columns, Square, frequency_at, rows_by_y};
+use crate::memory::Room;
+use crate::{Map, Result};
 
 /// Random phases are drawn from this many, evenly spaced.
 const PHASES: usize = 1024;
@@ -49,12 +50,12 @@ pub struct Transform {
 
 impl Transform {
     /// The transform of a map, times the mask if there is one.
-    pub fn of(map: &Map, mask: Option<&Map>) -> Self {
+    pub fn of(map: &Map, mask: Option<&Map>) -> Result<Self> {
         let side = map.side;
-        let values = bytemuck::zeroed_vec(side * side * (side / 2 + 1));
+        let values = Room::new(side * side * (side / 2 + 1)).zeros()?;
         let mut transform = Self { side, values };
         transform.refill(map, mask);
-        transform
+        Ok(transform)
     }
 
     /// The memory that a transform takes, with its list of rows.

@@ -193,7 +193,7 @@ mod tests {
 
     fn curve(maps: [&Map; 2]) -> Curve {
         Curve::new(
-            &maps.map(|map| Transform::of(map, None)),
+            &maps.map(|map| Transform::of(map, None).unwrap()),
             maps[0],
             maps[0].side / 2,
         )

@@ -110,7 +110,7 @@ impl Fsc {
             .map_or(nyquist, |last| last.min(nyquist));
         let correlate = |transforms: &_| Curve::new(transforms, maps[0], last_shell);
 
-        let mut transforms = maps.map(|map| Transform::of(map, mask));
+        let mut transforms = [Transform::of(maps[0], mask)?, Transform::of(maps[1], mask)?];
         let first = correlate(&transforms);
         let Some(mask) = mask else {
             return Ok(Self {

@@ -5,6 +5,9 @@
 
 use rayon::prelude::*;
 
+use crate::Result;
+use crate::memory::Room;
+
 /// The squared distance of a voxel that is out of reach.
 pub const FAR: i16 = i16::MAX;
 /// The longest reach whose square is less than [`FAR`].
@@ -12,7 +15,7 @@ pub const MOST_VOXELS: f64 = 180.0;
 
 /// Turns 0 for the set's voxels and [`FAR`] for the others into squared distances. Those below
 /// `reach` are exact, and the rest are no less than it. Nothing wraps round the box.
-pub fn spread(squares: &mut Vec<i16>, side: usize, reach: f64) {
+pub fn spread(squares: &mut Vec<i16>, side: usize, reach: f64) -> Result<()> {
     let (steps, area) = (
         (reach.ceil() as usize).saturating_sub(1).min(side - 1),
         side * side,
@@ -29,7 +32,7 @@ pub fn spread(squares: &mut Vec<i16>, side: usize, reach: f64) {
     squares
         .par_chunks_mut(area)
         .for_each_with(vec![0; area], along_x_and_y);
-    let mut result = vec![0; squares.len()];
+    let mut result = Room::new(squares.len()).zeros()?;
     result
         .par_chunks_mut(area)
         .enumerate()
@@ -40,6 +43,7 @@ pub fn spread(squares: &mut Vec<i16>, side: usize, reach: f64) {
             }
         });
     *squares = result;
+    Ok(())
 }
 
 /// One pass, along the axis whose neighbours lie `stride` apart.
@@ -69,7 +73,7 @@ mod tests {
         for reach in [0.5, 1.0, 2.5, 4.0, 30.0] {
             let mut squares = vec![FAR; side.pow(3)];
             set.iter().for_each(|&index| squares[index] = 0);
-            spread(&mut squares, side, reach);
+            spread(&mut squares, side, reach).unwrap();
             for (index, &square) in squares.iter().enumerate() {
                 let to = |other| {
                     (0..3)

@@ -19,6 +19,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::error::{require, within};
+use crate::memory::Room;
 use crate::transform::{Transform, low_pass, squared_frequencies};
 use crate::{Error, Map, Result};
 use distance::FAR;
@@ -73,16 +74,13 @@ impl Outline {
             let box_angstrom = map.side as f64 * map.pixel_size_angstrom;
             let filter = low_pass(box_angstrom, angstrom, FILTER_EDGE_SHELLS);
             let filter = Vec::from_iter(squared_frequencies(map.side).map(filter));
-            Transform::of(&map, None).invert_filtered(&filter, &mut map.voxels);
+            Transform::of(&map, None)?.invert_filtered(&filter, &mut map.voxels);
         }
         let threshold = threshold
             .or_else(|| threshold::find(&map))
             .ok_or(Error::NoParticle)?;
-        let squares = map
-            .voxels
-            .par_iter()
-            .map(|&voxel| square(voxel >= threshold))
-            .collect();
+        let squares = (map.voxels.par_iter()).map(|&voxel| square(voxel >= threshold));
+        let squares = Room::new(squares.len()).filled(squares)?;
         Ok(Self {
             map,
             squares,
@@ -126,7 +124,7 @@ impl Outline {
                     .par_iter_mut()
                     .for_each(|own| *own = square(*own != 0));
             }
-            distance::spread(&mut self.squares, self.map.side, voxels.abs());
+            distance::spread(&mut self.squares, self.map.side, voxels.abs())?;
             let limit = (voxels * voxels).ceil() as i16;
             self.squares
                 .par_iter_mut()
@@ -145,7 +143,7 @@ impl Outline {
             return Err(Error::EmptyMask);
         }
         if edge_voxels > 1.0 {
-            distance::spread(&mut self.squares, self.map.side, edge_voxels);
+            distance::spread(&mut self.squares, self.map.side, edge_voxels)?;
         }
         let weights =
             Vec::from_iter((0..=FAR).map(|square| edge(f64::from(square).sqrt(), edge_voxels)));
@@ -160,7 +158,8 @@ impl Outline {
 ///
 /// Where no particle stands out there is no threshold, and the mask is a ball that fills the box.
 pub fn automatic(map: &Map) -> Result<(Map, Option<f32>)> {
-    match Outline::of(map.clone(), Some(15.0), None) {
+    let voxels = Room::new(map.voxels.len()).filled(map.voxels.par_iter().copied())?;
+    match Outline::of(Map { voxels, ..*map }, Some(15.0), None) {
         Ok(outline) => {
             let threshold = outline.threshold;
             Ok((outline.grow(3.0)?.into_mask(6.0)?, Some(threshold)))
@@ -210,7 +209,7 @@ pub fn ball(
             ),
         }
     };
-    let voxels: Vec<_> = (0..side.pow(3)).into_par_iter().map(voxel).collect();
+    let voxels = Room::new(side.pow(3)).filled((0..side.pow(3)).into_par_iter().map(voxel))?;
     if radii_voxels.is_empty() || voxels.iter().all(|&voxel| voxel == 0.0) {
         return Err(Error::EmptyMask);
     }

@@ -6,6 +6,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Add, Mul};
 
+use rayon::iter::IndexedParallelIterator;
+
 pub use host::{free_host_bytes, held_host_bytes};
 
 pub(crate) const MIB: u64 = 1 << 20;
@@ -109,6 +111,19 @@ impl<T> Room<T> {
             bytes: self.bytes(),
             source: std::io::ErrorKind::OutOfMemory.into(),
         })
+    }
+
+    /// On the host, with `values`, of which there are as many.
+    pub fn filled(
+        &self,
+        values: impl IndexedParallelIterator<Item = T>,
+    ) -> Result<Vec<T>, crate::Error>
+    where
+        T: bytemuck::Zeroable + Send,
+    {
+        let mut filled = self.zeros()?;
+        values.collect_into_vec(&mut filled);
+        Ok(filled)
     }
 
     pub fn on_host(&self) -> Needs {

@@ -12,6 +12,7 @@ pub use guinier::Guinier;
 
 use crate::error::require;
 use crate::fsc::{Curve, Fsc, GOLD_STANDARD};
+use crate::memory::Room;
 use crate::transform::{Transform, low_pass, shell_of, squared_frequencies};
 use crate::{Map, Mtf, Result};
 use guinier::Amplitudes;
@@ -159,15 +160,14 @@ impl Sharpened {
         let resolution_angstrom = (shell > 0).then(|| box_angstrom / shell as f64);
 
         let pairs = halves[0].voxels.par_iter().zip(&halves[1].voxels);
-        let voxels = pairs
-            .map(|(first, second)| 0.5 * first + 0.5 * second)
-            .collect();
+        let means = pairs.map(|(first, second)| 0.5 * first + 0.5 * second);
+        let voxels = Room::new(means.len()).filled(means)?;
         let mut map = Map {
             side,
             pixel_size_angstrom,
             voxels,
         };
-        let transform = Transform::of(&map, None);
+        let transform = Transform::of(&map, None)?;
         let amplitudes = Amplitudes::of(&transform, side);
         let mut filter = vec![1.0; squared_frequencies(side).len()];
         let mut guinier = Guinier::new(amplitudes.logarithms(&filter), box_angstrom);
@@ -250,7 +250,7 @@ impl Sharpened {
     /// Puts another map of this size, such as a half map, through the same filters.
     pub fn apply_to(&self, map: &mut Map) -> Result<()> {
         Map::check_alike([&self.map, map])?;
-        invert(Transform::of(map, None), &self.filter, map)
+        invert(Transform::of(map, None)?, &self.filter, map)
     }
 }
 

@@ -10,7 +10,7 @@ use super::outline::Outline;
 use super::products::Workshop;
 use super::progress::Progress;
 use super::tilts::views_noun;
-use crate::engine::{Cluster, explain_for, require_memory};
+use crate::engine::{Cluster, explain_for};
 
 /// What one pass gives.
 pub struct Insertion {
@@ -68,7 +68,7 @@ pub fn outline(engine: &Engine, workshop: &Workshop, pass: &Pass) -> Result<Outl
             .map(|job| Outline::from(&job)),
     };
     let outline = outline.map_err(|error| explain_for(pass.locate(error), set, &pass.settings))?;
-    require_memory(workshop.bytes())?;
+    workshop.require_memory()?;
     Ok(outline)
 }
 
@@ -88,7 +88,7 @@ pub fn insert(
         .transpose()
         .map_err(explain)?;
     let outline = match &job {
-        Some(job) => require_memory(workshop.bytes()).map(|()| job.into())?,
+        Some(job) => workshop.require_memory().map(|()| job.into())?,
         None => outline(engine, workshop, pass)?,
     };
     // No rank takes its memory while another on its machine is still asking what is free.

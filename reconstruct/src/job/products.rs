@@ -23,6 +23,8 @@ use crate::report::{Entry, Report, TiltUse};
 
 /// Where memory allows, this many groups are written together while the next are inverted.
 const AT_ONCE: usize = 4;
+/// glibc's allocator returns freed memory to the system only beyond as much as this.
+const KEPT_BYTES: u64 = 64 << 20;
 /// Of more maps than this, the report pictures those with the most particles.
 const MOST_PICTURED: usize = 60;
 
@@ -107,6 +109,11 @@ impl<'a> Workshop<'a> {
             .as_ref()
             .map_or(0, |_| Fsc::bytes(side).max(Sharpened::bytes(side)));
         (maps * side.pow(3) * size_of::<f32>()) as u64 + work
+    }
+
+    /// Fails unless that is free, with room for the engine's blocks that the allocator will keep.
+    pub fn require_memory(&self) -> Result<()> {
+        require_memory(self.bytes() + (self.bytes() / 2).min(KEPT_BYTES))
     }
 
     pub fn wants_reslog(&self) -> bool {
