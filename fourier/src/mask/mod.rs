@@ -19,7 +19,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::error::{require, within};
-use crate::memory::Room;
+use crate::memory::try_collect;
 use crate::transform::{Transform, low_pass, squared_frequencies};
 use crate::{Error, Map, Result};
 use distance::FAR;
@@ -80,7 +80,7 @@ impl Outline {
             .or_else(|| threshold::find(&map))
             .ok_or(Error::NoParticle)?;
         let squares = (map.voxels.par_iter()).map(|&voxel| square(voxel >= threshold));
-        let squares = Room::new(squares.len()).filled(squares)?;
+        let squares = try_collect(squares)?;
         Ok(Self {
             map,
             squares,
@@ -158,7 +158,7 @@ impl Outline {
 ///
 /// Where no particle stands out there is no threshold, and the mask is a ball that fills the box.
 pub fn automatic(map: &Map) -> Result<(Map, Option<f32>)> {
-    let voxels = Room::new(map.voxels.len()).filled(map.voxels.par_iter().copied())?;
+    let voxels = try_collect(map.voxels.par_iter().copied())?;
     match Outline::of(Map { voxels, ..*map }, Some(15.0), None) {
         Ok(outline) => {
             let threshold = outline.threshold;
@@ -209,7 +209,7 @@ pub fn ball(
             ),
         }
     };
-    let voxels = Room::new(side.pow(3)).filled((0..side.pow(3)).into_par_iter().map(voxel))?;
+    let voxels = try_collect((0..side.pow(3)).into_par_iter().map(voxel))?;
     if radii_voxels.is_empty() || voxels.iter().all(|&voxel| voxel == 0.0) {
         return Err(Error::EmptyMask);
     }

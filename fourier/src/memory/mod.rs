@@ -113,19 +113,6 @@ impl<T> Room<T> {
         })
     }
 
-    /// On the host, with `values`, of which there are as many.
-    pub fn filled(
-        &self,
-        values: impl IndexedParallelIterator<Item = T>,
-    ) -> Result<Vec<T>, crate::Error>
-    where
-        T: bytemuck::Zeroable + Send,
-    {
-        let mut filled = self.zeros()?;
-        values.collect_into_vec(&mut filled);
-        Ok(filled)
-    }
-
     pub fn on_host(&self) -> Needs {
         Needs::host(self.bytes())
     }
@@ -137,6 +124,15 @@ impl<T> Room<T> {
     pub fn mirrored(&self) -> Needs {
         self.on_host() + self.on_device()
     }
+}
+
+/// Collects `values` on the host, with an error where there is no memory for them.
+pub(crate) fn try_collect<T: bytemuck::Zeroable + Send>(
+    values: impl IndexedParallelIterator<Item = T>,
+) -> Result<Vec<T>, crate::Error> {
+    let mut collected = Room::new(values.len()).zeros()?;
+    values.collect_into_vec(&mut collected);
+    Ok(collected)
 }
 
 /// A kind of memory.

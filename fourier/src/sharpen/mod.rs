@@ -12,7 +12,7 @@ pub use guinier::Guinier;
 
 use crate::error::require;
 use crate::fsc::{Curve, Fsc, GOLD_STANDARD};
-use crate::memory::Room;
+use crate::memory::try_collect;
 use crate::transform::{Transform, low_pass, shell_of, squared_frequencies};
 use crate::{Map, Mtf, Result};
 use guinier::Amplitudes;
@@ -161,7 +161,7 @@ impl Sharpened {
 
         let pairs = halves[0].voxels.par_iter().zip(&halves[1].voxels);
         let means = pairs.map(|(first, second)| 0.5 * first + 0.5 * second);
-        let voxels = Room::new(means.len()).filled(means)?;
+        let voxels = try_collect(means)?;
         let mut map = Map {
             side,
             pixel_size_angstrom,
