@@ -14,5 +14,6 @@ pub fn in_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cores.min(MAX_THREADS));
-    pool.build().map_err(io::Error::other)?.install(work)
+    let explain = |cause| io::Error::other(format!("cannot start a thread: {cause}"));
+    pool.build().map_err(explain)?.install(work)
 }
