@@ -16,6 +16,11 @@ use crate::settings::GROUPS;
 
 /// The outermost of more parts would be mostly border.
 const MOST_PARTS: usize = 64;
+const MOST_BANDS: usize = BANDS[BANDS.len() - 1];
+/// glibc's allocator returns larger blocks to the system as soon as they are freed.
+const LARGEST_KEPT_BYTES: u64 = 32 * MIB;
+/// For the workspace of each thread beyond the first, and its share of the readers' stacks.
+const KEPT_BYTES_PER_THREAD: u64 = 2 * MIB;
 
 /// Where the sums are while images are inserted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,14 +139,13 @@ impl<B: Backend> Budget<'_, B> {
 
     fn least_needs(&self, keeping: Keeping) -> Needs {
         largest(&keeping.parts(&self.finishing), |part| {
-            let inserting = self.sizes.iter().map(|(shape, _)| {
+            let finishing = self.finishing_needs(keeping, part, MOST_BANDS);
+            let sizes = self.sizes.iter().map(|(shape, _)| {
                 let batching = self.backends[0].batching(shape, 1, 1);
                 with_margin(self.inserting_needs(keeping, part, shape, batching))
+                    .then(finishing + self.left_behind(shape, batching))
             });
-            inserting.fold(
-                self.finishing_needs(keeping, part, BANDS[BANDS.len() - 1]),
-                Needs::then,
-            )
+            sizes.fold(finishing, Needs::then)
         })
     }
 
@@ -159,15 +163,9 @@ impl<B: Backend> Budget<'_, B> {
         let (first, parts) = (&self.backends[0], keeping.parts(&self.finishing));
         let free = free.besides(self.held);
         let check = |needs| free.require(needs).map(|()| needs);
-        let (bands, mut needs) = first_fit(BANDS, |bands| {
-            Ok((
-                bands,
-                check(largest(&parts, |part| {
-                    self.finishing_needs(keeping, part, bands)
-                }))?,
-            ))
-        })?;
-        let mut batchings = Vec::new();
+        let finishing = |bands| largest(&parts, |part| self.finishing_needs(keeping, part, bands));
+        let leanest = check(finishing(MOST_BANDS))?;
+        let (mut batchings, mut needs, mut left) = (Vec::new(), Needs::default(), Needs::default());
         for (shape, images) in self.sizes {
             let inserting = |batch, threads| {
                 let batching = first.batching(shape, batch, threads);
@@ -175,25 +173,32 @@ impl<B: Backend> Budget<'_, B> {
                     self.inserting_needs(keeping, part, shape, batching)
                 })
             };
+            let left_by =
+                |batch, threads| self.left_behind(shape, first.batching(shape, batch, threads));
             // Every back end is left a batch.
             let usual = first
                 .usual_batch(shape)
                 .min(images.len().div_ceil(self.backends.len()));
             let batch = first_fit(halvings(usual, usual.div_ceil(shrink)), |batch| {
+                check(leanest + left_by(batch, 1))?;
                 check(with_margin(inserting(batch, 1))).map(|_| batch)
             })?;
             let (threads, inserting) = first_fit(halvings(self.threads, 1), |threads| {
+                check(leanest + left_by(batch, threads))?;
                 Ok((threads, check(inserting(batch, threads))?))
             })?;
             batchings.push(first.batching(shape, batch, threads));
             needs = needs.then(inserting);
+            left = left.then(left_by(batch, threads));
         }
+        let bands = first_fit(BANDS, |bands| check(finishing(bands) + left).map(|_| bands))?;
+        let needs = needs.then(finishing(bands)).beyond(self.held);
         Ok(Fit {
             keeping,
             parts,
             bands,
             batchings,
-            needs: needs.beyond(self.held),
+            needs,
         })
     }
 
@@ -238,6 +243,16 @@ impl<B: Backend> Budget<'_, B> {
             + first.inserter_needs(shape, part.held, batching);
         each.host_bytes = (each * self.backends.len()).host_bytes;
         each + shape.aberration_tables().on_host() + self.lasting(keeping)
+    }
+
+    /// What the allocator may still hold of an insertion when the maps are made.
+    fn left_behind(&self, shape: &Shape, batching: Batching) -> Needs {
+        let slot = pipeline::slot(shape, batching);
+        let slots = self.backends[0].feeding(batching).slots;
+        let is_kept = self.is_read && slot.bytes() <= LARGEST_KEPT_BYTES;
+        let each = slot.on_host() * (usize::from(is_kept) * slots)
+            + Needs::host(KEPT_BYTES_PER_THREAD) * (batching.threads - 1);
+        each * self.backends.len()
     }
 
     fn finishing_needs(&self, keeping: Keeping, part: &Part, bands: usize) -> Needs {

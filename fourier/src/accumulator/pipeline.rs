@@ -167,7 +167,9 @@ impl<'t> Feed<'_, 't> {
         );
         let (pinning, feeding) = (context.clone(), backend.feeding(self.batching));
         let (producer, consumer) = cumirror::ring(feeding.slots, move || {
-            Mirrored::with_capacity(&pinning, &Vec::with_capacity(words))
+            let mut slot = Mirrored::new(&pinning, &Vec::new())?;
+            slot.host_mut()?.reserve(words)?;
+            Ok(slot)
         });
         let chunks = &Mutex::new(self.batches.chunks().enumerate());
         thread::scope(|scope| {

@@ -6,6 +6,8 @@ use std::path::Path;
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
+use super::MIB;
+
 /// The host memory that this process holds now.
 pub fn held_host_bytes() -> u64 {
     let (mut system, own) = (System::new(), sysinfo::Pid::from_u32(std::process::id()));
@@ -19,6 +21,9 @@ pub fn held_host_bytes() -> u64 {
 /// `processes` share the machine's free memory and the limit of their control group (version 1
 /// or 2) in equal parts, as the ranks of one job on one node do. The limits of `ulimit -v` and
 /// `ulimit -d` are each one's own, and count what is mapped, touched or not.
+///
+/// 8 MiB and a 64th of the rest are set aside for what no estimate lists, such as stacks and small
+/// tables: a process that cannot have those aborts.
 pub fn free_host_bytes(processes: usize) -> u64 {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
@@ -40,7 +45,8 @@ pub fn free_host_bytes(processes: usize) -> u64 {
             .filter_map(left)
             .min(),
     };
-    limits.free_for_one_of(processes)
+    let free = limits.free_for_one_of(processes).saturating_sub(8 * MIB);
+    free - free / 64
 }
 
 /// The bytes that a line such as `VmSize: 2048 kB` gives.

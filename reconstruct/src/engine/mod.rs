@@ -1,5 +1,6 @@
 //! The library's engine, as this process sets it up from its environment and speaks of it.
 
+mod allocator;
 mod cluster;
 mod wording;
 
@@ -13,6 +14,7 @@ pub use cumirror_fourier::Devices as DeviceChoice;
 use cumirror_fourier::{Engine, Notice, Options, memory};
 use indicatif::HumanBytes;
 
+pub use self::allocator::economise_for;
 pub use self::cluster::Cluster;
 pub use self::wording::{explain, explain_for};
 
@@ -67,6 +69,7 @@ impl Drop for Engines {
 
 /// Sizes rayon's global pool. 0 means all cores.
 pub fn start_threads(threads: usize) -> Result<()> {
+    allocator::spare_address_space();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     pool.build_global()
         .context("cannot start the worker threads; lower --j")

@@ -10,7 +10,7 @@ use super::outline::Outline;
 use super::products::Workshop;
 use super::progress::Progress;
 use super::tilts::views_noun;
-use crate::engine::{Cluster, explain_for};
+use crate::engine::{Cluster, economise_for, explain_for};
 
 /// What one pass gives.
 pub struct Insertion {
@@ -91,6 +91,7 @@ pub fn insert(
         Some(job) => workshop.require_memory().map(|()| job.into())?,
         None => outline(engine, workshop, pass)?,
     };
+    economise_for(outline.host_bytes() + workshop.bytes());
     // No rank takes its memory while another on its machine is still asking what is free.
     cluster.wait_for_all();
     if pass.groups.start == 0 {

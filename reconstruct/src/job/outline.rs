@@ -53,6 +53,11 @@ impl Outline {
         self
     }
 
+    /// What the engine adds on the host.
+    pub fn host_bytes(&self) -> u64 {
+        self.needs.host_bytes
+    }
+
     /// The process's peaks. `later_bytes` are needed once the engine has finished.
     fn peaks(&self, later_bytes: u64) -> [(&'static str, u64); 2] {
         let host = held_host_bytes() + self.needs.host_bytes.max(later_bytes);

@@ -6,11 +6,16 @@ use crate::support::{Folder, Run, Volume};
 
 /// Runs the program with this many MiB for its data.
 pub fn run_within(folder: &Folder, mebibytes: usize, line: &str) -> Run {
+    run_under(folder, "-d", mebibytes, line)
+}
+
+/// `kind` is a flag of `ulimit`.
+fn run_under(folder: &Folder, kind: &str, mebibytes: usize, line: &str) -> Run {
     let program = folder.command(line.split_whitespace());
     let mut shell = Command::new("sh");
     shell.args([
         "-c",
-        &format!("ulimit -d {} && exec \"$@\"", 1024 * mebibytes),
+        &format!("ulimit {kind} {} && exec \"$@\"", 1024 * mebibytes),
         "sh",
     ]);
     shell.arg(program.get_program()).args(program.get_args());
@@ -61,6 +66,12 @@ fn what_does_not_fit_is_refused_before_it_starts() {
     }
 }
 
+/// Whether a run finished. Otherwise it was refused by an estimate, and not by an allocation.
+#[track_caller]
+fn finished(run: &Run) -> bool {
+    run.status.success() || run.fails_with(&["memory", "needs"]).status.success()
+}
+
 /// Whatever the limit, a command either finishes or refuses.
 #[test]
 #[ignore = "needs a minute"]
@@ -82,11 +93,29 @@ fn slow_no_limit_ends_in_an_abort() {
         "--i few/particles.star --ctf --postprocess --reslog --pad 1 --device cpu --j 2",
         "subtract --i few/particles.star --map truth.mrc --mask soft.mrc --o out --device cpu --j 2",
     ] {
-        let fits = |&mebibytes: &usize| {
-            let run = run_within(&folder, mebibytes, line);
-            run.status.success() || run.fails_with(&["memory"]).status.success()
-        };
+        let fits = |&mebibytes: &usize| finished(&run_within(&folder, mebibytes, line));
         let least = (24..800).step_by(4).find(fits);
         assert!(least.is_some_and(|least| least > 24), "{line}: {least:?}");
+    }
+}
+
+/// The planner fills whatever there is, so every limit is a tight one.
+#[test]
+#[ignore = "needs a minute"]
+fn slow_a_job_in_parts_finishes_once_it_has_started() {
+    let folder = Folder::new();
+    folder
+        .run("simulate --o few --box 128 --count 100 --ctf --snr 1")
+        .succeeds();
+    for (kind, threads, limits) in [
+        ("-d", 2, 110..=158),
+        ("-d", 8, 128..=176),
+        ("-v", 8, 152..=200),
+    ] {
+        let line = format!("--i few/particles.star --ctf --halves --device cpu --j {threads}");
+        let runs = (limits.step_by(6)).map(|mebibytes| run_under(&folder, kind, mebibytes, &line));
+        let in_parts =
+            runs.filter(|run| finished(run) && run.stderr.contains("a part of the grid"));
+        assert!(in_parts.count() >= 3, "ulimit {kind}, {line}");
     }
 }
