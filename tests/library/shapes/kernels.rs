@@ -33,7 +33,8 @@ impl Walk {
     }
 
     fn is_there<T>(&mut self, items: DeviceSlice<T>) -> bool {
-        self.see((items.address() != 0).into());
+        // Not the comparison below: optimising, Rust 1.95 drops one that is both cast and branched on.
+        self.see(items.address().min(1));
         items.address() != 0
     }
 
