@@ -211,6 +211,7 @@ impl Context {
 
 /// Two values are equal when they stand for the same context, so that their streams and mirrors mix.
 impl PartialEq for Context {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || (self.is_cuda() && self.raw() == other.raw())
     }

@@ -247,8 +247,10 @@ impl<T> Mirrored<T> {
 
     /// Blocks until all the work queued on this mirror is done.
     pub fn wait(&self) -> Result<()> {
-        self.completion().wait()?;
-        lock(&self.twin).free_retired();
+        if !lock(&self.twin).is_at_rest()? {
+            self.completion().wait()?;
+            lock(&self.twin).free_retired();
+        }
         Ok(())
     }
 

@@ -64,8 +64,13 @@ impl Failure {
         self.0.get_or_init(|| error);
     }
 
+    #[inline]
     pub fn check(&self) -> Result<()> {
-        self.0.get().map_or(Ok(()), |error| Err(error.clone()))
+        #[cold]
+        fn report(error: &Error) -> Result<()> {
+            Err(error.clone())
+        }
+        self.0.get().map_or(Ok(()), report)
     }
 }
 

@@ -42,10 +42,15 @@ impl Context {
     }
 
     /// Refuses a stream of another context. `what` belongs to this one.
+    #[inline]
     pub(crate) fn admit(&self, stream: &Stream, what: &str) -> Result<()> {
-        if self != stream.context() {
+        #[cold]
+        fn refusal(what: &str) -> Error {
             let message = format!("the stream belongs to another context than the {what}");
-            return Err(Error::new(ErrorKind::WrongContext, message));
+            Error::new(ErrorKind::WrongContext, message)
+        }
+        if self != stream.context() {
+            return Err(refusal(what));
         }
         self.failure().check()
     }
@@ -57,6 +62,7 @@ impl Stream {
     }
 
     /// The context that this stream belongs to.
+    #[inline]
     pub fn context(&self) -> &Context {
         &self.0.context
     }

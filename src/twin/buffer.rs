@@ -190,17 +190,18 @@ impl Buffer {
     }
 
     /// Gives up the contents on both sides, for a value of this extent that the host will write.
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, extent: Extent) {
         assert!(extent.bytes() <= self.reserved);
         (self.extent, self.validated) = (extent, true);
-        self.unsent.clear();
         self.unfetched.clear();
-        if self.layout.role == Role::Output {
-            self.unsent.add(self.tracked());
-            self.blank.clone_from(&self.unsent);
-        } else if self.takes_contents() {
-            self.unsent.add(0..extent.bytes());
+        if self.takes_contents() {
+            self.unsent.set(0..extent.bytes());
+        } else if self.layout.role == Role::Output {
+            self.unsent.set(self.tracked());
+            self.blank.set(self.tracked());
+        } else {
+            self.unsent.clear();
         }
     }
 
@@ -208,7 +209,9 @@ impl Buffer {
     #[inline]
     pub fn take_incoming(&mut self) {
         self.replace(self.incoming);
-        self.nest.adopt();
+        if self.nest.span() > 0 {
+            self.nest.adopt();
+        }
     }
 
     #[inline]

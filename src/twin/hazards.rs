@@ -35,7 +35,13 @@ pub(crate) struct Hazards {
 
 impl Hazards {
     /// Orders later work on `stream` after the work that it conflicts with, unless a loan forbids it.
+    #[inline]
     pub fn order(&self, stream: &Stream, access: Access) -> Result<()> {
+        // `upkeep` is among the readers, and a stream keeps its own order.
+        let own = |point: &Point| point.stream.is(stream);
+        if self.loans.is_empty() && self.writer.iter().all(own) && self.readers.iter().all(own) {
+            return Ok(());
+        }
         self.check_loans(access)?;
         self.order_beside_loans(stream, access)
     }
@@ -82,6 +88,7 @@ impl Hazards {
     }
 
     /// Records work that was queued after a successful [`order`](Self::order).
+    #[inline]
     pub fn record(&mut self, stream: &Stream, tick: u64, access: Access) {
         if access == Access::Write {
             self.readers.clear();
@@ -150,6 +157,18 @@ impl Hazards {
         self.writer.iter().chain(&self.readers).chain(returned)
     }
 
+    pub fn are_at_rest(&self) -> Result<bool> {
+        if !self.retired.is_empty() || !self.loans.is_empty() {
+            return Ok(false);
+        }
+        for point in self.writer.iter().chain(&self.readers) {
+            if !point.is_done()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Drops `memory` when all the work recorded so far is over. It never blocks.
     pub fn retire(&mut self, memory: impl Send + 'static) {
         self.retired.retain(Retired::is_held);
@@ -163,6 +182,7 @@ impl Hazards {
     }
 }
 
+#[inline]
 fn advance(point: &mut Option<Point>, stream: &Stream, tick: u64) {
     match point {
         Some(point) if point.stream.is(stream) => point.tick = point.tick.max(tick),

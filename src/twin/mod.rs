@@ -86,6 +86,8 @@ pub(crate) struct Twin {
     outbox: Option<Outbox>,
     shadow: Shadow,
     hazards: Hazards,
+    /// [`settle`](Self::settle) may have something to do.
+    unsettled: bool,
     /// The device twin is not a whole value yet, so its next use first sends what is unsent.
     incomplete: bool,
     /// A copy failed part-way, and only a newer one can make the mirror whole.
@@ -129,6 +131,11 @@ impl Twin {
         Completion::new(self.hazards.all().cloned())
     }
 
+    /// Whether all the mirror's work has succeeded, and no retired memory is left. It never blocks.
+    pub fn is_at_rest(&self) -> Result<bool> {
+        self.hazards.are_at_rest()
+    }
+
     /// The end of the transfers that keep the host from writing the pinned twin.
     pub fn transfers(&self) -> Completion {
         Completion::new(self.hazards.transfers().cloned())
@@ -154,7 +161,13 @@ impl Twin {
     }
 
     /// Refuses a mirror that is torn at least as badly as `tear`.
+    #[inline]
     fn check_whole(&self, tear: Tear) -> Result<()> {
+        self.torn.map_or(Ok(()), |_| self.check_tear(tear))
+    }
+
+    #[cold]
+    fn check_tear(&self, tear: Tear) -> Result<()> {
         let remedy = match self.torn {
             Some(Tear::Both) => "replace the value with `copy_from` or `copy_from_mirror`",
             Some(Tear::Host) if tear == Tear::Host => "call `copy_to_host` again",
@@ -167,8 +180,20 @@ impl Twin {
     }
 
     /// Turns the write access that views have given into ranges of unsent bytes.
+    #[inline]
     fn settle(&mut self) {
-        self.buffers.iter_mut().for_each(Buffer::settle);
+        if self.unsettled {
+            self.settle_fields();
+        }
+    }
+
+    fn settle_fields(&mut self) {
+        self.unsettled = false;
+        for buffer in &mut self.buffers {
+            buffer.settle();
+            // The padding between columns follows every change to them, not only those of views.
+            self.unsettled |= buffer.layout.kind == Kind::Columns;
+        }
         for value in &mut self.values {
             if std::mem::take(&mut value.touched) {
                 self.buffers[HEADER].unsent.add(value.bytes.clone());
@@ -177,21 +202,25 @@ impl Twin {
     }
 
     /// Refuses to go on if some bytes have changed on both sides.
+    #[inline]
     fn check_no_conflict(&self) -> Result<()> {
-        for (index, buffer) in self.buffers.iter().enumerate() {
-            if buffer.unsent.intersects(&buffer.unfetched) {
-                let on_both = |bytes: &Range<usize>| {
-                    buffer.unsent.overlaps(bytes) && buffer.unfetched.overlaps(bytes)
-                };
-                let message = format!(
-                    "{} changed on both the host and the device: fetch it before editing it, \
-                     or choose a side with `force_to_device` or `force_to_host`",
-                    self.name(index, on_both),
-                );
-                return Err(Error::new(ErrorKind::Conflict, message));
-            }
-        }
-        Ok(())
+        let on_both = |buffer: &Buffer| buffer.unsent.intersects(&buffer.unfetched);
+        let index = self.buffers.iter().position(on_both);
+        index.map_or(Ok(()), |index| Err(self.conflict(index)))
+    }
+
+    #[cold]
+    fn conflict(&self, index: usize) -> Error {
+        let buffer = &self.buffers[index];
+        let on_both = |bytes: &Range<usize>| {
+            buffer.unsent.overlaps(bytes) && buffer.unfetched.overlaps(bytes)
+        };
+        let message = format!(
+            "{} changed on both the host and the device: fetch it before editing it, \
+             or choose a side with `force_to_device` or `force_to_host`",
+            self.name(index, on_both),
+        );
+        Error::new(ErrorKind::Conflict, message)
     }
 
     /// A buffer's name for a message; for the header, that of the first value which is `meant`.

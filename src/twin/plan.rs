@@ -38,6 +38,7 @@ impl Plan {
                 ..Shadow::default()
             },
             hazards: Hazards::default(),
+            unsettled: true,
             incomplete: true,
             torn: None,
         };

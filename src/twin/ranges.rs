@@ -35,6 +35,17 @@ impl Ranges {
         self.0.clear();
     }
 
+    /// Replaces all the ranges by this one.
+    #[inline]
+    pub fn set(&mut self, range: Range<usize>) {
+        if self.0.spilled() || range.is_empty() {
+            self.clear();
+            self.add(range);
+        } else {
+            self.0 = SmallVec::from_buf_and_len([range, 0..0], 1);
+        }
+    }
+
     /// The positions of the ranges that share a byte with `range`.
     fn overlapping(&self, range: &Range<usize>) -> Range<usize> {
         let first = self.0.partition_point(|own| own.end <= range.start);
@@ -72,10 +83,14 @@ impl Ranges {
         self.0.insert(touching.start, range);
     }
 
+    #[inline]
     pub fn remove(&mut self, range: Range<usize>) {
-        if !self.overlaps(&range) {
-            return;
+        if !self.is_empty() && self.overlaps(&range) {
+            self.cut(range);
         }
+    }
+
+    fn cut(&mut self, range: Range<usize>) {
         let hit = self.overlapping(&range);
         let remains = [
             range.end..self.0[hit.end - 1].end,
@@ -87,6 +102,7 @@ impl Ranges {
         }
     }
 
+    #[inline]
     pub fn add_all(&mut self, other: &Self) {
         other.iter().for_each(|range| self.add(range));
     }
@@ -109,7 +125,10 @@ mod tests {
             let start = random.usize(0..50);
             let range = start..start + random.usize(0..10);
             assert_eq!(set.overlaps(&range), mask & bits(&range) != 0);
-            if random.bool() {
+            if random.u8(..40) == 0 {
+                mask = bits(&range);
+                set.set(range);
+            } else if random.bool() {
                 mask |= bits(&range);
                 set.add(range);
             } else {

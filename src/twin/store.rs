@@ -76,6 +76,18 @@ impl<'a> Measure<'a> {
 
     #[inline]
     fn expect(&mut self, buffer: &mut Buffer, size: Size, capacity: usize) {
+        let Buffer { layout, extent, .. } = buffer;
+        let is_as_before = extent.present && extent.size() == size && !self.with_capacity;
+        if is_as_before && layout.kind == Kind::Linear {
+            (buffer.incoming, buffer.incoming_bytes) = (*extent, extent.bytes());
+        } else {
+            self.expect_anew(buffer, size, capacity);
+        }
+        self.outgrown |= buffer.incoming_bytes > buffer.reserved;
+    }
+
+    #[inline(never)]
+    fn expect_anew(&mut self, buffer: &mut Buffer, size: Size, capacity: usize) {
         let measured = buffer.layout.extent_of(size).and_then(|extent| {
             let room = if self.with_capacity {
                 buffer.layout.extent_of(Size {
@@ -89,11 +101,14 @@ impl<'a> Measure<'a> {
         });
         match measured {
             Ok(incoming) => (buffer.incoming, buffer.incoming_bytes) = incoming,
-            Err(error) => self.outcome = Err(error.during(&buffer.layout.name)),
+            Err(error) => {
+                (buffer.incoming, buffer.incoming_bytes) = Default::default();
+                self.outcome = Err(error.during(&buffer.layout.name));
+            }
         }
-        self.outgrown |= buffer.incoming_bytes > buffer.reserved;
     }
 
+    #[inline(never)]
     fn expect_levels(
         &mut self,
         top: &mut Buffer,
@@ -118,12 +133,13 @@ impl Sink for Measure<'_> {
 
     fn buffer(&mut self, source: Option<Source<'_>>) {
         let (buffer, below) = next_field(&mut self.buffers);
-        (buffer.incoming, buffer.incoming_bytes) = Default::default();
         if let Some(source) = &source {
             buffer.incoming_fills = matches!(source.contents, Contents::Rows(..))
                 && buffer.layout.kind == Kind::Linear
                 && buffer.takes_contents();
             self.expect(buffer, source.size, source.capacity);
+        } else {
+            (buffer.incoming, buffer.incoming_bytes) = Default::default();
         }
         if !below.is_empty() {
             self.expect_levels(buffer, below, source);
@@ -191,11 +207,29 @@ impl Sink for Store<'_> {
     fn buffer(&mut self, source: Option<Source<'_>>) {
         let (buffer, below) = next_field(&mut self.buffers);
         let bytes = buffer.extent.bytes();
+        match source.map(|source| source.contents) {
+            _ if !buffer.takes_contents() => {}
+            Some(Contents::Rows(from, _))
+                if bytes <= SMALL_BYTES && buffer.layout.kind == Kind::Linear =>
+            {
+                // SAFETY: nothing else uses the pinned twin.
+                unsafe { (*buffer.host_bytes(0..bytes)).copy_from_slice(from) }
+            }
+            Some(contents) => self.fill(buffer, below, contents),
+            None => {}
+        }
+    }
+}
+
+impl Store<'_> {
+    /// Out of line, so that a small buffer does not pay for the stack that this needs.
+    #[inline(never)]
+    fn fill(&mut self, buffer: &mut Buffer, below: &mut [Buffer], contents: Contents<'_>) {
+        let bytes = buffer.extent.bytes();
         let large = bytes >= PARALLEL_BYTES;
         let stream = self.stream.filter(|_| large);
-        let source = source.filter(|_| buffer.takes_contents());
-        let (from, stride) = match source.map(|source| source.contents) {
-            Some(Contents::Columns(transpose)) => {
+        let (from, stride) = match contents {
+            Contents::Columns(transpose) => {
                 // SAFETY: nothing else uses the pinned twin, and the stream is ordered.
                 match unsafe { buffer.fill_columns(transpose, stream) } {
                     Ok(()) if stream.is_some() => buffer.note_all_sent(),
@@ -204,7 +238,7 @@ impl Sink for Store<'_> {
                 }
                 return;
             }
-            Some(Contents::Nest(items)) => {
+            Contents::Nest(items) => {
                 // SAFETY: the caller of `new` gave the nest the value's shapes, keeps others from
                 // its bytes, and has ordered the stream.
                 if let Err(error) = unsafe { nest::fill(buffer, below, items, self.stream) } {
@@ -212,8 +246,8 @@ impl Sink for Store<'_> {
                 }
                 return;
             }
-            Some(Contents::Rows(from, stride)) if bytes > 0 => (from, stride),
-            Some(Contents::Encode(encode)) => {
+            Contents::Rows(from, stride) if bytes > 0 => (from, stride),
+            Contents::Encode(encode) => {
                 // SAFETY: nothing else uses the pinned twin.
                 return encode(unsafe { &mut *buffer.host_bytes(0..bytes) });
             }

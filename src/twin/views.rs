@@ -45,6 +45,7 @@ impl Twin {
         self.hazards.wait_for_transfers()?;
         self.absorb_values()?;
         self.settle();
+        self.unsettled = true;
         self.distrust_descriptors();
         let (header, buffers) = self
             .buffers

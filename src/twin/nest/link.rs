@@ -34,6 +34,9 @@ impl Twin {
         reads_pinned: &mut bool,
     ) -> Result<()> {
         for top in 1..self.buffers.len() {
+            if self.buffers[top].nest.span() == 0 {
+                continue;
+            }
             let (run, levels) = (&self.buffers[top..], &self.buffers[top].nest.levels);
             let stale = || {
                 let all = levels

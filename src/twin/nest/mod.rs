@@ -170,7 +170,6 @@ impl Nest {
     }
 
     /// Takes the shapes that were measured last.
-    #[inline]
     pub(super) fn adopt(&mut self) {
         for (level, tally) in self.levels.iter_mut().zip(&mut self.tallies) {
             std::mem::swap(&mut level.shape, &mut tally.shape);
