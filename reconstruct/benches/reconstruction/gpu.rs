@@ -33,7 +33,7 @@ impl<'a> Bench<'a> {
 
     pub fn run(&self, section: Section) -> Result<()> {
         match section {
-            Section::Insertion => insertion::run(&self.context),
+            Section::Insertion => insertion::run(&self.context, self.options.peer.as_deref()),
             Section::Streaming => self.streaming(),
             Section::Options => self.options(),
             Section::Methods => self.methods(),
@@ -66,8 +66,24 @@ impl<'a> Bench<'a> {
     }
 
     fn time(&self, case: &Case<'_>) -> Result<Run> {
-        let runs = (0..self.options.repeats).map(|_| case.run("--device 0", None));
-        Ok(Run::median(runs.collect::<Result<_>>()?))
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for _ in 0..self.options.repeats {
+            ours.push(case.run("--device 0", None)?);
+            if let Some(program) = &self.options.beside {
+                theirs.push(case.run_by(program, "--device 0")?);
+            }
+        }
+        let ours = Run::median(ours);
+        if !theirs.is_empty() {
+            let theirs = Run::median(theirs);
+            println!(
+                "  (the next takes {:.2} s; the other build {:.2} s, at {:.0} a second)",
+                ours.seconds,
+                theirs.seconds,
+                theirs.rate()
+            );
+        }
+        Ok(ours)
     }
 
     fn streaming(&self) -> Result<()> {

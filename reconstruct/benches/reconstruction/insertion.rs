@@ -1,5 +1,7 @@
 //! Insertion alone, with shift and CTF, from spectra that are on the device already.
 
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -17,12 +19,29 @@ const CASES: [(i32, usize); 3] = [(128, 4096), (256, 4096), (512, 1024)];
 /// With one more to warm up.
 const REPEATS: usize = 5;
 
-pub fn run(context: &Context) -> Result<()> {
+pub fn run(context: &Context, python: Option<&Path>) -> Result<()> {
     println!("\nInsertion alone, particles a second");
-    for (side, count) in CASES {
-        measure(context, side, count)?;
+    let theirs = python.map(peer).transpose()?.unwrap_or_default();
+    for (case, (side, count)) in CASES.into_iter().enumerate() {
+        measure(context, side, count, theirs.get(case).copied())?;
     }
     Ok(())
+}
+
+/// The rate of torch-projectors in each case.
+fn peer(python: &Path) -> Result<Vec<f64>> {
+    let cases = CASES.map(|(side, count)| [side as usize, count]);
+    let plan = format!("[{cases:?}, {REPEATS}]");
+    let output = Command::new(python)
+        .args(["-c", include_str!("peer.py"), &plan])
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "{python:?} could not time torch-projectors"
+    );
+    let text = String::from_utf8(output.stdout)?;
+    text.lines().map(|line| Ok(line.parse()?)).collect()
 }
 
 /// Evenly spread poses at padding 2, with shifts and a CTF like those of real data.
@@ -91,7 +110,7 @@ fn seconds(stream: &Stream, mut launch: impl FnMut() -> cumirror::Result<()>) ->
     Ok(median(times.split_off(1)))
 }
 
-fn measure(context: &Context, side: i32, count: usize) -> Result<()> {
+fn measure(context: &Context, side: i32, count: usize, peer: Option<f64>) -> Result<()> {
     let (stream, baseline) = (
         context.stream()?,
         Module::load(context, include_str!("baseline.ptx"))?,
@@ -137,6 +156,9 @@ fn measure(context: &Context, side: i32, count: usize) -> Result<()> {
         )
     })?;
     print!("  box {side}: plain baseline {:.0}", count as f64 / plain);
+    if let Some(rate) = peer {
+        print!("; torch-projectors {rate:.0}");
+    }
 
     let list = scatter_bricks(grid, count);
     let bricks = Mirrored::new(context, &list)?;
@@ -185,6 +207,9 @@ fn measure(context: &Context, side: i32, count: usize) -> Result<()> {
             count as f64 / ours,
             plain / ours
         );
+        if let Some(rate) = peer {
+            print!(" and {:.1} times", count as f64 / ours / rate);
+        }
     }
     println!();
     Ok(())

@@ -16,6 +16,8 @@ mod start;
 mod support;
 mod tilts;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
@@ -70,7 +72,14 @@ struct Options {
     gigabytes: f64,
     /// Where `forward` writes 9 GB
     #[arg(long, default_value = "/dev/shm")]
-    ram_disk: std::path::PathBuf,
+    ram_disk: PathBuf,
+    /// A Python interpreter that has torch-projectors, for `insertion`
+    #[arg(long)]
+    peer: Option<PathBuf>,
+    /// The absolute path of another build of the program, which takes turns with this one in
+    /// `streaming`, `options` and `methods`
+    #[arg(long)]
+    beside: Option<PathBuf>,
     /// Be the baseline of `start`, for this box
     #[arg(long, hide = true)]
     only_start: Option<usize>,

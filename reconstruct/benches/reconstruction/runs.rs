@@ -1,6 +1,7 @@
 //! Runs a program, and takes its time, its peak memory and what it says of itself.
 
 use std::io::Read;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -149,28 +150,32 @@ impl<'a> Case<'a> {
 
     /// As [`run`](Self::run), with this name for the map.
     pub fn run_as(&self, map: &str, more: &str, cores: Option<&str>) -> Result<Run> {
-        let words = self
-            .arguments
-            .split_whitespace()
-            .chain(more.split_whitespace())
-            .chain(["--o", map]);
-        let mut command = self.set.folder.command(words);
+        let mut command = self.command(map, more);
         if let Some(cores) = cores {
-            let mut bound = Command::new("taskset");
-            bound
-                .args(["-c", cores])
-                .arg(command.get_program())
-                .args(command.get_args());
-            bound.current_dir(self.set.folder.path(""));
-            command = bound;
+            command = bound_to(cores, &self.set.folder, &command);
         }
+        self.checked(command, map)
+    }
+
+    /// As [`run`](Self::run), by another build of the program.
+    pub fn run_by(&self, program: &Path, more: &str) -> Result<Run> {
+        let mut command = Command::new(program);
+        command.args(self.command("map.mrc", more).get_args());
+        command.current_dir(self.set.folder.path(""));
+        self.checked(command, "map.mrc")
+    }
+
+    fn command(&self, map: &str, more: &str) -> Command {
+        let words = self.arguments.split_whitespace();
+        let words = words.chain(more.split_whitespace()).chain(["--o", map]);
+        self.set.folder.command(words)
+    }
+
+    fn checked(&self, command: Command, map: &str) -> Result<Run> {
+        let line = format!("{command:?}");
         let run = Run::of(command)?;
         let error = self.set.folder.volume(map).error_against(&self.reference);
-        ensure!(
-            error < TOLERANCE,
-            "{} {more}: the map is off by {error:.1e}",
-            self.arguments
-        );
+        ensure!(error < TOLERANCE, "{line}: the map is off by {error:.1e}");
         std::fs::remove_file(self.set.folder.path(map))?;
         Ok(run)
     }
@@ -179,15 +184,19 @@ impl<'a> Case<'a> {
 /// The processor time of a command that is bound to one core. Other work on the machine hardly
 /// changes it.
 pub fn on_one_core(folder: &Folder, command: Command) -> Result<f64> {
+    let before = childrens_seconds();
+    Run::of(bound_to("0", folder, &command))?;
+    Ok(childrens_seconds() - before)
+}
+
+fn bound_to(cores: &str, folder: &Folder, command: &Command) -> Command {
     let mut bound = Command::new("taskset");
     bound
-        .args(["-c", "0"])
+        .args(["-c", cores])
         .arg(command.get_program())
         .args(command.get_args());
     bound.current_dir(folder.path(""));
-    let before = childrens_seconds();
-    Run::of(bound)?;
-    Ok(childrens_seconds() - before)
+    bound
 }
 
 fn childrens_seconds() -> f64 {
