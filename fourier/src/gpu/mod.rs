@@ -27,9 +27,9 @@ use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 use crate::threads::{join, spawn};
 use crate::{Error, Result};
 
-/// Larger slots fall out of the caches, which slows the readers. With smaller ones, the thread that
-/// takes them cannot keep up.
-const UPLOAD_BYTES: usize = 2 << 20;
+/// The bus rests for a few microseconds between uploads, which costs a fast host 6% at 2 MiB. But
+/// larger slots fall out of the caches, which slows the readers where they are the limit.
+const UPLOAD_BYTES: usize = 3584 << 10;
 /// More readers than this add nothing to one bus.
 const MOST_READERS: usize = 32;
 /// The images of one batch take about this much.
@@ -127,7 +127,8 @@ impl Backend for Gpu {
         let readers = (batching.threads - spare).min(MOST_READERS);
         Feeding {
             readers,
-            slots: 2 * readers,
+            // The spare ones keep the bus busy while one reader is late.
+            slots: 2 * readers + readers / 2,
         }
     }
 
