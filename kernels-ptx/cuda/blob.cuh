@@ -1,11 +1,11 @@
-// Blob insertion. A thread owns one grid point and gathers the pixels within the blob's reach
-// from every view of the batch, in registers, so there are no atomics.
+// Blob insertion. For each view in turn, a warp lists the points of its brick that are near the
+// plane. Each lane then takes one, and gathers the pixels within the blob's reach.
 #pragma once
-#include "crossing.cuh"
 #include "sample.cuh"
-#include "shell.cuh"
+#include "sweep.cuh"
 
-HELPER int plane_width(Plane plane) { return plane.side / 2 + 1 + 2 * plane.margin; }
+// As `Plane::skewed_cells` has it.
+HELPER int plane_pitch(Plane plane) { return (plane.side / 2 + 1 + 2 * plane.margin + 4) / 8 * 8 + 3; }
 HELPER int plane_height(Plane plane) { return 2 * (plane.side / 2 + plane.margin) + 1; }
 
 // Each pixel is read for dozens of grid points, so its datum and weight are worked out once.
@@ -13,11 +13,11 @@ HELPER int plane_height(Plane plane) { return 2 * (plane.side / 2 + plane.margin
 KERNEL(THREADS) sample_planes(Buffer<Cell> planes, TablesDevice tables, BatchDevice batch,
                               Buffer<Complex> spectra, ImagesDevice images) {
   Plane plane = tables.plane;
-  int width = plane_width(plane), cells = width * plane_height(plane), nyquist = plane.side / 2;
+  int pitch = plane_pitch(plane), cells = pitch * plane_height(plane), nyquist = plane.side / 2;
   int at = blockIdx.x * THREADS + threadIdx.x;
   if (at >= cells) return;
   unsigned image = blockIdx.y, views_per_image = unsigned(batch.views.len) / gridDim.y;
-  int kx = at % width - plane.margin, ky = at / width - nyquist - plane.margin;
+  int kx = at % pitch - plane.margin, ky = at / pitch - nyquist - plane.margin;
   Cell cell = {};
   if (abs(ky) <= nyquist && !images.bad[image]) {
     Span span = tables.spans[batch.views[image * views_per_image].first_span + ky + nyquist];
@@ -28,100 +28,181 @@ KERNEL(THREADS) sample_planes(Buffer<Cell> planes, TablesDevice tables, BatchDev
   planes[size_t(image) * cells + at] = cell;
 }
 
-// Adds one view's pixels around `q` to `sum`. The window's side is the plane's margin; WINDOW is
-// that number where it is known at compile time, and otherwise 0.
-template <int WINDOW>
-HELPER void gather(Cell& sum, float3 q, const View& view, const Buffer<Cell>& planes, Plane plane,
-                   const float* blob, float samples_per_square) {
-  float height = dot(q, xyz(view.normal)), kx = dot(q, xyz(view.x_dual)), ky = dot(q, xyz(view.y_dual));
-  float above = samples_per_square * height * height;
-  bool mirrored = kx < 0;
-  if (mirrored) kx = -kx, ky = -ky;
-  int window = WINDOW ? WINDOW : plane.margin, nyquist = plane.side / 2;
-  float left = ceilf(kx - 0.5f * window), top = ceilf(ky - 0.5f * window);
-  if (!(above < BLOB_SAMPLES && left <= nyquist && top <= nyquist && top > -nyquist - window)) return;
-  float3 x_step = xyz(view.x_step), y_step = xyz(view.y_step);
-  float xx = samples_per_square * dot(x_step, x_step), yy = samples_per_square * dot(y_step, y_step);
-  float xy = 2 * samples_per_square * dot(x_step, y_step);
-  int width = plane_width(plane);
-  const Cell* first = &planes[size_t(view.image) * (width * plane_height(plane)) +
-                              ((int(top) + nyquist + window) * width + int(left) + window)];
-  Cell gathered = {};
-#pragma unroll
-  for (int y = 0; y < window; y++) {
-    const Cell* row = first + y * width;
-    float dy = top - ky + y, constant = fmaf(yy * dy, dy, above), linear = xy * dy;
-#pragma unroll
-    for (int x = 0; x < window; x++) {
-      float dx = left - kx + x, distance = fmaf(fmaf(xx, dx, linear), dx, constant);
-      // The middle pixels are nearly always within reach. Without a test, their loads overlap.
-      if (WINDOW == 4 && (x == 1 || x == 2) && (y == 1 || y == 2)) {
-        accumulate(gathered, blob[unsigned(fminf(distance, BLOB_SAMPLES))], load(row[x]));
-      } else if (distance < BLOB_SAMPLES) {
-        accumulate(gathered, blob[unsigned(distance)], load(row[x]));
-      }
-    }
-  }
-  accumulate(sum, 1, mirrored ? conjugate(gathered) : gathered);
+// An address in shared memory that the compiler keeps in a register, and does not work out at each use.
+template <class T>
+HELPER T* held(T* shared) {
+  return static_cast<T*>(__cvta_shared_to_generic(from_lane(0, unsigned(__cvta_generic_to_shared(shared)))));
 }
 
-// A block owns a brick of BLOB_BRICK_SIDE³ points, and each of its warps 4 × 4 × 2 of them. Every
-// eight lanes have a cube of 2³, and visit only the views that come near it.
+// A brick is listed in groups of 4 × 4 × 2 points, one for each lane. The gather is bound by the
+// cache lines that a warp's loads touch, so neighbours in the list are neighbours in the grid.
+constexpr int POINT_GROUPS = Tile::POINTS / 32;
+
+HELPER int3 group_start(int group) { return {2 * (group & 2), group & 4, 2 * (group & 1) + (group & 8) / 2}; }
+HELPER int3 within_group() {
+  int lane = lane_index();
+  return {lane & 1 | lane >> 2 & 2, lane >> 1 & 1 | lane >> 3 & 2, lane >> 2 & 1};
+}
+
+// What the points near one view share. Squared distances are in steps of the blob's table.
+struct Sheet {
+  float3 normal, x_dual, y_dual;
+  float xx, xy, yy;
+  // The pixel at kx = ky = 0.
+  const Cell* centre;
+};
+
+// A warp's work on its tile. The window's side is the plane's margin; WINDOW is that number where
+// it is known at compile time, and otherwise 0.
 template <int WINDOW>
-HELPER void insert_blobs(const SumsDevice& sums, Brick brick, const TablesDevice& tables,
-                         const BatchDevice& batch, const Buffer<Cell>& planes, unsigned target) {
-  static_assert(BLOB_BRICK_SIDE == 8 && BLOB_THREADS == 512, "the layout below");
-  __shared__ float blob[BLOB_SAMPLES + 1];
-  __shared__ Crossing crossing;
-  for (int at = threadIdx.x; at < BLOB_SAMPLES; at += BLOB_THREADS) blob[at] = tables.blob[at];
-  if (threadIdx.x == 0) blob[BLOB_SAMPLES] = 0;
-  int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  int3 origin = {brick.origin[0], brick.origin[1], brick.origin[2]};
-  int3 corner = {origin.x + 4 * (warp & 1), origin.y + 2 * (warp & 2), origin.z + 2 * (warp >> 2)};
-  int3 point = {corner.x + (lane & 1) + (lane >> 2 & 2), corner.y + (lane >> 1 & 1) + (lane >> 3 & 2),
-                corner.z + (lane >> 2 & 1)};
-  bool inside = in_sphere(sums.grid, point) && holds(sums, point);
-  bool any_inside = __any_sync(ALL_LANES, inside);
-  float3 q = make_float3(point.x, point.y, point.z);
-  float samples_per_square = BLOB_SAMPLES / (tables.blob_radius * tables.blob_radius);
-  // Whether a view comes within the blob's reach of the cube of `side` points from `low`.
-  auto touches = [&](const View& view, int3 low, int side) {
-    float3 reach = {0.5f * (side - 1), 0.5f * (side - 1), 0.5f * (side - 1)};
-    float3 normal = xyz(view.normal), centre = add_scaled(make_float3(low.x, low.y, low.z), 1, reach);
-    return fabsf(dot(normal, centre)) <= dot(magnitudes(normal), reach) + tables.blob_radius;
-  };
-  Cell sum = {};
-  for (unsigned first = 0; first < batch.views.len; first += VIEWS_PER_ROUND) {
-    if (first > 0) __syncthreads();
-    crossing.find(batch, first, batch.views.len, [&](const View& view) {
-      return view.target == target && touches(view, origin, BLOB_BRICK_SIDE);
-    });
-    for (int listed = 0; any_inside && listed < crossing.count; listed += 32) {
-      auto view_at = [&](int at) { return load(batch.views[first + crossing.views[listed + at]]); };
-      // Each lane tries one view on the warp's four cubes.
-      bool has_view = listed + lane < crossing.count;
-      View tried = view_at(has_view ? lane : 0);
-      unsigned near = 0;
+struct Gather {
+  const TablesDevice& tables;
+  const BatchDevice& batch;
+  const Buffer<Cell>& planes;
+  // Ends with a zero, for all that is out of reach.
+  const float* blob;
+  // The points near the plane, and one more place, which takes the others.
+  unsigned short* listed;
+  Tile& tile;
+  int3 origin;
+  float samples_per_square;
+  // Bit `n` says whether this lane's point of group `n` is wanted.
+  unsigned wanted;
+
+  HELPER float3 place(int index) const {
+    int3 q = plus(origin, Tile::point(index));
+    return make_float3(q.x, q.y, q.z);
+  }
+
+  HELPER float share_at(float distance) const { return blob[unsigned(fminf(distance, BLOB_SAMPLES))]; }
+
+  HELPER Sheet sheet_of(const View& view) const {
+    Plane plane = tables.plane;
+    float3 x_step = xyz(view.x_step), y_step = xyz(view.y_step);
+    size_t row = size_t(view.image) * plane_height(plane) + plane.side / 2 + plane.margin;
+    return {xyz(view.normal),
+            xyz(view.x_dual),
+            xyz(view.y_dual),
+            samples_per_square * dot(x_step, x_step),
+            2 * samples_per_square * dot(x_step, y_step),
+            samples_per_square * dot(y_step, y_step),
+            &planes[row * plane_pitch(plane) + plane.margin]};
+  }
+
+  // Lists the points within the blob's reach of a plane, and returns how many there are.
+  HELPER int list_near(float3 normal) const {
+    int own = Tile::index(within_group()), count = 0;
+    float lowest = dot(normal, place(own));
 #pragma unroll
-      for (int cube = 0; cube < 4; cube++) {
-        int3 low = {corner.x + 2 * (cube & 1), corner.y + (cube & 2), corner.z};
-        unsigned found = __ballot_sync(ALL_LANES, has_view && touches(tried, low, 2));
-        if (lane / 8 == cube) near = found;
+    for (int group = 0; group < POINT_GROUPS; group++) {
+      int3 at = group_start(group);
+      float height = fmaf(at.x, normal.x, fmaf(at.y, normal.y, fmaf(at.z, normal.z, lowest)));
+      bool is_near = fabsf(height) < tables.blob_radius && wanted >> group & 1;
+      unsigned near = __ballot_sync(ALL_LANES, is_near);
+      listed[is_near ? count + rank_in(near) : Tile::POINTS] = Tile::index(at) + own;
+      count += __popc(near);
+    }
+    __syncwarp();
+    return count;
+  }
+
+  // The window starts at the pixel `first`, which lies `offset` from the foot of the point.
+  HELPER Cell sum_window(const Sheet& sheet, const Cell* first, float2 offset, float above) const {
+    int pitch = plane_pitch(tables.plane), window = WINDOW ? WINDOW : tables.plane.margin;
+    auto distance = [&](int x, int y) {
+      float dx = offset.x + x, dy = offset.y + y;
+      return fmaf(fmaf(sheet.xx, dx, sheet.xy * dy), dx, fmaf(sheet.yy * dy, dy, above));
+    };
+    Cell sum = {};
+    if constexpr (WINDOW == 0) {
+      for (int y = 0; y < window; y++, first += pitch) {
+#pragma unroll 4
+        for (int x = 0; x < window; x++) accumulate(sum, share_at(distance(x, y)), load(first[x]));
       }
-      for (; near; near &= near - 1) {
-        gather<WINDOW>(sum, q, view_at(__ffs(near) - 1), planes, tables.plane, blob, samples_per_square);
+    } else {
+      // All the loads come first, so that they overlap. Only the corners are worth a test.
+      Cell cells[WINDOW][WINDOW];
+#pragma unroll
+      for (int y = 0; y < WINDOW; y++, first += pitch) {
+#pragma unroll
+        for (int x = 0; x < WINDOW; x++) {
+          bool is_corner = x % (WINDOW - 1) == 0 && y % (WINDOW - 1) == 0;
+          cells[y][x] = !is_corner || distance(x, y) < BLOB_SAMPLES ? load(first[x]) : Cell{};
+        }
       }
+#pragma unroll
+      for (int at = 0; at < WINDOW * WINDOW; at++) {
+        int x = at % WINDOW, y = at / WINDOW;
+        accumulate(sum, share_at(distance(x, y)), cells[y][x]);
+      }
+    }
+    return sum;
+  }
+
+  HELPER void add_pixels(const Sheet& sheet, int index) const {
+    float3 q = place(index);
+    float height = dot(q, sheet.normal), kx = dot(q, sheet.x_dual), ky = dot(q, sheet.y_dual);
+    float above = samples_per_square * height * height;
+    bool mirrored = kx < 0;
+    if (mirrored) kx = -kx, ky = -ky;
+    int window = WINDOW ? WINDOW : tables.plane.margin, nyquist = tables.plane.side / 2;
+    float left = ceilf(kx - 0.5f * window), top = ceilf(ky - 0.5f * window);
+    if (!(left <= nyquist && top <= nyquist && top > -nyquist - window)) return;
+    const Cell* first = sheet.centre + (int(top) * plane_pitch(tables.plane) + int(left));
+    Cell gathered = sum_window(sheet, first, {left - kx, top - ky}, above);
+    if (mirrored) gathered = conjugate(gathered);
+    float4 sum = tile.cells[index];
+    tile.cells[index] = {sum.x + gathered.re, sum.y + gathered.im, sum.z + gathered.weight, sum.w};
+  }
+
+  HELPER void take(int count, unsigned index) const {
+    for (int lane = 0; lane < count; lane++) {
+      const Sheet sheet = sheet_of(load(batch.views[from_lane(lane, index)]));
+      int points = list_near(sheet.normal);
+#pragma unroll 1
+      for (int nth = lane_index(); nth < points; nth += 32) add_pixels(sheet, listed[nth]);
       __syncwarp();
     }
   }
-  if (inside && sum.weight != 0) add_to_sums(sums, point, sum);
+
+  HELPER void finish() const {}
+};
+
+template <int WINDOW>
+HELPER void insert_blobs(const SumsDevice& sums, const Buffer<Brick>& bricks, const TablesDevice& tables,
+                         const BatchDevice& batch, const Buffer<Cell>& planes, unsigned target) {
+  __shared__ float blob[BLOB_SAMPLES + 1];
+  __shared__ unsigned short lists[SCATTER_WARPS][Tile::POINTS + 1];
+  // The sweep synchronises the block before it gives out a view.
+  for (int at = threadIdx.x; at < BLOB_SAMPLES; at += 32 * SCATTER_WARPS) blob[at] = tables.blob[at];
+  if (threadIdx.x == 0) blob[BLOB_SAMPLES] = 0;
+  unsigned short* listed = lists[warp_index()];
+  float radius = tables.blob_radius;
+  auto catchment = [](int3 origin) {
+    constexpr int LAST = BRICK_SIDE - 1;
+    return bounds_of(origin, plus(origin, {LAST, LAST, LAST}));
+  };
+  auto crosses_near = [&](const View& view, Bounds box) {
+    float3 normal = xyz(view.normal);
+    return fabsf(dot(normal, box.centre)) <= dot(magnitudes(normal), box.reach) + radius;
+  };
+  sweep(sums, bricks, batch, target, catchment, crosses_near, [&](Tile& tile, int3 origin) {
+    unsigned wanted = 0;
+    for (int group = 0; group < POINT_GROUPS; group++) {
+      int3 q = plus(origin, plus(group_start(group), within_group()));
+      wanted |= unsigned(in_sphere(sums.grid, q) && holds(sums, q)) << group;
+    }
+    return Gather<WINDOW>{tables, batch, planes, held(blob), held(listed), *held(&tile),
+                          origin, BLOB_SAMPLES / (radius * radius), wanted};
+  });
 }
 
-// The gather waits on its loads, so it pays to spend fewer registers on more warps.
-#define BLOB_KERNEL(name, window)                                                          \
-  KERNEL(BLOB_THREADS, 3) name(SumsDevice sums, Buffer<Brick> bricks, TablesDevice tables, \
-                               BatchDevice batch, Buffer<Cell> planes, unsigned target) {  \
-    insert_blobs<window>(sums, bricks[blockIdx.x], tables, batch, planes, target);         \
+// Four blocks fit Hopper's shared memory.
+#define BLOB_KERNEL(name, window)                                                     \
+  KERNEL(32 * SCATTER_WARPS, 4)                                                       \
+  name(SumsDevice sums, Buffer<Brick> bricks, TablesDevice tables, BatchDevice batch, \
+       Buffer<Cell> planes, unsigned target) {                                        \
+    insert_blobs<window>(sums, bricks, tables, batch, planes, target);                \
   }
 
 BLOB_KERNEL(insert_blobs_usual, USUAL_BLOB_WINDOW)

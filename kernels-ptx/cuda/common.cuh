@@ -85,6 +85,7 @@ HELPER int3 thread_position() {
 // The frequency at index `at` of a transform of `side` points. Nyquist is positive.
 HELPER int frequency_at(int at, int side) { return at > side / 2 ? at - side : at; }
 
+HELPER int3 plus(int3 a, int3 b) { return make_int3(a.x + b.x, a.y + b.y, a.z + b.z); }
 HELPER int3 negated(int3 q) { return make_int3(-q.x, -q.y, -q.z); }
 HELPER int radius_squared(int3 q) { return q.x * q.x + q.y * q.y + q.z * q.z; }
 HELPER bool in_sphere(Grid grid, int3 q) { return radius_squared(q) <= grid.radius * grid.radius; }

@@ -9,6 +9,9 @@ HELPER T from_lane(int lane, T value) {
   return __shfl_sync(ALL_LANES, value, lane);
 }
 
+// The shuffle tells the compiler that the whole warp has the same value.
+HELPER int warp_index() { return from_lane(0, threadIdx.x / 32); }
+
 // How many of the lanes in `mask` come before this one.
 HELPER int rank_in(unsigned mask) { return __popc(mask & ((1u << lane_index()) - 1)); }
 

@@ -16,11 +16,6 @@ HELPER size_t index_of(const SumsDevice& sums, int3 q) {
 
 HELPER Sum& sum_at(const SumsDevice& sums, int3 q) { return sums.cells[index_of(sums, q)]; }
 
-HELPER void add_to_sums(const SumsDevice& sums, int3 q, Cell cell) {
-  Sum& sum = sum_at(sums, q);
-  sum = {sum.re + cell.re, sum.im + cell.im, sum.weight + cell.weight};
-}
-
 // Zero where the sums hold nothing.
 HELPER Cell read(const SumsDevice& sums, int3 q) {
   if (!holds(sums, q)) return {};

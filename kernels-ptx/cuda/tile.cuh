@@ -31,6 +31,11 @@ struct Tile {
            2 * (at.y & 1) + 4 * (at.z & 1);
   }
 
+  static HELPER int3 point(int index) {
+    static_assert(BRICK_SIDE == 8, "two bits for the cube along each axis");
+    return {index & 1 | index >> 2 & 6, index >> 1 & 1 | index >> 4 & 6, index >> 2 & 1 | index >> 6 & 6};
+  }
+
   static HELPER bool is_reached_from(int3 below) {
     return max(unsigned(below.x + 1), max(unsigned(below.y + 1), unsigned(below.z + 1))) <= BRICK_SIDE;
   }

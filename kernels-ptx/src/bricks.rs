@@ -24,18 +24,14 @@ pub fn scatter_bricks(grid: Grid, views: usize) -> Vec<Brick> {
 /// The tasks of the kernels that slice, for batches of this many views.
 pub fn slice_bricks(grid: Grid, views: usize) -> Vec<Brick> {
     let centre_shares = views.div_ceil(VIEWS_PER_TASK) as u32;
-    bricks(grid, [SLICE_BRICK_SIDE; 3], centre_shares)
+    list(grid, [SLICE_BRICK_SIDE; 3], 0, |crossed| {
+        shares_for(crossed, centre_shares)
+    })
 }
 
-/// The bricks with these `edges` that touch the grid's sphere.
-///
 /// Every view crosses the bricks at the centre and few cross one at the rim. So that no task
 /// holds the others up, a brick is listed once for each `1 / centre_shares` of evenly spread views
 /// that it can expect.
-pub fn bricks(grid: Grid, edges: [i32; 3], centre_shares: u32) -> Vec<Brick> {
-    list(grid, edges, 0, |crossed| shares_for(crossed, centre_shares))
-}
-
 fn shares_for(crossed: f64, centre_shares: u32) -> u32 {
     (crossed * f64::from(centre_shares)).ceil().max(1.0) as u32
 }

@@ -20,11 +20,11 @@ shared_constants! {
     UNPACK_PIXELS_PER_THREAD: u32 as "int" = 8;
     /// The width of the soft edge with which a window is masked.
     WINDOW_EDGE_PIXELS: f32 as "float" = 5.0;
-    /// The edge of a brick in trilinear and nearest-neighbour insertion.
+    /// The edge of a brick in insertion.
     BRICK_SIDE: i32 as "int" = 8;
-    /// The warps of a block in that insertion, each with a brick.
+    /// The warps of a block in insertion, each with a brick.
     SCATTER_WARPS: u32 as "int" = 4;
-    /// Its blocks on one multiprocessor. Six fit Hopper's shared memory, but spill registers.
+    /// The blocks of a scatter on one multiprocessor. Six fit Hopper's shared memory, but spill registers.
     SCATTER_BLOCKS: u32 as "int" = 5;
     /// How far past a brick pixels are looked for: more than rounding can move one.
     BRICK_SLACK: f32 as "float" = 0.02;
@@ -38,10 +38,6 @@ shared_constants! {
     GRADIENT_BAND_ROWS: u32 as "int" = 32;
     /// The sums that the gradient of a pose comes from: three for the rotation, two for the shift.
     GRADIENT_TERMS: u32 as "int" = 5;
-    /// The edge of a brick in blob insertion.
-    BLOB_BRICK_SIDE: i32 as "int" = 8;
-    /// The threads of a block in blob insertion: one for each point of a brick.
-    BLOB_THREADS: u32 as "int" = 512;
     /// The entries in the table of the blob.
     BLOB_SAMPLES: usize as "int" = 2048;
     /// The window of the default blob, which has a kernel of its own.

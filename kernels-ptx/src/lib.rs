@@ -14,7 +14,7 @@ mod mirrored;
 mod plain;
 mod shell;
 
-pub use bricks::{bricks, scatter_bricks, slice_bricks};
+pub use bricks::{scatter_bricks, slice_bricks};
 pub use constants::*;
 pub use cufft::{Cufft, FftError, FftKind, FftPlan};
 pub use launch::{

@@ -272,6 +272,12 @@ impl Plane {
         self.width() * (self.rows() + 2 * self.margin as usize)
     }
 
+    /// Cells in all, with each row widened to three more than a multiple of eight. A few pixels of
+    /// neighbouring rows then fall in different banks of a GPU's cache.
+    pub fn skewed_cells(self) -> usize {
+        ((self.width() + 4) / 8 * 8 + 3) * (self.rows() + 2 * self.margin as usize)
+    }
+
     /// Values in the half spectrum that a real FFT gives.
     pub fn spectrum_len(self) -> usize {
         (self.side / 2 + 1) as usize * self.side as usize

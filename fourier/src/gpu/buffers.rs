@@ -60,7 +60,7 @@ impl StageBuffers {
         .map(usize::from);
         Self {
             spectra: Room::new(spectra),
-            planes: Room::new(blobs * images * plane.cells()),
+            planes: Room::new(blobs * images * plane.skewed_cells()),
             sidebands: Room::new(sidebands * 2 * spectra),
             mixed: Room::new(masks * spectra),
             masked: Room::new(masks * images * side * side),

@@ -3,8 +3,8 @@
 use crate::Result;
 use cumirror::Mirrored;
 use cumirror_kernels::{
-    BLOB_BRICK_SIDE, BRICK_SIDE, Batch, Brick, Cell, Complex, FftKind, FftPlan, Footprint, Images,
-    Scratch, Shell, Sources, Sums, Tables, bricks, scatter_bricks,
+    BRICK_SIDE, Batch, Brick, Cell, Complex, FftKind, FftPlan, Footprint, Images, Scratch, Shell,
+    Sources, Sums, Tables, scatter_bricks,
 };
 
 use super::buffers::StageBuffers;
@@ -52,14 +52,10 @@ impl<'a> Stages<'a> {
         let plan = |kind| gpu.fft(kind, 2, plane.side as usize, capacity);
         let buffers = StageBuffers::new(shape, capacity);
         let sidebands = || scratch(context, buffers.sidebands.len);
-        let (mut bricks, edge) = match shape.insertion {
-            Insertion::Blob => (bricks(grid, [BLOB_BRICK_SIDE; 3], 1), BLOB_BRICK_SIDE),
-            _ => (
-                scatter_bricks(grid, capacity * shape.views_per_image()),
-                BRICK_SIDE,
-            ),
-        };
-        bricks.retain(|brick| shell.touches(brick.origin, edge));
+        // Only blobs have a margin. The wider they are, the longer a view keeps a brick busy.
+        let work = capacity * shape.views_per_image() * plane.margin.max(1) as usize;
+        let mut bricks = scatter_bricks(grid, work);
+        bricks.retain(|brick| shell.touches(brick.origin, BRICK_SIDE));
         let extra = match shape.insertion {
             Insertion::Trilinear | Insertion::Nearest => Extra::None,
             Insertion::Blob => Extra::Planes(scratch(context, buffers.planes.len)?),

@@ -195,15 +195,14 @@ impl Kernels {
             from.images,
             target,
         );
-        let shape = LaunchShape::new((count as u32).div_ceil(SCATTER_WARPS), 32 * SCATTER_WARPS);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
-        unsafe { kernel.launch(shape, stream, arguments) }
+        unsafe { kernel.launch(per_brick(count), stream, arguments) }
     }
 
     /// Works out every pixel's datum and weight.
     ///
     /// # Safety
-    /// `from` is consistent, and `planes` has room for a plane an image.
+    /// `from` is consistent, and `planes` has the plane's skewed cells for each image.
     pub unsafe fn sample_planes(
         &self,
         stream: &Stream,
@@ -213,16 +212,19 @@ impl Kernels {
         let arguments = (planes, from.tables, from.batch, from.spectra, from.images);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
         unsafe {
-            self.sample_planes
-                .launch(per_image(from.plane.cells(), from.count), stream, arguments)
+            self.sample_planes.launch(
+                per_image(from.plane.skewed_cells(), from.count),
+                stream,
+                arguments,
+            )
         }
     }
 
-    /// Inserts the views that name `target` into `sums`, in bricks of [`BLOB_BRICK_SIDE`].
+    /// Inserts the views that name `target` into `sums`, in bricks of [`BRICK_SIDE`].
     ///
     /// # Safety
-    /// As for [`sample_planes`](Self::sample_planes), and the tables have a blob. `count` is the
-    /// length of `bricks`, none of which starts at a negative x or is listed twice.
+    /// As for [`sample_planes`](Self::sample_planes), and the tables have a blob. `bricks` are as
+    /// for [`scatter`](Self::scatter).
     pub unsafe fn insert_blobs(
         &self,
         stream: &Stream,
@@ -237,12 +239,11 @@ impl Kernels {
         };
         let arguments = (sums, bricks, from.tables, from.batch, planes, target);
         // SAFETY: the kernel's parameters, with the sizes that the caller vouches for.
-        unsafe {
-            kernel.launch(
-                LaunchShape::new(count as u32, BLOB_THREADS),
-                stream,
-                arguments,
-            )
-        }
+        unsafe { kernel.launch(per_brick(count), stream, arguments) }
     }
+}
+
+/// A warp for each of `count` bricks.
+fn per_brick(count: usize) -> LaunchShape {
+    LaunchShape::new((count as u32).div_ceil(SCATTER_WARPS), 32 * SCATTER_WARPS)
 }
