@@ -219,7 +219,9 @@ impl Scatter {
     fn drain(&mut self, spectra: &Spectra<'_>) {
         let len = std::mem::take(&mut self.queue.len).min(QUEUE);
         self.queue.placed = 0;
-        let queue = &*self.queue;
+        let (queue, tile) = (&*self.queue, &mut self.tile[..DISCARD + FOOTPRINT]);
+        // A compiler that sees the numbers builds each vector from them with a dozen shuffles.
+        let shares = std::hint::black_box(&SHARES);
         let nearest = spectra.insertion == Insertion::Nearest;
         for &source in &queue.source[..LOOK_AHEAD] {
             prefetch(spectra.cells, source as usize);
@@ -233,17 +235,17 @@ impl Scatter {
             if nearest {
                 let [x, y, z] = [x, y, z].map(|past| usize::from(past >= 0.5));
                 let cell = if mirrored { conjugate(cell) } else { cell };
-                accumulate(&mut self.tile[target + z * SLAB + y * ROW + x], 1.0, cell);
+                accumulate(&mut tile[target + z * SLAB + y * ROW + x], 1.0, cell);
                 continue;
             }
             let ahead = queue.target[at + TILE_LOOK_AHEAD] as usize;
             for row in [0, ROW, SLAB, SLAB + ROW] {
-                prefetch(&self.tile, ahead + row);
+                prefetch(tile, ahead + row);
             }
             let cell: Pair = bytemuck::cast([cell; 2]);
-            let [near, slope] = &SHARES[usize::from(mirrored)];
+            let [near, slope] = &shares[usize::from(mirrored)];
             let pair = from_fn(|lane| cell[lane] * (near[lane] + slope[lane] * x));
-            let corners = &mut self.tile[target..][..FOOTPRINT];
+            let corners = &mut tile[target..][..FOOTPRINT];
             for (slab, pair) in shared(pair, z, SLAB) {
                 for (row, pair) in shared(pair, y, ROW) {
                     let sums: &mut [f32] =
