@@ -1,10 +1,11 @@
-"""Shares a mirror's image with PyTorch on a GPU, and checks each step. lib.rs says how to run it."""
+"""Shares a mirror's image with PyTorch on a GPU, and checks each step. lib.rs has the commands."""
 
 import sys
 from collections.abc import Callable
 
 import torch
 from frame import Frame
+from torch.utils.dlpack import from_dlpack
 
 WIDTH, HEIGHT = 4000, 4096
 PIXELS = WIDTH * HEIGHT
@@ -31,9 +32,10 @@ def share(library: str) -> None:
     stream = torch.cuda.current_stream().cuda_stream or 1  # DLPack calls the default stream 1
 
     frame.fill(3.0)  # on the frame's own stream, which PyTorch's now waits for
-    pixels = torch.from_dlpack(frame)
+    pixels = from_dlpack(frame)
     total = pixels.sum(dtype=torch.float64)
-    assert (pixels.shape, pixels.stride(), pixels.dtype) == ((HEIGHT, WIDTH), (4096, 1), torch.float32)
+    assert (pixels.shape, pixels.stride()) == ((HEIGHT, WIDTH), (4096, 1))
+    assert pixels.dtype == torch.float32
     expect_refusal(frame.sum, "is lent")
     keep_busy()
     pixels *= 2
@@ -49,7 +51,7 @@ def share(library: str) -> None:
     expect_refusal(lambda: frame.copy_from(wide[:, 7:].T.contiguous().T, stream), "contiguous")
     expect_refusal(lambda: frame.copy_from(torch.ones(1), None), "on the host")
 
-    pixels = torch.from_dlpack(frame.__dlpack__(stream=stream))  # the struct from before DLPack 1.0
+    pixels = from_dlpack(frame.__dlpack__(stream=stream))  # the struct from before DLPack 1.0
     frame = Frame(library, True, WIDTH, HEIGHT)  # the tensor keeps the first frame's memory
     frame.fill(9.0)
     assert (frame.sum(), pixels.sum(dtype=torch.float64).item()) == (9 * PIXELS, 5 * PIXELS)
@@ -57,7 +59,7 @@ def share(library: str) -> None:
 
 def main(library: str) -> None:
     share(library)
-    with torch.cuda.stream(torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
         share(library)
     print(f"PyTorch {torch.__version__} shared the image on its default stream and on another")
 

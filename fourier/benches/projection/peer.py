@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable
 
 import torch
-import torch_projectors  # type: ignore[import-not-found]  # noqa: F401
+import torch_projectors  # noqa: F401
 
 SIDES, BATCHES, ROUNDS, CALLS = json.loads(sys.argv[1])
-OPS = torch.ops.torch_projectors
+FORWARD: Callable[..., torch.Tensor] = torch.ops.torch_projectors.project_3d_to_2d_forw
+BACKWARD: Callable[..., list[torch.Tensor]] = torch.ops.torch_projectors.project_3d_to_2d_back
 
 
 def rate(views: int, call: Callable[[], torch.Tensor]) -> float:
@@ -36,13 +37,13 @@ def measure(side: int, views: int) -> list[float]:
     shifts = 12 * torch.rand(1, views, 2) - 6
 
     def slices() -> torch.Tensor:
-        return OPS.project_3d_to_2d_forw(cube, rotations, shifts, [side, side], "linear", 2.0, None)
+        return FORWARD(cube, rotations, shifts, [side, side], "linear", 2.0, None)
 
     def spread(spectra: torch.Tensor) -> torch.Tensor:
-        return OPS.project_3d_to_2d_back(spectra, cube, rotations, shifts, "linear", 2.0, None)[0]
+        return BACKWARD(spectra, cube, rotations, shifts, "linear", 2.0, None)[0]
 
     def adjoint(images: torch.Tensor) -> torch.Tensor:
-        padded = torch.fft.irfftn(spread(torch.fft.rfft2(images))[0], norm="forward")
+        padded: torch.Tensor = torch.fft.irfftn(spread(torch.fft.rfft2(images))[0], norm="forward")
         return padded[:side, :side, :side].contiguous()
 
     spectra = slices()

@@ -7,7 +7,7 @@ import sys
 import time
 
 import torch
-from torch_projectors import backproject_2d_to_3d_forw  # type: ignore[import-not-found]
+from torch_projectors import backproject_2d_to_3d_forw
 
 CASES, REPEATS = json.loads(sys.argv[1])
 
