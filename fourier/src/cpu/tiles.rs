@@ -165,9 +165,13 @@ impl Bricks {
             }
         };
         let mut targets = Vec::from_iter(self.origins.iter().zip(&mut has_rims).map(target));
-        // Every view crosses the bricks at the centre, so those start first.
+        // Every view crosses the bricks at the centre, so those start first. Bricks that follow each
+        // other differ in z, so that threads do not queue for the same planes.
         let edges = IVec3::from(tiling.edges);
-        targets.sort_by_key(|target| (target.origin / edges * 2 + 1).length_squared().min(32));
+        targets.sort_by_key(|&Target { origin, .. }| {
+            let remoteness = (origin / edges * 2 + 1).length_squared().min(32);
+            (remoteness, origin.y, origin.x)
+        });
         share_out(workers, targets.into_iter(), fill);
 
         planes.into_par_iter().for_each(|plane| {
