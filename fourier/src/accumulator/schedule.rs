@@ -37,6 +37,14 @@ impl Catalogue<'_> {
         keys.iter().map(|&(_, _, index)| index).collect()
     }
 
+    /// Whether each stack fits one upload.
+    pub fn has_small_stacks(self, batching: Batching) -> bool {
+        self.stacks.iter().all(|stack| {
+            let bytes_per_pixel = stack.images as usize * stack.encoding.bytes_per_pixel();
+            bytes_per_pixel <= batching.upload * size_of::<f32>()
+        })
+    }
+
     /// The runs of `order` whose images have one side, each with that side.
     pub fn by_side(self, order: &[u32]) -> Vec<(usize, Range<usize>)> {
         let (mut runs, mut start) = (Vec::new(), 0);
