@@ -15,8 +15,26 @@ const CASES: [(usize, usize); 5] = [
     (800, 1000),
 ];
 const FREE_GIBIBYTES: [f64; 2] = [23.0, 10.5];
+/// The driver may serve a small part of a request from memory that it holds already.
+const SLACK_BYTES: usize = 4 << 20;
 /// The most that a map may differ from that of the empty card.
 const TOLERANCE: f64 = 1e-5;
+
+/// Holds the card's memory until no more than `free_bytes` are left.
+fn take_all_but(context: &Context, free_bytes: usize) -> Result<Mirrored<DeviceOnly<u8>>> {
+    let stream = context.stream()?;
+    let surplus = context.memory()?.free_bytes.saturating_sub(free_bytes);
+    let mut taken = Mirrored::new(context, &DeviceOnly::new(surplus))?;
+    // A device twin is allocated at its first use.
+    taken.copy_to_device(&stream)?;
+    taken.wait()?;
+    let left = context.memory()?.free_bytes;
+    ensure!(
+        left <= free_bytes + SLACK_BYTES,
+        "{left} bytes of the card are free, and not {free_bytes}"
+    );
+    Ok(taken)
+}
 
 pub fn run(context: &Context) -> Result<()> {
     println!("\nHalf maps by free memory, whole process");
@@ -34,9 +52,7 @@ pub fn run(context: &Context) -> Result<()> {
             empty.stages()
         );
         for gibibytes in FREE_GIBIBYTES {
-            let free_bytes = (gibibytes * f64::from(1 << 30)) as usize;
-            let surplus = context.memory()?.free_bytes.saturating_sub(free_bytes);
-            let taken = Mirrored::new(context, &DeviceOnly::<u8>::new(surplus))?;
+            let taken = take_all_but(context, (gibibytes * f64::from(1 << 30)) as usize)?;
             let crowded = run("crowded")?;
             drop(taken);
             context.trim();
