@@ -86,13 +86,17 @@ pub fn invert(sums: &Sums, inversion: &Inversion<'_>, voxels: &mut [f32]) -> Res
             let planes = slab.par_chunks_mut(side * SLAB).enumerate();
             planes.for_each_with(scratch, |(fft, plane), (z, cropped)| {
                 let z = frequency_at(z, cube_side);
-                if in_sphere(inversion.part.core.outer, first as i32, z).is_empty() {
+                let reach = in_sphere(inversion.part.core.outer, first as i32, z).end;
+                if reach == 0 {
                     return cropped.fill(Complex32::ZERO);
                 }
                 plane.fill(Complex32::ZERO);
                 let mut rows = Vec::from_iter(plane.chunks_exact_mut(SLAB));
                 for (y, row) in rows.iter_mut().enumerate() {
-                    divide(first, frequency_at(y, cube_side), z, row);
+                    let y = frequency_at(y, cube_side);
+                    if y.abs() < reach {
+                        divide(first, y, z, row);
+                    }
                 }
                 fft.transform(&mut rows, width);
                 for (y, cropped) in cropped.chunks_exact_mut(SLAB).enumerate() {

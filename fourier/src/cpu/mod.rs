@@ -1,6 +1,7 @@
 //! The back end that runs on the host's cores.
 
 mod blob;
+mod clip;
 pub mod cube;
 mod divide;
 mod ewald;

@@ -80,8 +80,18 @@ pub fn ctf_value(
     envelope: f32,
 ) -> f32 {
     let phase = ctf_phase(treatment, kx, ky, 1.0, aberration);
+    ctf_from(correction, treatment, phase, unit(phase).1, envelope)
+}
+
+#[inline(always)]
+fn ctf_from(
+    correction: &Correction,
+    treatment: &Treatment,
+    phase: f32,
+    sine: f32,
+    envelope: f32,
+) -> f32 {
     let intact = (correction.intact_first_peak != 0) & (phase.abs() < 0.5);
-    let (_, sine) = unit(phase);
     let mut ctf = envelope * if intact { 1.0 } else { sine };
     ctf = if correction.amplitude_only != 0 {
         ctf.abs()
@@ -176,6 +186,8 @@ pub struct Sampler<'a> {
     ones: Vec<f32>,
     /// What centres the row `ky = 0`. Without aberrations, the other rows differ by a factor.
     first_row: Vec<Complex32>,
+    phases: Vec<f32>,
+    sines: Vec<f32>,
     ctfs: Vec<f32>,
     values: Vec<Complex32>,
 }
@@ -189,6 +201,8 @@ impl<'a> Sampler<'a> {
             zeros: vec![0.0; width],
             ones: vec![1.0; width],
             first_row: vec![Complex32::ZERO; width],
+            phases: vec![0.0; width],
+            sines: vec![0.0; width],
             ctfs: vec![1.0; width],
             values: vec![Complex32::ZERO; width],
         }
@@ -260,15 +274,15 @@ impl<'a> Sampler<'a> {
             for at in (0..len).filter(|_| has_envelope(&treatment)) {
                 ctfs[at] = envelope(&treatment, columns[at], ky);
             }
+            let (phases, sines) = (&mut self.phases[..len], &mut self.sines[..len]);
             for at in 0..len {
-                ctfs[at] = ctf_value(
-                    &correction,
-                    &treatment,
-                    columns[at],
-                    ky,
-                    aberrations.at(at),
-                    ctfs[at],
-                );
+                phases[at] = ctf_phase(&treatment, columns[at], ky, 1.0, aberrations.at(at));
+            }
+            for at in 0..len {
+                sines[at] = unit(phases[at]).1;
+            }
+            for at in 0..len {
+                ctfs[at] = ctf_from(&correction, &treatment, phases[at], sines[at], ctfs[at]);
             }
         }
         Row {

@@ -37,8 +37,9 @@ fn disc() -> Tables {
     }
 }
 
-/// Inserts one noisy image in many views, at padding 1. Also returns the weight of its pixels.
-fn insert(vectors: Vectors) -> (Sums, f64) {
+/// Inserts one noisy image in many views, with its pixels `step` points apart. Also returns the
+/// weight of its pixels.
+fn insert(vectors: Vectors, step: f32) -> (Sums, f64) {
     let (tables, mut random) = (disc(), fastrand::Rng::with_seed(5));
     let spectrum: Vec<_> = (0..tables.plane.spectrum_len())
         .map(|_| Complex32::new(random.f32(), random.f32()))
@@ -57,16 +58,18 @@ fn insert(vectors: Vectors) -> (Sums, f64) {
         let axes = Mat3::from_euler(EulerRot::ZYZ, a, b, c);
         let [x, y, normal] = axes.to_cols_array_2d();
         View {
-            x_step: x,
-            y_step: y,
-            x_dual: x,
-            y_dual: y,
+            x_step: x.map(|part| part * step),
+            y_step: y.map(|part| part * step),
+            x_dual: x.map(|part| part / step),
+            y_dual: y.map(|part| part / step),
             normal,
             ..View::default()
         }
     });
 
-    let part = Part::whole(Grid { radius: NYQUIST });
+    let part = Part::whole(Grid {
+        radius: (NYQUIST as f32 * step).ceil() as i32,
+    });
     let mut sums = Sums::zeros(&Layout::new(part).into()).unwrap();
     let mut cells = vec![Cell::default(); tables.plane.cells()];
     vectors.run(
@@ -94,21 +97,17 @@ fn insert(vectors: Vectors) -> (Sums, f64) {
 
 #[test]
 fn every_pixel_is_inserted_once() {
-    let (sums, of_image) = insert(Vectors::detect());
-    let expected = VIEWS as f64 * of_image;
-    approx::assert_relative_eq!(
-        sums.cells
-            .iter()
-            .map(|sum| f64::from(sum.weight))
-            .sum::<f64>(),
-        expected,
-        max_relative = 1e-6
-    );
+    // At the smallest step, every row of a view can cross one brick.
+    for step in [0.3, 1.0, 2.0] {
+        let (sums, of_image) = insert(Vectors::detect(), step);
+        let total: f64 = sums.cells.iter().map(|sum| f64::from(sum.weight)).sum();
+        approx::assert_relative_eq!(total, VIEWS as f64 * of_image, max_relative = 1e-6);
+    }
 }
 
 #[test]
 fn all_instruction_sets_give_the_same_bits() {
-    let bits = |vectors| bytemuck::cast_slice::<_, u32>(&insert(vectors).0.cells).to_vec();
+    let bits = |vectors| bytemuck::cast_slice::<_, u32>(&insert(vectors, 1.0).0.cells).to_vec();
     let widest = bits(Vectors::detect());
     assert!(
         Vectors::all()
