@@ -122,7 +122,8 @@ pub trait Backend: Sync {
     /// The fastest size of batch, where memory is no object. It follows from the shape alone.
     fn usual_batch(&self, shape: &Shape) -> usize;
 
-    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching;
+    /// No stack of images is larger than `stack_bytes`.
+    fn batching(&self, shape: &Shape, stack_bytes: u64, batch: usize, threads: usize) -> Batching;
 
     /// What [`zeros`](Self::zeros) takes.
     fn sums_needs(&self, part: &Part) -> Needs;

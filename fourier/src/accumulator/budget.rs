@@ -77,6 +77,8 @@ pub struct Budget<'a, B> {
     pub finishing: Finishing<'a>,
     /// Each size of image, and as many numbers as it has images.
     pub sizes: &'a [(Shape, Range<usize>)],
+    /// The size of the largest stack.
+    pub stack_bytes: u64,
     /// Whether the images go through a ring of uploads.
     pub is_read: bool,
     /// What each back end's ring of frames takes, if the images are cut out of such.
@@ -141,7 +143,7 @@ impl<B: Backend> Budget<'_, B> {
         largest(&keeping.parts(&self.finishing), |part| {
             let finishing = self.finishing_needs(keeping, part, MOST_BANDS);
             let sizes = self.sizes.iter().map(|(shape, _)| {
-                let batching = self.backends[0].batching(shape, 1, 1);
+                let batching = self.batching(shape, 1, 1);
                 with_margin(self.inserting_needs(keeping, part, shape, batching))
                     .then(finishing + self.left_behind(shape, batching))
             });
@@ -168,13 +170,13 @@ impl<B: Backend> Budget<'_, B> {
         let (mut batchings, mut needs, mut left) = (Vec::new(), Needs::default(), Needs::default());
         for (shape, images) in self.sizes {
             let inserting = |batch, threads| {
-                let batching = first.batching(shape, batch, threads);
+                let batching = self.batching(shape, batch, threads);
                 largest(&parts, |part| {
                     self.inserting_needs(keeping, part, shape, batching)
                 })
             };
             let left_by =
-                |batch, threads| self.left_behind(shape, first.batching(shape, batch, threads));
+                |batch, threads| self.left_behind(shape, self.batching(shape, batch, threads));
             // Every back end is left a batch.
             let usual = first
                 .usual_batch(shape)
@@ -187,7 +189,7 @@ impl<B: Backend> Budget<'_, B> {
                 check(leanest + left_by(batch, threads))?;
                 Ok((threads, check(inserting(batch, threads))?))
             })?;
-            batchings.push(first.batching(shape, batch, threads));
+            batchings.push(self.batching(shape, batch, threads));
             needs = needs.then(inserting);
             left = left.then(left_by(batch, threads));
         }
@@ -200,6 +202,10 @@ impl<B: Backend> Budget<'_, B> {
             batchings,
             needs,
         })
+    }
+
+    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
+        self.backends[0].batching(shape, self.stack_bytes, batch, threads)
     }
 
     /// The voxels of one group.

@@ -185,7 +185,9 @@ impl<'t> Feed<'_, 't> {
                 };
                 self.tally.or_stop(spawn(scope, read))
             };
-            let readers: Vec<_> = std::iter::repeat_n(producer, feeding.readers)
+            // Even a reader that finds nothing to read has pinned a slot.
+            let readers = feeding.readers.min(self.batches.uploads);
+            let readers: Vec<_> = std::iter::repeat_n(producer, readers)
                 .filter_map(start)
                 .collect();
             // Dropping the consumer ends the readers, however this returns.

@@ -95,6 +95,7 @@ impl<'a> Input<'a> {
             cpu: sums.engine.cpu(),
             finishing: Finishing::new(&sums.settings),
             sizes: &self.sizes,
+            stack_bytes: self.catalogue().largest_stack_bytes(),
             is_read: self.resident.is_none() && self.windows.is_none(),
             frames: (self.windows.as_ref())
                 .map(|windows| frames::needs(windows, backends[0].context()))

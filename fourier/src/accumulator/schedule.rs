@@ -37,12 +37,14 @@ impl Catalogue<'_> {
         keys.iter().map(|&(_, _, index)| index).collect()
     }
 
-    /// Whether each stack fits one upload.
-    pub fn has_small_stacks(self, batching: Batching) -> bool {
-        self.stacks.iter().all(|stack| {
-            let bytes_per_pixel = stack.images as usize * stack.encoding.bytes_per_pixel();
-            bytes_per_pixel <= batching.upload * size_of::<f32>()
-        })
+    pub fn largest_stack_bytes(self) -> u64 {
+        let bytes = |stack: &StackShape| {
+            let factors = [stack.side, stack.side, stack.encoding.bytes_per_pixel()];
+            (factors.iter()).fold(stack.images.into(), |all: u64, &by| {
+                all.saturating_mul(by as u64)
+            })
+        };
+        self.stacks.iter().map(bytes).max().unwrap_or(0)
     }
 
     /// The runs of `order` whose images have one side, each with that side.
@@ -113,6 +115,8 @@ pub struct Batches<'a> {
     catalogue: Catalogue<'a>,
     left: Mutex<std::slice::Chunks<'a, u32>>,
     upload: usize,
+    /// About how many chunks there are, and at least 1.
+    pub uploads: usize,
 }
 
 impl<'a> Batches<'a> {
@@ -121,6 +125,7 @@ impl<'a> Batches<'a> {
             catalogue,
             left: Mutex::new(order.chunks(batching.batch)),
             upload: batching.upload,
+            uploads: order.len().div_ceil(batching.upload).max(1),
         }
     }
 

@@ -165,7 +165,6 @@ impl<'a> Sweep<'a> {
             .try_for_each(|(backend, held)| held.allocate(backend, part, settings.sums()));
         tally.or_stop(allocated);
 
-        let on_gpu = all.iter().all(|(backend, _)| backend.context().is_cuda());
         let sizes = input
             .sizes
             .iter()
@@ -179,10 +178,6 @@ impl<'a> Sweep<'a> {
             // Images that are on the device, alone or in a frame, need no slot, so they go together.
             let upload = match input.resident.is_some() || input.windows.is_some() {
                 true => batching.batch,
-                // Among many small files the readers are the limit, and not the bus.
-                false if on_gpu && catalogue.has_small_stacks(batching) => {
-                    batching.upload.div_ceil(2)
-                }
                 false => batching.upload,
             };
             let feed = Feed {

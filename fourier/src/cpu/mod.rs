@@ -80,7 +80,7 @@ impl Backend for Cpu {
     }
 
     /// Every thread gets several images of each upload.
-    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
+    fn batching(&self, shape: &Shape, _stack_bytes: u64, batch: usize, threads: usize) -> Batching {
         Batching::new(shape, (4 << 20, 4 * threads), batch, threads)
     }
 

@@ -136,8 +136,13 @@ impl Backend for Gpu {
         batch_of(BATCH_IMAGE_BYTES, LaneBuffers::new(shape, 1).pixels.bytes())
     }
 
-    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
-        Batching::new(shape, (UPLOAD_BYTES, 1), batch, threads)
+    fn batching(&self, shape: &Shape, stack_bytes: u64, batch: usize, threads: usize) -> Batching {
+        // Among many small files the readers are the limit, and not the bus.
+        let upload_bytes = match stack_bytes <= UPLOAD_BYTES as u64 {
+            true => UPLOAD_BYTES / 2,
+            false => UPLOAD_BYTES,
+        };
+        Batching::new(shape, (upload_bytes, 1), batch, threads)
     }
 
     fn sums_needs(&self, part: &Part) -> Needs {
