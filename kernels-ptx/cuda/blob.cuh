@@ -106,34 +106,56 @@ struct Gather {
     return count;
   }
 
-  // The window starts at the pixel `first`, which lies `offset` from the foot of the point.
-  HELPER Cell sum_window(const Sheet& sheet, const Cell* first, float2 offset, float above) const {
-    int pitch = plane_pitch(tables.plane), window = WINDOW ? WINDOW : tables.plane.margin;
+  // Adds a square of pixels from `first`, which lies `offset` from the foot of the point. It reads
+  // those for which `is_read(x, y, distance)` holds.
+  template <int SIDE, class Test>
+  HELPER void add_square(Cell& sum, const Sheet& sheet, const Cell* first, float2 offset, float above,
+                         Test is_read) const {
     auto distance = [&](int x, int y) {
       float dx = offset.x + x, dy = offset.y + y;
       return fmaf(fmaf(sheet.xx, dx, sheet.xy * dy), dx, fmaf(sheet.yy * dy, dy, above));
     };
+    // All the loads come first, so that they overlap.
+    Cell cells[SIDE][SIDE];
+#pragma unroll
+    for (int y = 0; y < SIDE; y++, first += plane_pitch(tables.plane)) {
+#pragma unroll
+      for (int x = 0; x < SIDE; x++) cells[y][x] = is_read(x, y, distance(x, y)) ? load(first[x]) : Cell{};
+    }
+#pragma unroll
+    for (int at = 0; at < SIDE * SIDE; at++) {
+      int x = at % SIDE, y = at / SIDE;
+      accumulate(sum, share_at(distance(x, y)), cells[y][x]);
+    }
+  }
+
+  // The window starts at the pixel `first`, which lies `offset` from the foot of the point.
+  HELPER Cell sum_window(const Sheet& sheet, const Cell* first, float2 offset, float above) const {
     Cell sum = {};
-    if constexpr (WINDOW == 0) {
-      for (int y = 0; y < window; y++, first += pitch) {
-#pragma unroll 4
-        for (int x = 0; x < window; x++) accumulate(sum, share_at(distance(x, y)), load(first[x]));
-      }
+    if constexpr (WINDOW > 0) {
+      // Only the corners are worth a test.
+      add_square<WINDOW>(sum, sheet, first, offset, above, [](int x, int y, float distance) {
+        return x % (WINDOW - 1) != 0 || y % (WINDOW - 1) != 0 || distance < BLOB_SAMPLES;
+      });
     } else {
-      // All the loads come first, so that they overlap. Only the corners are worth a test.
-      Cell cells[WINDOW][WINDOW];
-#pragma unroll
-      for (int y = 0; y < WINDOW; y++, first += pitch) {
-#pragma unroll
-        for (int x = 0; x < WINDOW; x++) {
-          bool is_corner = x % (WINDOW - 1) == 0 && y % (WINDOW - 1) == 0;
-          cells[y][x] = !is_corner || distance(x, y) < BLOB_SAMPLES ? load(first[x]) : Cell{};
+      // The blob cuts the plane in an ellipse, which small squares cover.
+      constexpr int SIDE = 3;
+      float scale = __fdividef(BLOB_SAMPLES + 1 - above, sheet.xx * sheet.yy - 0.25f * sheet.xy * sheet.xy);
+      auto within = [&](float reach, float offset) {
+        return int2{max(__float2int_ru(-reach - offset), 0),
+                    min(__float2int_rd(reach - offset), tables.plane.margin - 1)};
+      };
+      int2 columns = within(sqrtf(scale * sheet.yy), offset.x), rows = within(sqrtf(scale * sheet.xx), offset.y);
+#pragma unroll 1
+      for (int top = rows.x; top <= rows.y; top += SIDE) {
+#pragma unroll 1
+        for (int left = columns.x; left <= columns.y; left += SIDE) {
+          auto is_read = [&](int x, int y, float distance) {
+            return (x <= columns.y - left) & (y <= rows.y - top) & (distance < BLOB_SAMPLES);
+          };
+          add_square<SIDE>(sum, sheet, first + (top * plane_pitch(tables.plane) + left),
+                           {offset.x + left, offset.y + top}, above, is_read);
         }
-      }
-#pragma unroll
-      for (int at = 0; at < WINDOW * WINDOW; at++) {
-        int x = at % WINDOW, y = at / WINDOW;
-        accumulate(sum, share_at(distance(x, y)), cells[y][x]);
       }
     }
     return sum;

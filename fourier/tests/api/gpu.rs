@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use cumirror_fourier::cumirror::Mirrored;
 use cumirror_fourier::half::f16;
+use cumirror_fourier::settings::{Blob, Method};
 use cumirror_fourier::*;
 
 use crate::specimen::*;
@@ -44,6 +45,30 @@ fn images_on_the_device_are_used_in_place() {
         unsafe { DeviceImages::from_raw(context, address, halves.len(), 15, Encoding::F16) }
             .unwrap(),
     );
+}
+
+/// Without a taper, the pixels at a blob's edge show in the map. The shear tilts that edge.
+#[test]
+#[ignore = "needs a GPU"]
+fn blobs_of_any_width_match_the_cpus() {
+    let (mut specimen, gpu) = (Specimen::noisy(), engine(Devices::Gpus(vec![0])));
+    specimen.optics[0].magnification = [[1.2, 0.3], [0.1, 0.8]];
+    for radius in [1.0, 1.4, 2.0, 3.3, 8.0] {
+        let mut settings = specimen.settings();
+        settings.method = Method::Blob(Blob {
+            radius,
+            order: 2,
+            alpha: 0.0,
+            ..Blob::default()
+        });
+        let (map, expected) = (
+            &specimen.maps(&gpu, &settings)[0].full,
+            specimen.map_of(&settings, |_| true),
+        );
+        let error = error(&map.voxels, &expected.voxels);
+        println!("radius {radius}: {error:.1e} from the CPU's map");
+        assert!(error < 1e-3);
+    }
 }
 
 #[derive(Default)]

@@ -145,10 +145,15 @@ impl<'a> Bench<'a> {
 
     fn methods(&self) -> Result<()> {
         println!("\nSustained particles a second, box 256");
-        for method in ["trilinear", "blob", "fast"] {
+        for (method, rows) in [
+            ("trilinear", ROWS / 2),
+            ("blob", ROWS / 2),
+            ("blob --blob_r 4", ROWS / 20),
+            ("fast", ROWS / 2),
+        ] {
             let case = Case::new(
                 self.usual()?,
-                ROWS / 2,
+                rows,
                 Table::Plain,
                 &format!("--method {method}"),
             )?;
