@@ -41,11 +41,10 @@ pub fn run(context: &Context) -> Result<()> {
     for (side, rows) in CASES {
         let set = Set::new(side, false, 0.0)?;
         let table = set.table(rows, Table::Plain)?;
-        let run = |name: &str| {
-            let line = format!("--i {table} --o {name}.mrc --ctf --halves --device 0 --verb 2");
-            Run::of(set.folder.command(line.split(' ')))
-        };
-        let empty = run("empty")?;
+        // The first run of a box is not timed, since it fills the driver's caches.
+        run_as(&set, &table, "reference")?;
+        let (empty, error) = checked_run(&set, &table)?;
+        ensure!(error == 0.0, "two runs on the empty card differ");
         println!(
             "  box {side}, {rows} particles, empty card: {:.2} s ({})",
             empty.seconds,
@@ -53,32 +52,42 @@ pub fn run(context: &Context) -> Result<()> {
         );
         for gibibytes in FREE_GIBIBYTES {
             let taken = take_all_but(context, (gibibytes * f64::from(1 << 30)) as usize)?;
-            let crowded = run("crowded")?;
+            let (crowded, error) = checked_run(&set, &table)?;
             drop(taken);
             context.trim();
-            let error = |half| {
-                let volume = |name| set.folder.volume(&format!("{name}_half{half}.mrc"));
-                let (crowded, empty) = rayon::join(|| volume("crowded"), || volume("empty"));
-                crowded.error_against(&empty)
-            };
-            let (first, second) = rayon::join(|| error(1), || error(2));
-            // Replacing a large file would add the time to free it to the next run.
-            for name in ["crowded", "crowded_half1", "crowded_half2"] {
-                std::fs::remove_file(set.folder.path(&format!("{name}.mrc")))?;
-            }
-            ensure!(
-                first < TOLERANCE && second < TOLERANCE,
-                "the half maps are off by {first:.1e} and {second:.1e}"
-            );
             println!(
-                "    {gibibytes} GiB free: {:.2} s, {:.2} times; {} passes; off by {:.1e} ({})",
+                "    {gibibytes} GiB free: {:.2} s, {:.2} times; {} passes; off by {error:.1e} ({})",
                 crowded.seconds,
                 crowded.seconds / empty.seconds,
                 crowded.passes(),
-                first.max(second),
                 crowded.stages()
             );
         }
     }
     Ok(())
+}
+
+fn run_as(set: &Set, table: &str, name: &str) -> Result<Run> {
+    let line = format!("--i {table} --o {name}.mrc --ctf --halves --device 0 --verb 2");
+    Run::of(set.folder.command(line.split(' ')))
+}
+
+/// A run, and how far the worse of its half maps is from the reference's.
+fn checked_run(set: &Set, table: &str) -> Result<(Run, f64)> {
+    let run = run_as(set, table, "timed")?;
+    let error = |half| {
+        let volume = |name| set.folder.volume(&format!("{name}_half{half}.mrc"));
+        let (timed, reference) = rayon::join(|| volume("timed"), || volume("reference"));
+        timed.error_against(&reference)
+    };
+    let (first, second) = rayon::join(|| error(1), || error(2));
+    // Replacing a large file would add the time to free it to the next run.
+    for name in ["timed", "timed_half1", "timed_half2"] {
+        std::fs::remove_file(set.folder.path(&format!("{name}.mrc")))?;
+    }
+    ensure!(
+        first < TOLERANCE && second < TOLERANCE,
+        "the half maps are off by {first:.1e} and {second:.1e}"
+    );
+    Ok((run, first.max(second)))
 }
