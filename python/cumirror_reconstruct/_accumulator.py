@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 from . import _engines, _keywords, _native, _records
 from ._checks import StrPath
 from ._engines import Device
-from ._keywords import SumKeywords
+from ._interruptible import Progress, run_interruptibly
+from ._keywords import AccumulatorKeywords
 from ._kinds import Array, Kind
 from ._native import Error
-from ._notices import announce
+from ._notices import warn_of
 from ._particles import Particles
 from ._result import Result, results_of
-from ._sources import InArrays, InTable, Stack
-from ._watch import Progress, watched
+from ._sources import ArraySource, Stack, TableSource
 
-_MOST_QUICK = 4096
+_MAX_INLINE_BATCH = 4096
 """A batch of more particles than this is never tried on the caller's own thread."""
 
 
@@ -52,9 +52,9 @@ class Accumulator:
         device: Device = "auto",
         j: int | None = None,
         memory: float | None = None,
-        **keywords: Unpack[SumKeywords],
+        **keywords: Unpack[AccumulatorKeywords],
     ) -> None:
-        _keywords.check_names(keywords, without=_keywords.OF_A_WHOLE_JOB)
+        _keywords.check_names(keywords, without=_keywords.RECONSTRUCT_ONLY)
         self._options = _keywords.converted(keywords)
         _native.check_values(self._options)
         _engines.gpus_for(device)
@@ -70,7 +70,7 @@ class Accumulator:
 
     @property
     def particles(self) -> int:
-        """How many are in the sums."""
+        """How many particles are in the sums."""
         return 0 if (started := self._own()) is None else started.sums.particles
 
     @property
@@ -94,22 +94,24 @@ class Accumulator:
             started = self._started or self._start(source)
             sums, engine = started.sums, started.engine
             sums.forget_missed()
-            _engines.require_holder(engine, source.kind.gpu)
-            batch = self._dealt(source).to_native(engine)
-            if len(source) <= _MOST_QUICK and progress is False:
-                caller = _native.Caller(engine)
-                is_done = sums.insert(caller, batch, must_be_quick=True)
-                announce(caller.take_notices())
+            _engines.require_same_gpu(engine, source.kind.gpu)
+            batch = self._with_running_halves(source).to_native(engine)
+            if len(source) <= _MAX_INLINE_BATCH and progress is False:
+                handle = _native.JobHandle(engine)
+                is_done = sums.insert(handle, batch, must_be_quick=True)
+                warn_of(handle.take_notices())
                 if is_done:
                     return
-            watched(lambda caller: sums.insert(caller, batch, False), engine, progress)
+            run_interruptibly(lambda handle: sums.insert(handle, batch, False), engine, progress)
 
     def result(self, *, mask: Array | StrPath = None, postprocess: bool = False) -> Result:
         """The maps of all batches so far. More may follow. The keywords are `reconstruct`'s."""
         if (started := self._own()) is None:
             raise Error("no particle has been inserted")
         options = _keywords.converted({"mask": mask, "postprocess": postprocess})
-        made = watched(lambda caller: started.sums.result(caller, options), started.engine)
+        made = run_interruptibly(
+            lambda handle: started.sums.result(handle, options), started.engine
+        )
         return results_of(made, started.kind)[None]
 
     def _own(self) -> _Started | None:
@@ -117,15 +119,15 @@ class Accumulator:
             raise Error("a forked process cannot use its parent's Accumulator; make one there")
         return self._started
 
-    def _start(self, first: InArrays | InTable) -> _Started:
+    def _start(self, first: ArraySource | TableSource) -> _Started:
         engine = _engines.engine(_engines.gpus_for(self._device, first.kind.gpu), *self._limits)
         sums = _native.Accumulation(first.keywords | self._options)
         self._started = _Started(sums, engine, first.kind, os.getpid())
         return self._started
 
-    def _dealt(self, source: InArrays | InTable) -> InArrays | InTable:
-        """With the half sets that it would have if all arrays so far were one."""
-        if isinstance(source, InTable) or source.has_halves:
+    def _with_running_halves(self, source: ArraySource | TableSource) -> ArraySource | TableSource:
+        """The batch, with the half sets that it would have if all arrays so far were one."""
+        if isinstance(source, TableSource) or source.has_halves:
             return source
         if source.stack not in self._images_before:
             self._images_before[source.stack] = self._images

@@ -9,14 +9,14 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _checks, _display, _engines, _first_release, _keywords, _native
+from . import _arrays, _checks, _display, _engines, _keywords, _native, _release_0_1
 from ._checks import StrPath
 from ._engines import Device
-from ._keywords import WindowKeywords
+from ._interruptible import run_interruptibly
+from ._keywords import LocresKeywords
 from ._kinds import Array, kind_of
-from ._origin import Origin
+from ._provenance import Provenance
 from ._resolution import ByDirection, LocalResolution
-from ._watch import watched
 
 Curve = NDArray[np.float64]
 
@@ -32,15 +32,15 @@ class Fsc:
     """In Å: the last shell above 0.143, as in RELION. `None` if the maps do not correlate, or have
     no pixel size."""
     frequencies: Curve = field(repr=False)
-    """Of each shell, in 1/Å; without a pixel size, in cycles per pixel."""
+    """Each shell's frequency in 1/Å or, without a pixel size, in cycles per pixel."""
     unmasked: Curve = field(repr=False)
     masked: Curve | None = field(repr=False)
     randomised: Curve | None = field(repr=False)
-    """Of the masked maps with random phases: what the mask correlates by itself."""
+    """The curve of the masked maps with random phases, which is the mask's own correlation."""
     corrected: Curve | None = field(repr=False)
-    """The masked curve without that. `None` with no mask, or with no noise to randomise."""
+    """The masked curve less the mask's own part. `None` with no mask, or no noise to randomise."""
     notices: list[str]
-    """Reasons not to take the resolution at its word."""
+    """Reasons why the resolution may be wrong."""
     gold_standard: bool = True
     """`False` if the half sets are known not to have been kept apart while the poses were found."""
     by_direction: ByDirection | None = field(default=None, repr=False)
@@ -65,7 +65,7 @@ class Fsc:
 
     @property
     def curve(self) -> Curve:
-        """The one that gave the resolution: the corrected one, unless the mask only does harm."""
+        """The curve that gave the resolution: the corrected one, unless the mask only does harm."""
         return self.unmasked if self.corrected is None or not self._is_corrected else self.corrected
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -108,29 +108,29 @@ class Postprocessed:
     guinier: dict[str, Curve] = field(repr=False)
     """`squared_frequencies` in 1/Å², and the logarithm of the mean amplitude after each step."""
     resolution: float | None
-    """In Å: that of `curves`."""
+    """The resolution of `curves`, in Å."""
     notices: list[str]
     locres: LocalResolution | None = None
-    """With the keyword `locres`."""
-    _origin: Origin | None = field(default=None, repr=False)
+    """The local resolution, if the keyword `locres` asked for it."""
+    _provenance: Provenance | None = field(default=None, repr=False)
 
     @classmethod
     def _of(
-        cls, volume: Array, curves: Fsc, locres: LocalResolution | None, origin: Origin
+        cls, volume: Array, curves: Fsc, locres: LocalResolution | None, provenance: Provenance
     ) -> "Postprocessed":
-        assert origin.assessment is not None and origin.assessment.sharpening is not None
-        b_factor, guinier = origin.assessment.sharpening
+        assert provenance.assessment is not None and provenance.assessment.sharpening is not None
+        b_factor, guinier = provenance.assessment.sharpening
         return cls(
             map=volume,
-            mask=origin.mask,
-            pixel_size=origin.pixel_size,
+            mask=provenance.mask,
+            pixel_size=provenance.pixel_size,
             b_factor=b_factor,
             curves=curves,
             guinier={name: np.array(values) for name, values in guinier.items()},
             resolution=curves.resolution,
             notices=curves.notices,
             locres=locres,
-            _origin=origin,
+            _provenance=provenance,
         )
 
     def save(self, path: StrPath) -> None:
@@ -140,16 +140,16 @@ class Postprocessed:
         `_fsc.star` and any `_locres` files come with them. It writes all or none, and replaces none
         of the job's inputs.
         """
-        if (origin := self._origin) is None:
-            return _first_release.save_sharpened(path, self)
+        if (provenance := self._provenance) is None:
+            return _release_0_1.save_sharpened(path, self)
         file, voxels = _checks.path(path, "path"), _arrays.host_map(self.map, "map")
-        mask = None if origin.mask is None else (origin.host_mask(), origin.mask_file)
-        assess = origin.assessed(sharpens=True)
+        mask = None if provenance.mask is None else (provenance.host_mask(), provenance.mask_file)
+        assess = provenance.assessed(sharpens=True)
 
-        def save(caller: _native.Caller) -> None:
-            _native.save_sharpened(caller, file, (assess(caller), voxels), mask, origin.record)
+        def save(handle: _native.JobHandle) -> None:
+            _native.save_sharpened(handle, file, (assess(handle), voxels), mask, provenance.record)
 
-        watched(save)
+        run_interruptibly(save)
 
     def _repr_html_(self) -> str:
         title = f"{self.curves._title()}, B factor {self.b_factor:.0f} Å²"
@@ -163,7 +163,7 @@ def _assess(
     sharpens: bool,
     engine: _native.Engine | None = None,
 ) -> tuple[Fsc, Postprocessed | None]:
-    """Of two maps, each under the name of its argument."""
+    """Compares, and perhaps sharpens, two maps. Each is given under the name of its argument."""
     (first_name, first), (second_name, second) = maps.items()
     kind, one = kind_of(first), _arrays.host_map(first, first_name)
     size = 1.0 if pixel_size is None else _checks.positive(pixel_size, "pixel_size")
@@ -173,7 +173,9 @@ def _assess(
     )
     known = {"has_pixel_size": pixel_size is not None, "is_gold_standard": True}
     halves = {"maps": both, "pixel_size": size, "last_shell": None, "subsets": None, **known}
-    made = watched(lambda caller: _native.assess(caller, halves, options, sharpens), engine)
+    made = run_interruptibly(
+        lambda handle: _native.assess(handle, halves, options, sharpens), engine
+    )
     (assessment, sharpened), voxels, record = made
     curves = Fsc._of(assessment, len(one), size)
     if sharpened is None:
@@ -183,9 +185,11 @@ def _assess(
     if isinstance(options.get("mtf"), str):
         options["mtf"] = os.path.abspath(str(options["mtf"]))
     file = Path(given) if isinstance(given, str) else None
-    origin = Origin(both, size, mask, file, options, record, assessment)
+    provenance = Provenance(both, size, mask, file, options, record, assessment)
     locres = LocalResolution._of(assessment, kind)
-    return curves, Postprocessed._of(kind.from_numpy(np.asarray(sharpened)), curves, locres, origin)
+    return curves, Postprocessed._of(
+        kind.from_numpy(np.asarray(sharpened)), curves, locres, provenance
+    )
 
 
 def fsc(
@@ -227,7 +231,7 @@ def make_mask(
     growth = {"extend_inimask": extend_inimask, "width_soft_edge": width_soft_edge}
     options = _keywords.converted({**outline, **growth})
     voxels, size = _arrays.host_map(volume, "volume"), _checks.positive(pixel_size, "pixel_size")
-    mask = watched(lambda caller: _native.make_mask(caller, voxels, size, options))
+    mask = run_interruptibly(lambda handle: _native.make_mask(handle, voxels, size, options))
     return kind_of(volume).from_numpy(np.asarray(mask))
 
 
@@ -249,7 +253,7 @@ def postprocess(
     randomize_at_A: float | None = None,
     random_seed: int | None = None,
     device: Device = "auto",
-    **windows: Unpack[WindowKeywords],
+    **windows: Unpack[LocresKeywords],
 ) -> Postprocessed:
     """Corrects the FSC and sharpens, by the rules of `relion_postprocess`.
 
@@ -257,26 +261,26 @@ def postprocess(
 
     Args:
         half1: An unfiltered half map, from any program. The result is the same kind of array.
-        half2: The other.
+        half2: The other half map.
         pixel_size: In Å.
         mask: An array or a file.
         adhoc_bfac: The B factor, in Å². By default it is fitted.
         autob_lowres: Where the fit starts, in Å.
-        autob_highres: Where it ends. By default at the resolution.
+        autob_highres: Where the fit ends, in Å. By default at the resolution.
         mtf: The STAR file of the detector's MTF, which is divided out.
         mtf_angpix: The detector's pixel size in Å, if it is not the map's.
         skip_fsc_weighting: Do not weight the shells by their signal.
         low_pass: Filter the map to this many Å or, if it is negative, to the resolution.
         force_mask: Weight by the corrected curve even where the unmasked one is better.
         randomize_at_fsc: Randomise the phases from where the unmasked curve is below this.
-        randomize_at_A: Or else from this resolution.
-        random_seed: Of those phases.
+        randomize_at_A: Randomise the phases from this resolution instead, in Å.
+        random_seed: The seed of the random phases.
         device: Where local resolution is found: `"auto"`, `"cpu"`, or a GPU's number.
         **windows: `locres=True` finds the resolution in each place too. `locres_sampling`,
             `locres_maskrad`, `locres_edgwidth`, `locres_randomize_at` and `locres_minres`, all in
             Å, are RELION's.
     """
-    for name in windows.keys() - WindowKeywords.__annotations__:
+    for name in windows.keys() - LocresKeywords.__annotations__:
         raise TypeError(f"postprocess() got an unexpected keyword argument {name!r}")
     keywords = {
         "mask": mask,

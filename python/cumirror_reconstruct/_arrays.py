@@ -29,8 +29,8 @@ def images(value: Array, *, keep_half: bool = False) -> tuple[Kind, Array]:
     """Packed square images, where they were."""
     kind = kind_of(value)
     array = kind.packed(value, "images", keep_half=keep_half)
-    if array.ndim != 3 or not 2 <= array.shape[1] == array.shape[2] <= _native.MOST_SIDE:
-        raise _refuse_shape("images", array, f"(n, N, N), with N from 2 to {_native.MOST_SIDE}")
+    if array.ndim != 3 or not 2 <= array.shape[1] == array.shape[2] <= _native.MAX_SIDE:
+        raise _refuse_shape("images", array, f"(n, N, N), with N from 2 to {_native.MAX_SIDE}")
     return kind, array
 
 

@@ -16,46 +16,46 @@ Device = str | int | Sequence[int] | Any
 Gpus = tuple[int, ...] | None
 """`None` for a GPU if there is one, and empty for the CPU."""
 
-_MOST_THREADS = 4096
+_MAX_THREADS = 4096
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
 
 
-def gpus_for(device: Device, holder: int | None = None) -> Gpus:
-    """What `device` asks for. Arrays that the GPU `holder` has are worked on there."""
+def gpus_for(device: Device, array_gpu: int | None = None) -> Gpus:
+    """What `device` asks for. Arrays that lie on `array_gpu` are worked on there."""
     text = ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)
     gpus: Gpus
-    if text == "auto" or (text == "cuda" and holder is not None):
-        return None if holder is None else (holder,)
+    if text == "auto" or (text == "cuda" and array_gpu is not None):
+        return None if array_gpu is None else (array_gpu,)
     if text in ("cpu", "cuda"):
         gpus = () if text == "cpu" else (_current_gpu(),)
     elif re.fullmatch(r"(cuda:)?[0-9]{1,4}(,[0-9]{1,4})*", text):
         gpus = tuple(map(int, text.removeprefix("cuda:").split(",")))
     else:
         raise Error(f'`device` must be "auto", "cpu" or GPU numbers such as 0, not {device!r:.60}')
-    if holder is not None and gpus != (holder,):
-        raise Error(f"`device` is {text}, but the arrays are on GPU {holder}")
+    if array_gpu is not None and gpus != (array_gpu,):
+        raise Error(f"`device` is {text}, but the arrays are on GPU {array_gpu}")
     return gpus
 
 
 def _current_gpu() -> int:
-    """PyTorch's, if it has one."""
+    """PyTorch's current GPU if it has one, and otherwise 0."""
     torch = sys.modules.get("torch")
     return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
 
 
-def require_holder(engine: _native.Engine, holder: int | None) -> None:
-    if holder is not None and engine.gpus[:1] != [holder]:
-        raise Error(f"the images are on GPU {holder}, but the sums are not")
+def require_same_gpu(engine: _native.Engine, array_gpu: int | None) -> None:
+    if array_gpu is not None and engine.gpus[:1] != [array_gpu]:
+        raise Error(f"the images are on GPU {array_gpu}, but the sums are not")
 
 
 def engine(gpus: Gpus, threads: int | None = None, gib: float | None = None) -> _native.Engine:
-    threads = None if threads is None else _checks.whole(threads, "j", 1, _MOST_THREADS)
+    threads = None if threads is None else _checks.whole(threads, "j", 1, _MAX_THREADS)
     limit = None if gib is None else int(min(_checks.positive(gib, "memory"), 2**30) * 2**30)
     return _open(gpus, threads, limit)
 
 
-class Kept(Generic[_Arguments, _Value]):
+class ForkSafeCache(Generic[_Arguments, _Value]):
     """A function whose latest results are kept.
 
     A forked process, such as a data loader's worker, has none of their threads and cannot use the
@@ -78,4 +78,4 @@ def _opened(gpus: Gpus, threads: int | None, memory_bytes: int | None) -> _nativ
     return _native.Engine(gpus, threads, memory_bytes, sys.path)
 
 
-_open = Kept(_opened, 16)
+_open = ForkSafeCache(_opened, 16)

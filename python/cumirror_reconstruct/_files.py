@@ -7,8 +7,8 @@ import numpy as np
 from . import _arrays, _checks, _native
 from ._arrays import Floats
 from ._checks import StrPath
+from ._interruptible import run_interruptibly
 from ._kinds import Array
-from ._watch import watched
 
 
 def read_map(path: StrPath) -> tuple[Floats, float | None]:
@@ -17,7 +17,7 @@ def read_map(path: StrPath) -> tuple[Floats, float | None]:
     That is `None` if the header has none.
     """
     file = _checks.path(path, "path")
-    voxels, pixel_size = watched(lambda _: _native.read_map(file))
+    voxels, pixel_size = run_interruptibly(lambda _: _native.read_map(file))
     return np.asarray(voxels), pixel_size
 
 
@@ -34,4 +34,4 @@ def write_beside(
     present = {suffix: volume for suffix, volume in maps.items() if volume is not None}
     files = [(root + key + extension, _arrays.host_map(present[key], "volume")) for key in present]
     others = [(root + key, text) for key, text in texts.items()]
-    watched(lambda caller: _native.write_files(caller, files, pixel_size, others))
+    run_interruptibly(lambda handle: _native.write_files(handle, files, pixel_size, others))

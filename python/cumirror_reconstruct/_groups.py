@@ -15,12 +15,12 @@ from ._particles import Particles
 
 
 def is_column(by: object) -> bool:
-    """No column has a dot in its name."""
+    """Whether `by` names a column and not a file. No column has a dot in its name."""
     return isinstance(by, str) and "." not in by and not os.path.isfile(by)
 
 
 def plain(label: str) -> int | str:
-    """A whole number as such."""
+    """The label as an `int` if it spells a whole number, and otherwise as it is."""
     with contextlib.suppress(ValueError):
         if str(int(label)) == label:
             return int(label)
@@ -35,7 +35,7 @@ def rows_of(ind: Array | StrPath, count: int) -> NDArray[np.intp]:
 
 
 def labels_of(particles: Particles, by: object, ind: NDArray[np.intp] | None) -> NDArray[Any]:
-    """One for each particle, from one for each of `ind`, for each particle or for each row."""
+    """Each particle's label. `by` has one for each of `ind`, for each particle or for each row."""
     rows = particles._source.rows
     if isinstance(by, str | os.PathLike):
         texts = _native.read_labels(by, rows, None if ind is None else ind.astype(np.uint32))
@@ -62,13 +62,13 @@ def labels_of(particles: Particles, by: object, ind: NDArray[np.intp] | None) ->
 def grouping(labels: NDArray[Any]) -> tuple[NDArray[np.uint32], dict[str, Any]]:
     """The group of each label, and the different labels by their text."""
     values, groups = np.unique(labels, return_inverse=True)
-    if len(values) > _native.MOST_LABELS:
-        raise Error(f"`by` has {len(values)} labels; the limit is {_native.MOST_LABELS}")
+    if len(values) > _native.MAX_LABELS:
+        raise Error(f"`by` has {len(values)} labels; the limit is {_native.MAX_LABELS}")
     return groups.astype(np.uint32), {text(value): value for value in values.tolist()}
 
 
 def text(label: object) -> str:
-    """As in a file's name, where a whole number has no point however it was stored."""
+    """A label as a file's name has it: a whole number has no point, however it was stored."""
     if isinstance(label, bytes):
         return label.decode(errors="backslashreplace")
     is_whole = isinstance(label, float) and label.is_integer()

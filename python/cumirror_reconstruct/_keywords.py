@@ -12,7 +12,7 @@ from ._checks import StrPath
 from ._native import Error
 
 
-class SumKeywords(TypedDict, total=False):
+class AccumulatorKeywords(TypedDict, total=False):
     """For type checkers: the keywords that an `Accumulator` takes too. `None` is the default."""
 
     sym: StrPath | None
@@ -54,7 +54,7 @@ class SumKeywords(TypedDict, total=False):
     blob_a: float | None
 
 
-class WindowKeywords(TypedDict, total=False):
+class LocresKeywords(TypedDict, total=False):
     """For type checkers: the keywords of local resolution. `None` is the default."""
 
     locres: bool
@@ -65,13 +65,15 @@ class WindowKeywords(TypedDict, total=False):
     locres_minres: float | None
 
 
-HELP = dict(_native.declarations())
-"""Of every option of a reconstruction, by name."""
+HELP = dict(_native.option_specs())
+"""The help of every option of a reconstruction, by name."""
 
-READING = frozenset({"datadir", "passthrough", "t", "max_tilts", "max_dose", "b", "bin"})
-"""Those that `read_particles` alone takes."""
+READ_PARTICLES_ONLY = frozenset(
+    {"datadir", "passthrough", "t", "max_tilts", "max_dose", "b", "bin"}
+)
+"""The keywords that `read_particles` alone takes."""
 
-OF_A_WHOLE_JOB = frozenset(
+RECONSTRUCT_ONLY = frozenset(
     {
         "class",
         "by",
@@ -80,31 +82,31 @@ OF_A_WHOLE_JOB = frozenset(
         "mask",
         "postprocess",
         "reslog",
-        *WindowKeywords.__annotations__,
+        *LocresKeywords.__annotations__,
     }
 )
-"""Those that an `Accumulator` does not take."""
+"""The keywords that an `Accumulator` does not take."""
 
-OF_THE_PROGRAM = frozenset({"crop", "no_circle_crop", "p", "mot"})
-"""Those that only the command `tomo` takes."""
+PROGRAM_ONLY = frozenset({"crop", "no_circle_crop", "p", "mot"})
+"""The options that only the command `tomo` takes."""
 
 _MAPS = ("mask", "subtract")
 _INSTEAD = {"o": "the result's `save`", "verb": "`progress`", "dry_run": "the program"}
 
 
 def check_names(given: Collection[str], without: Collection[str] = ()) -> None:
-    known = HELP.keys() - READING - OF_THE_PROGRAM - {*without}
+    known = HELP.keys() - READ_PARTICLES_ONLY - PROGRAM_ONLY - {*without}
     for name in (name for name in given if name not in known):
         if name in _INSTEAD:
             raise Error(f"there is no keyword `{name}`; use {_INSTEAD[name]}")
-        if name in READING:
+        if name in READ_PARTICLES_ONLY:
             raise Error(f"`{name}` is a keyword of `read_particles`")
         near = difflib.get_close_matches(name, known, 1)
         raise Error(f"there is no keyword `{name}`" + "".join(f"; try `{one}`" for one in near))
 
 
 def converted(keywords: Mapping[str, object]) -> dict[str, object]:
-    """As the native part takes them. `None` and `False` leave one out, but for `ctf=False`."""
+    """Converts keywords for the native part. `None` and `False` drop one, but for `ctf=False`."""
     options: dict[str, object] = {}
     for name, value in keywords.items():
         if getattr(value, "shape", None) == () and hasattr(value, "item"):

@@ -59,7 +59,7 @@ class Kind:
         """What the user gets for an array that `empty` made."""
         return self.from_numpy(array) if isinstance(array, np.ndarray) else array
 
-    def lend(self, array: Array, engine: _native.Engine) -> Any:
+    def to_native(self, array: Array, engine: _native.Engine) -> Any:
         """A packed array, as the native part takes it."""
         return array
 
@@ -114,7 +114,7 @@ class _TorchCuda(_Torch):
         torch = sys.modules["torch"]
         return torch.empty(shape, dtype=torch.float32, device=self.device)
 
-    def lend(self, array: Array, engine: _native.Engine) -> Any:
+    def to_native(self, array: Array, engine: _native.Engine) -> Any:
         current = sys.modules["torch"].cuda.current_stream(self.device)
         ours = _torch_stream(engine.stream, self.device)
         ours.wait_stream(current)
@@ -173,7 +173,7 @@ class _StandardCuda(_Standard):
         _require_real(value, name)
         return self.library.asarray(value, dtype=self.library.float32)
 
-    def lend(self, array: Array, engine: _native.Engine) -> Any:
+    def to_native(self, array: Array, engine: _native.Engine) -> Any:
         return array if isinstance(array, np.ndarray) else (array, None)
 
     def copy(self, array: Array) -> Array:
@@ -218,7 +218,7 @@ class _CuPy(Kind):
         with self._current() as cupy:
             return cupy.empty(shape, dtype=cupy.float32)
 
-    def lend(self, array: Array, engine: _native.Engine) -> Any:
+    def to_native(self, array: Array, engine: _native.Engine) -> Any:
         return _Exported(array, self), None
 
     def take(self, array: Array, rows: NDArray[np.int64]) -> Array:

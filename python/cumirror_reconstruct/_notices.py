@@ -1,4 +1,4 @@
-"""What the user should know, and what stops nothing."""
+"""Notices, which tell the user something and stop nothing."""
 
 import sys
 import traceback
@@ -13,7 +13,7 @@ class Notice(UserWarning):
     __module__ = "cumirror_reconstruct"
 
 
-def announce(notices: Iterable[str]) -> None:
+def warn_of(notices: Iterable[str]) -> None:
     """Warns of each, at the line that called this package."""
     for notice in notices:
         frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))

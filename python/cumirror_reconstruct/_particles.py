@@ -6,15 +6,14 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arrays, _checks, _ctf, _keywords, _native, _records
+from . import _arrays, _checks, _ctf, _keywords, _records, _release_0_1
 from ._arrays import Floats
 from ._checks import StrPath
 from ._ctf import Ctf
+from ._interruptible import run_interruptibly
 from ._kinds import Array, real_numbers
 from ._native import Error
-from ._notices import announce
-from ._sources import InArrays, InTable, Stack
-from ._watch import watched
+from ._sources import ArraySource, Stack, TableSource
 
 
 class Particles:
@@ -32,10 +31,10 @@ class Particles:
         shifts_angstrom: `(n, 2)`, as x and y. Moving an image by its shift centres the particle.
         ctf: What `reconstruct` corrects.
         weights: `(n,)`, not negative.
-        halves: `(n,)`: 1 and 2, or 0 and 1, or False and True. By default they are dealt in turn.
+        halves: `(n,)`: 1 and 2, or 0 and 1, or False and True. By default the two alternate.
     """
 
-    _source: InArrays | InTable
+    _source: ArraySource | TableSource
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class Particles:
         records["half"] = records["index"] & 1 if halves is None else _halves(halves, count)
         if weights is not None:
             records["weight"] = _weights(weights, count)
-        self._source = InArrays(
+        self._source = ArraySource(
             Stack(kind, pixels, count),
             records,
             size,
@@ -65,10 +64,13 @@ class Particles:
         )
 
     @classmethod
-    def _of(cls, source: InArrays | InTable) -> "Particles":
+    def _of(cls, source: ArraySource | TableSource) -> "Particles":
         particles = cls.__new__(cls)
         particles._source = source
         return particles
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._source = _release_0_1.source_of(state) if "_records" in state else state["_source"]
 
     def __len__(self) -> int:
         return len(self._source)
@@ -88,14 +90,14 @@ class Particles:
     def __repr__(self) -> str:
         source = self._source
         sizes = (f"{side or 'unknown'} pixels of {size:g} Å" for side, size in source.sizes)
-        table = f" from {source.path}" if isinstance(source, InTable) else ""
+        table = f" from {source.path}" if isinstance(source, TableSource) else ""
         tilts = f" tilts of {len(np.unique(self.rows)):,}" if source.has_tilts else ""
         return f"<{len(self):,}{tilts} particles{table}, {' or '.join(dict.fromkeys(sizes))}>"
 
     @property
     def columns(self) -> list[str]:
         """The names that `particles[name]` takes: of the rows and their optics groups."""
-        return self._source.table.column_names() if isinstance(self._source, InTable) else []
+        return self._source.table.column_names() if isinstance(self._source, TableSource) else []
 
     @property
     def rows(self) -> NDArray[np.intp]:
@@ -173,7 +175,7 @@ class Particles:
         if ctf is not None:
             values["ctf"] = records["ctf"].copy()
             _ctf.fill(values["ctf"], _ctf.given(ctf), keeps_rest=source.has_ctf)
-            if isinstance(source, InArrays) and ctf.optics:
+            if isinstance(source, ArraySource) and ctf.optics:
                 source = dataclasses.replace(source, optics=ctf.optics)
                 values["optics"] = _ctf.groups(ctf, count)
         if weights is not None:
@@ -192,10 +194,10 @@ class Particles:
         It names the same images as the table that was read, which it never replaces.
         """
         source, file = self._table("`save`"), _checks.path(path, "path")
-        watched(lambda caller: source.table.save(caller, file, source.keywords))
+        run_interruptibly(lambda handle: source.table.save(handle, file, source.keywords))
 
-    def _table(self, use: str) -> InTable:
-        if not isinstance(self._source, InTable):
+    def _table(self, use: str) -> TableSource:
+        if not isinstance(self._source, TableSource):
             raise Error(f"{use} needs particles from a table")
         return self._source
 
@@ -267,6 +269,4 @@ def read_particles(
     tilts = {"max_tilts": max_tilts, "max_dose": max_dose, "b": b, "bin": bin}
     rows = {"skip_bad": skip_bad, "trust_table": trust_table, "cs_tilt": cs_tilt}
     keywords = _keywords.converted({**paths, **tilts, **rows})
-    table, notices = watched(lambda caller: _native.Table.open(caller, file, keywords, size))
-    announce(notices)
-    return Particles._of(InTable(table, file, keywords))
+    return Particles._of(TableSource.open(file, keywords, size))

@@ -11,13 +11,13 @@ from . import _arrays, _checks, _ctf, _engines, _native, _records
 from ._arrays import Floats
 from ._ctf import Ctf
 from ._engines import Device, Gpus
+from ._interruptible import run_interruptibly
 from ._kinds import Array, Kind, kind_of
 from ._native import Error
-from ._notices import announce
+from ._notices import warn_of
 from ._particles import Particles
 from ._records import Records
-from ._sources import InArrays
-from ._watch import watched
+from ._sources import ArraySource
 
 Poses = tuple[Array | Particles, float | None, Array, Ctf | None]
 """The rotations or the particles, the pixel size, the shifts and the CTF, as they were given."""
@@ -29,7 +29,7 @@ _QUICK_VALUES = 1 << 24
 _Value = TypeVar("_Value")
 
 
-class Prepared:
+class CachedProjector:
     """A native projector, and a copy of the volume that it holds."""
 
     def __init__(self, gpus: Gpus, side: int, pixel_size: float, pad: float, ctf: bool) -> None:
@@ -38,7 +38,7 @@ class Prepared:
         self.lock = threading.Lock()
         self.held: tuple[Kind, Array] | None = None
         self.loads = 0
-        announce(self.native.notices)
+        warn_of(self.native.notices)
 
     def hold(self, kind: Kind, volume: Array, *, check: bool) -> None:
         """Loads a packed volume unless it is the one held.
@@ -53,11 +53,11 @@ class Prepared:
         is_finite = kind.is_finite(own)
         if check and not is_finite:
             _arrays.require_finite(kind, own, "volume")
-        self.native.load(kind.lend(own, self.engine))
+        self.native.load(kind.to_native(own, self.engine))
         self.held = (kind, own) if is_finite else None
 
 
-_prepared = _engines.Kept(Prepared, 2)
+_prepared = _engines.ForkSafeCache(CachedProjector, 2)
 
 
 def release() -> None:
@@ -71,11 +71,11 @@ class Views:
 
     kind: Kind
     side: int
-    """Of the volume."""
+    """The side of the volume."""
     image_side: int
     records: Records
     optics: _native.OpticsGroups
-    prepared: Prepared
+    prepared: CachedProjector
     loads: int = -1
     """What the projector had counted when it held the volume of `project`."""
 
@@ -118,17 +118,17 @@ class Views:
         return _records.words(self.records[part]), self.optics
 
     def for_another_call(self) -> "Views":
-        """The same, for a call that has a volume of its own."""
+        """These views, for a call that has a volume of its own."""
         return replace(self, loads=-1)
 
     def with_phase(self, radians: float) -> "Views":
-        """The same, with this added to the phase of each CTF."""
+        """These views, with `radians` added to the phase of each CTF."""
         records = _records.copy(self.records)
         records["ctf"][:, _ctf.NAMES.index("phase_shift_degrees")] += radians
         return replace(self, records=records)
 
-    def _lend(self, array: Array) -> object:
-        return self.kind.lend(array, self.prepared.engine)
+    def _to_native(self, array: Array) -> object:
+        return self.kind.to_native(array, self.prepared.engine)
 
     def _in_parts(self, work: Callable[[Iterator[slice]], _Value]) -> _Value:
         """Gives `work` the views a part at a time. Long work on the host hears Ctrl-C."""
@@ -137,12 +137,12 @@ class Views:
             return work(iter([slice(0, count)]))
         step = max(_PIXELS_PER_CALL // pixels, 1)
 
-        def parts(caller: _native.Caller) -> Iterator[slice]:
+        def parts(handle: _native.JobHandle) -> Iterator[slice]:
             for first in range(0, max(count, 1), step):
-                if not caller.is_cancelled:
+                if not handle.is_cancelled:
                     yield slice(first, first + step)
 
-        return watched(lambda caller: work(parts(caller)), self.prepared.engine)
+        return run_interruptibly(lambda handle: work(parts(handle)), self.prepared.engine)
 
     def project(self, volume: Array, *, check: bool) -> Array:
         images = self.kind.empty((len(self.records), self.image_side, self.image_side))
@@ -153,7 +153,7 @@ class Views:
                 self.loads = self.prepared.loads
                 for part in parts:
                     self.prepared.native.project(
-                        self.native(part), self._lend(_part_of(images, part))
+                        self.native(part), self._to_native(_part_of(images, part))
                     )
 
         self._in_parts(project)
@@ -165,16 +165,16 @@ class Views:
             for part in parts:
                 volume, pixels = (
                     self.kind.empty((self.side,) * 3),
-                    self._lend(_part_of(images, part)),
+                    self._to_native(_part_of(images, part)),
                 )
-                self.prepared.native.adjoint(self.native(part), pixels, self._lend(volume))
+                self.prepared.native.adjoint(self.native(part), pixels, self._to_native(volume))
                 total = volume if total is None else total + volume
             return total
 
         return self._in_parts(spread)
 
     def pose_gradients(self, volume: Array, images: Array) -> Floats:
-        """Of the images' product with those of `volume`: 9 numbers a rotation, and 2 a shift.
+        """Gradients of the images' product with the projections: 9 a rotation, and 2 a shift.
 
         If `project` has been called, that was with this volume.
         """
@@ -185,7 +185,7 @@ class Views:
                 if self.loads != self.prepared.loads:
                     self.prepared.hold(self.kind, volume, check=False)
                 for part in parts:
-                    pixels = self._lend(_part_of(images, part))
+                    pixels = self._to_native(_part_of(images, part))
                     self.prepared.native.pose_gradients(self.native(part), pixels, gradients[part])
 
         self._in_parts(differentiate)
@@ -213,7 +213,7 @@ def _of_particles(
             "the volume is not on the grid of the particles' images, so give its `pixel_size`"
         )
     size = min(pixel_sizes) if pixel_size is None else _checks.positive(pixel_size, "pixel_size")
-    if isinstance(source, InArrays):
+    if isinstance(source, ArraySource):
         return records, source.native_optics(), image_side, size
     groups = [group | {"side": group["side"] or side} for group in source.optics]
     return records, _native.OpticsGroups(groups, None), image_side, size

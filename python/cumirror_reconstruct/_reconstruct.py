@@ -10,17 +10,17 @@ from numpy.typing import ArrayLike
 from . import _checks, _engines, _groups, _keywords, _native
 from ._checks import StrPath
 from ._engines import Device
-from ._keywords import SumKeywords, WindowKeywords
+from ._interruptible import Progress, run_interruptibly
+from ._keywords import AccumulatorKeywords, LocresKeywords
 from ._kinds import NUMPY, Array
 from ._native import Error
 from ._particles import Particles, read_particles
 from ._result import Result, Results, results_of
-from ._watch import Progress, watched
 
 Labels = str | os.PathLike[str] | ArrayLike
 
 
-class Keywords(SumKeywords, WindowKeywords, total=False):
+class Keywords(AccumulatorKeywords, LocresKeywords, total=False):
     """For type checkers: the keywords that every form of the call takes."""
 
     first: int | None
@@ -97,7 +97,11 @@ def reconstruct(
         A `Result`, or with `by` or `class_="all"` a dictionary of them by label.
     """
     is_file = isinstance(particles, str | os.PathLike)
-    reading = {name: keywords.pop(name) for name in _keywords.READING & keywords.keys() if is_file}
+    reading = {
+        name: keywords.pop(name)
+        for name in _keywords.READ_PARTICLES_ONLY & keywords.keys()
+        if is_file
+    }
     _keywords.check_names(keywords)
     maps = {"mask": mask, "subtract": subtract, "postprocess": postprocess, "reslog": reslog}
     options = _keywords.converted({"class": class_, **maps, **keywords})
@@ -130,11 +134,11 @@ def reconstruct(
         engine = _engines.engine(_engines.gpus_for(device, kind.gpu), j, memory)
         source, options = particles._source.to_native(engine), particles._source.keywords | options
 
-    def run(caller: _native.Caller) -> dict[str, Any]:
-        return _native.reconstruct(caller, source, options, grouping)
+    def run(handle: _native.JobHandle) -> dict[str, Any]:
+        return _native.reconstruct(handle, source, options, grouping)
 
-    windows = {name: options[name] for name in options.keys() & WindowKeywords.__annotations__}
-    results = results_of(watched(run, engine, progress), kind, windows)
+    windows = {name: options[name] for name in options.keys() & LocresKeywords.__annotations__}
+    results = results_of(run_interruptibly(run, engine, progress), kind, windows)
     if None in results:
         return results[None]
     named = ((str(text), result) for text, result in results.items())
@@ -145,5 +149,5 @@ if reconstruct.__doc__:
     reconstruct.__doc__ += "\n    Other keywords:\n" + "\n".join(
         textwrap.fill(f"{name}: {text}", 100, initial_indent=" " * 8, subsequent_indent=" " * 12)
         for name, text in _keywords.HELP.items()
-        if name not in {"class", *reconstruct.__annotations__, *_keywords.OF_THE_PROGRAM}
+        if name not in {"class", *reconstruct.__annotations__, *_keywords.PROGRAM_ONLY}
     )

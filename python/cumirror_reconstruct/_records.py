@@ -24,12 +24,12 @@ Records = NDArray[Any]
 
 
 def words(records: Records) -> NDArray[np.uint32]:
-    """As the native part takes them."""
+    """The records as 32-bit words, which is how the native part takes them."""
     return records.view(np.uint32)
 
 
 def copy(records: Records) -> Records:
-    """NumPy would copy field by field."""
+    """Copies whole words, which is faster than NumPy's copy field by field."""
     return words(records).copy().view(RECORD)
 
 

@@ -46,7 +46,7 @@ class LocalResolution:
     median: float | None
     """In Å, inside the mask or the particle. `None` if no place has a resolution."""
     range: tuple[float, float] | None
-    """Of the middle 95% of those voxels."""
+    """The finest and the coarsest resolution in the middle 95% of those voxels, in Å."""
 
     @classmethod
     def _of(cls, assessment: _native.Assessment, kind: Kind) -> "LocalResolution | None":

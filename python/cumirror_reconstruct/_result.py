@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _checks, _display, _first_release, _groups, _native
+from . import _arrays, _checks, _display, _groups, _native, _release_0_1
 from ._analysis import Curve, Fsc, Postprocessed
 from ._checks import StrPath
+from ._interruptible import run_interruptibly
 from ._kinds import Array, Kind
-from ._origin import Origin, Record
+from ._provenance import Provenance, Record
 from ._resolution import LocalResolution
-from ._watch import watched
 
-_MOST_SHOWN = 30
+_MAX_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -44,20 +44,20 @@ class Result:
     pixel_size: float
     """In Å."""
     particles: int
-    """How many went into the map."""
+    """How many particles went into the map."""
     curves: Fsc | None
     """All the FSC curves of the half maps."""
     postprocessed: Postprocessed | None = field(repr=False)
     reslog: ResLog | None = field(repr=False)
     notices: list[str] = field(repr=False)
     device: str
-    """What the particles were inserted on."""
+    """The device that the particles were inserted on."""
     seconds: float = field(repr=False)
-    """From the first image until the last was in the sums."""
+    """The time from the first image until the last was in the sums."""
     locres: LocalResolution | None = field(default=None, repr=False)
-    """With the keyword `locres`."""
+    """The local resolution, if the keyword `locres` asked for it."""
     _record: Record | None = field(default=None, repr=False)
-    _origin: Origin | None = field(default=None, repr=False)
+    _provenance: Provenance | None = field(default=None, repr=False)
     _is_mask_made: bool = field(default=False, repr=False)
 
     @property
@@ -76,7 +76,7 @@ class Result:
         It writes all or none. It replaces none of the job's inputs, and no mask of the user's.
         """
         if self._record is None:
-            return _first_release.save_results(path, {"": self})
+            return _release_0_1.save_results(path, {"": self})
         _save(path, [self], None)
 
     def _repr_html_(self) -> str:
@@ -101,12 +101,12 @@ class Results(dict[Any, Result]):
         labels = [_groups.text(label) for label in self]
         if any(result._record is None for result in self.values()):
             infixes = ("_" + re.sub(r"[^\w.+-]", "_", label)[-100:] for label in labels)
-            _first_release.save_results(path, dict(zip(infixes, self.values(), strict=True)))
+            _release_0_1.save_results(path, dict(zip(infixes, self.values(), strict=True)))
         elif self:
             _save(path, [*self.values()], labels)
 
     def _repr_html_(self) -> str:
-        shown = itertools.islice(self.items(), _MOST_SHOWN)
+        shown = itertools.islice(self.items(), _MAX_SHOWN)
         pages = [_display.heading(f"Label {label}") + one._repr_html_() for label, one in shown]
         more = len(self) - len(pages)
         return "".join(pages) + (_display.heading(f"And {more} more") if more else "")
@@ -126,16 +126,18 @@ def results_of(
     for product in made["products"]:
         volume, made_mask = array(product["map"]), array(product["made_mask"])
         half1, half2 = map(array, product["halves"] or (None, None))
-        curves = postprocessed = reslog = locres = origin = None
+        curves = postprocessed = reslog = locres = provenance = None
         if product["assessed"] is not None:
             assessment, sharpened = product["assessed"]
             curves = Fsc._of(assessment, volume.shape[0], size)
             mask = given_mask if made_mask is None else made_mask
             keywords: dict[str, object] = {"auto_bfac": True, **(windows or {})}
             locres = LocalResolution._of(assessment, kind)
-            origin = Origin((half1, half2), size, mask, mask_file, keywords, record, assessment)
+            provenance = Provenance(
+                (half1, half2), size, mask, mask_file, keywords, record, assessment
+            )
             if sharpened is not None:
-                postprocessed = Postprocessed._of(array(sharpened), curves, locres, origin)
+                postprocessed = Postprocessed._of(array(sharpened), curves, locres, provenance)
             if assessment.reslog is not None:
                 subsets, b_factor = assessment.reslog
                 reslog = ResLog([one[0] for one in subsets], [one[1] for one in subsets], b_factor)
@@ -153,7 +155,7 @@ def results_of(
             seconds=made["seconds"],
             locres=locres,
             _record=record,
-            _origin=origin,
+            _provenance=provenance,
             _is_mask_made=made_mask is not None,
         )
     return results
@@ -165,21 +167,23 @@ def _save(path: StrPath, results: Sequence[Result], labels: list[str] | None) ->
     record = {**next(iter(records)), "inputs": [one for own in records for one in own["inputs"]]}
     kept = [_arrays_of(result) for result in results]
     assessing = [
-        one._origin.assessed(sharpens=one.postprocessed is not None) if one._origin else None
+        one._provenance.assessed(sharpens=one.postprocessed is not None)
+        if one._provenance
+        else None
         for one in results
     ]
 
-    def save(caller: _native.Caller) -> None:
+    def save(handle: _native.JobHandle) -> None:
         for arrays, assess in zip(kept, assessing, strict=True):
-            arrays["assessment"] = assess and assess(caller)
-        _native.save_maps(caller, file, kept, labels, record)
+            arrays["assessment"] = assess and assess(handle)
+        _native.save_maps(handle, file, kept, labels, record)
 
-    watched(save)
+    run_interruptibly(save)
 
 
 def _arrays_of(result: Result) -> dict[str, object]:
-    """On the host, as the native part takes them."""
-    origin, sharpened = result._origin, result.postprocessed
+    """A result's arrays on the host, as the native part takes them."""
+    provenance, sharpened = result._provenance, result.postprocessed
     volume = _arrays.host_map(result.map, "map")
     halves = (
         _arrays.host_map(one, "half map", len(volume)) for one in (result.half1, result.half2)
@@ -188,9 +192,9 @@ def _arrays_of(result: Result) -> dict[str, object]:
         "particles": result.particles,
         "pixel_size": result.pixel_size,
         "map": volume,
-        "halves": None if origin is None else tuple(halves),
+        "halves": None if provenance is None else tuple(halves),
         "sharpened": sharpened and _arrays.host_map(sharpened.map, "sharpened map", len(volume)),
-        "mask": origin and origin.host_mask(),
-        "mask_file": origin and origin.mask_file,
+        "mask": provenance and provenance.host_mask(),
+        "mask_file": provenance and provenance.mask_file,
         "is_mask_made": result._is_mask_made,
     }

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from . import _native, _records
 from ._ctf import OpticsGroup
+from ._interruptible import run_interruptibly
 from ._kinds import NUMPY, Array, Kind
 from ._native import Error
+from ._notices import warn_of
 from ._records import RECORD, Records
-from ._watch import watched
 
 _PIXELS_PER_READ = 1 << 24
 
@@ -27,16 +28,16 @@ class Stack:
     kind: Kind
     pixels: Array
     rows: int
-    """How many there were before any selection."""
+    """How many images there were before any selection."""
 
 
 @dataclass(frozen=True, eq=False)
-class InArrays:
+class ArraySource:
     stack: Stack
     records: Records
     pixel_size: float
     optics: tuple[OpticsGroup, ...]
-    """Those of the CTF, if it has any."""
+    """The optics groups of the CTF, if it has any."""
     has_ctf: bool
     has_halves: bool
     has_pixel_size: bool
@@ -46,7 +47,7 @@ class InArrays:
         return len(self.records)
 
     def __getstate__(self) -> dict[str, Any]:
-        """With only the images that are selected."""
+        """Pickles only the images that are selected."""
         used, index = np.unique(self.records["index"], return_inverse=True)
         if len(used) == len(self.stack.pixels):
             return vars(self)
@@ -95,7 +96,7 @@ class InArrays:
     def to_native(self, engine: _native.Engine) -> object:
         pixels, is_on_gpu = self.stack.pixels, self.kind.gpu is not None
         if is_on_gpu:
-            pixels = self.kind.lend(pixels, engine)[0]
+            pixels = self.kind.to_native(pixels, engine)[0]
         elif pixels.dtype == np.float16:
             pixels = pixels.view(np.uint16)
         return {
@@ -109,14 +110,23 @@ class InArrays:
 
 
 @dataclass(frozen=True, eq=False)
-class InTable:
-    """It holds its own rows alone, and reads the table again only for other columns."""
+class TableSource:
+    """Some rows of a table. The file is read again only for its other columns."""
 
     table: _native.Table
     path: Path
     keywords: dict[str, object]
-    """Those that the table was read with, which hold for each use of it."""
+    """The keywords that the table was read with, which hold for each use of it."""
     kind = NUMPY
+
+    @classmethod
+    def open(cls, path: Path, keywords: dict[str, object], pixel_size: float | None) -> Self:
+        """Reads all rows, and warns of the table's notices."""
+        table, notices = run_interruptibly(
+            lambda handle: _native.Table.open(handle, path, keywords, pixel_size)
+        )
+        warn_of(notices)
+        return cls(table, path, keywords)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -154,7 +164,7 @@ class InTable:
         return [(group["side"], group["pixel_size"]) for group in self.optics]
 
     def checked(self, **keywords: object) -> Self:
-        """The same, if the table has all that these keywords need, and none of that is suspect."""
+        """These rows, if the table has all that the keywords need and none of that is suspect."""
         return dataclasses.replace(self, table=self.table.checked(self.keywords | keywords))
 
     def select(self, positions: NDArray[np.intp]) -> Self:
@@ -177,7 +187,7 @@ class InTable:
         return images
 
     def column(self, name: str) -> NDArray[Any]:
-        values = watched(lambda _: self.table.column(name))
+        values = run_interruptibly(lambda _: self.table.column(name))
         if isinstance(values, list):
             return np.array(values, str)
         numbers = np.frombuffer(*values).copy()
@@ -185,3 +195,11 @@ class InTable:
 
     def to_native(self, engine: _native.Engine) -> object:
         return self.table
+
+
+class InArray:
+    """What release 0.1 pickled in place of an `ArraySource`. `_release_0_1` converts it."""
+
+
+class InTable:
+    """What release 0.1 pickled in place of a `TableSource`. `_release_0_1` converts it."""

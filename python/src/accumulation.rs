@@ -6,9 +6,9 @@ use anyhow::Context;
 use cumirror_job::{Options, Request};
 use pyo3::prelude::*;
 
-use crate::caller::Caller;
+use crate::handle::JobHandle;
 use crate::keywords::Keywords;
-use crate::reconstruction::Made;
+use crate::reconstruction::JobResult;
 use crate::source::{Source, Use};
 
 #[pyclass(frozen, module = "cumirror_reconstruct._native")]
@@ -20,9 +20,10 @@ pub struct Accumulation {
 #[derive(Default)]
 struct State {
     request: Option<Request>,
-    /// From the first particle on.
+    /// `None` until the first particle is inserted.
     sums: Option<cumirror_job::Accumulation>,
-    /// Of the latest batch, by their places in it; `None` for all.
+    /// The positions in the latest batch of the particles that are not in the sums. `None` means
+    /// all of them.
     missed: Option<Vec<u32>>,
 }
 
@@ -47,11 +48,11 @@ impl Accumulation {
     fn insert(
         &self,
         py: Python<'_>,
-        caller: &Caller,
+        handle: &JobHandle,
         source: Source,
         must_be_quick: bool,
     ) -> PyResult<bool> {
-        caller.run(py, |run| {
+        handle.run(py, |run| {
             let State {
                 request,
                 sums,
@@ -104,21 +105,21 @@ impl Accumulation {
     fn result(
         &self,
         py: Python<'_>,
-        caller: &Caller,
+        handle: &JobHandle,
         assessing: Keywords<Options>,
-    ) -> PyResult<Made> {
+    ) -> PyResult<JobResult> {
         let options = Options {
             mask: assessing.0.mask,
             postprocess: assessing.0.postprocess,
             ..self.options.clone()
         };
-        caller.run(py, |run| {
+        handle.run(py, |run| {
             let mut state = self.lock();
             let sums = state
                 .sums
                 .as_mut()
                 .context("no particle has been inserted")?;
-            Ok(Made::of(sums.outcome(&options.check(run)?, run)?, run))
+            Ok(JobResult::of(sums.outcome(&options.check(run)?, run)?, run))
         })
     }
 }

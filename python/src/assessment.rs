@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use cumirror_fourier::Map;
 use cumirror_fourier::fsc::{ResLog, Resolution};
-use cumirror_job::{MaskOptions, Pair, PostprocessOptions, Record, Standing};
+use cumirror_job::{MaskOptions, Pair, PostprocessOptions, Record, Reliability};
 use pyo3::prelude::*;
 
 use crate::arrays::{Floats, Host};
-use crate::caller::Caller;
 use crate::error::keyword;
+use crate::handle::JobHandle;
 use crate::keywords::Keywords;
-use crate::resolution::{ByDirection, ByPlace};
+use crate::resolution::{ByDirection, LocalResolution};
 use crate::stored::StoredRecord;
 
 /// A subset's particles, its resolution, and whether its curve crosses the threshold there.
@@ -82,12 +82,12 @@ impl Assessment {
 
     #[getter]
     fn is_gold_standard(&self) -> bool {
-        self.0.standing.is_gold_standard
+        self.0.reliability.is_gold_standard
     }
 
     #[getter]
     fn has_pixel_size(&self) -> bool {
-        self.0.standing.has_pixel_size
+        self.0.reliability.has_pixel_size
     }
 
     /// The FSC by direction, if there is a resolution.
@@ -97,8 +97,8 @@ impl Assessment {
     }
 
     /// Copies of the maps of local resolution, and its distribution.
-    fn locres(&self) -> Option<ByPlace> {
-        self.0.local.as_deref().map(ByPlace::of)
+    fn locres(&self) -> Option<LocalResolution> {
+        self.0.local.as_deref().map(LocalResolution::of)
     }
 
     /// The highest shell that holds data.
@@ -165,7 +165,7 @@ pub struct Halves {
 #[pyfunction]
 pub fn assess(
     py: Python<'_>,
-    caller: &Caller,
+    handle: &JobHandle,
     halves: Halves,
     options: Keywords<PostprocessOptions>,
     sharpens: bool,
@@ -174,7 +174,7 @@ pub fn assess(
         halves.maps.0.to_map(halves.pixel_size)?,
         halves.maps.1.to_map(halves.pixel_size)?,
     ];
-    let standing = Standing {
+    let reliability = Reliability {
         is_gold_standard: halves.is_gold_standard,
         has_pixel_size: halves.has_pixel_size,
     };
@@ -183,10 +183,10 @@ pub fn assess(
         Some(angstrom) if crosses => (count, Resolution::Angstrom(angstrom)),
         Some(angstrom) => (count, Resolution::Cutoff(angstrom)),
     };
-    caller.run(py, |run| {
+    handle.run(py, |run| {
         let mut job = options.0.check(run)?;
         job.comparison.last_shell = halves.last_shell;
-        let pair = Pair::of(maps, options.0.mask.as_ref(), standing, run)?;
+        let pair = Pair::of(maps, options.0.mask.as_ref(), reliability, run)?;
         let mut assessment = match sharpens {
             true => job.assess(&pair, run)?,
             false => job.compare(&pair, run)?,
@@ -211,11 +211,11 @@ pub fn assess(
 #[pyfunction]
 pub fn make_mask(
     py: Python<'_>,
-    caller: &Caller,
+    handle: &JobHandle,
     map: Host<f32>,
     pixel_size: f64,
     options: Keywords<MaskOptions>,
 ) -> PyResult<Floats> {
     let map = map.to_map(pixel_size)?;
-    caller.run(py, |run| Ok(options.0.of_map(map, run)?.0.into()))
+    handle.run(py, |run| Ok(options.0.of_map(map, run)?.0.into()))
 }

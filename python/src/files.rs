@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use cumirror_formats::{MapFormat, MapHeader, write_map};
 use cumirror_job::{
-    Destination, HalfNames, Layout, Mask, PostprocessOptions, Product, Record, Saving, Standing,
+    Destination, HalfNames, Layout, Mask, PostprocessOptions, Product, Record, Reliability, Saving,
 };
 use pyo3::prelude::*;
 
 use crate::arrays::{Floats, Host};
 use crate::assessment::Assessment;
-use crate::caller::Caller;
 use crate::error::of_job;
+use crate::handle::JobHandle;
 use crate::stored::StoredRecord;
 
 /// The voxels, and the pixel size if the header has one.
@@ -20,7 +20,7 @@ use crate::stored::StoredRecord;
 pub fn read_map(py: Python<'_>, path: PathBuf) -> PyResult<(Floats, Option<f64>)> {
     let read = || anyhow::Ok((MapHeader::read(&path)?, cumirror_formats::read_map(&path)?));
     let (header, map) = py.detach(read).map_err(of_job)?;
-    let is_known = Standing::of_headers(&[&header]).has_pixel_size;
+    let is_known = Reliability::of_headers(&[&header]).has_pixel_size;
     Ok((map.into(), header.pixel_size_angstrom.filter(|_| is_known)))
 }
 
@@ -44,12 +44,12 @@ pub fn read_labels(
 #[pyfunction]
 pub fn write_files(
     py: Python<'_>,
-    caller: &Caller,
+    handle: &JobHandle,
     maps: Vec<(PathBuf, Host<f32>)>,
     pixel_size: f64,
     texts: Vec<(PathBuf, Vec<u8>)>,
 ) -> PyResult<()> {
-    caller.run(py, |run| {
+    handle.run(py, |run| {
         let paths = maps
             .iter()
             .map(|(path, _)| path)
@@ -70,7 +70,7 @@ pub fn write_files(
 /// The arrays of one result.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Kept {
+pub struct ResultArrays {
     particles: usize,
     pixel_size: f64,
     map: Host<f32>,
@@ -82,7 +82,7 @@ pub struct Kept {
     is_mask_made: bool,
 }
 
-impl Kept {
+impl ResultArrays {
     fn layout(&self) -> Layout {
         Layout {
             halves: self.halves.as_ref().map(|_| HalfNames::Beside),
@@ -110,9 +110,9 @@ impl Kept {
             },
             uncropped: Vec::new(),
             made_mask: mask.take_if(|_| self.is_mask_made),
-            standing: assessment
+            reliability: assessment
                 .as_ref()
-                .map_or(Standing::FULL, |own| own.standing),
+                .map_or(Reliability::FULL, |own| own.reliability),
             assessment,
             notices: Vec::new(),
         };
@@ -125,13 +125,13 @@ impl Kept {
 #[pyfunction]
 pub fn save_maps(
     py: Python<'_>,
-    caller: &Caller,
+    handle: &JobHandle,
     path: PathBuf,
-    results: Vec<Kept>,
+    results: Vec<ResultArrays>,
     labels: Option<Vec<String>>,
     record: StoredRecord,
 ) -> PyResult<()> {
-    caller.run(py, |run| {
+    handle.run(py, |run| {
         let (record, layout) = (Record::from(record), results[0].layout());
         anyhow::ensure!(
             results.iter().all(|result| result.layout() == layout),
@@ -153,7 +153,7 @@ pub fn save_maps(
 #[pyfunction]
 pub fn save_sharpened(
     py: Python<'_>,
-    caller: &Caller,
+    handle: &JobHandle,
     path: PathBuf,
     assessed: (Py<Assessment>, Host<f32>),
     mask: Option<(Host<f32>, Option<PathBuf>)>,
@@ -163,7 +163,7 @@ pub fn save_sharpened(
     let pixel_size = (assessment.sharpened.as_ref()).map_or(1.0, |own| own.map.pixel_size_angstrom);
     let mask = mask.map(|(voxels, file)| voxels.to_map(pixel_size).map(|map| Mask { map, file }));
     let mask = mask.transpose()?;
-    caller.run(py, |run| {
+    handle.run(py, |run| {
         let job = PostprocessOptions::default().check(run)?;
         job.save(&path, assessment, mask.as_ref(), &record.into(), run)
             .map(drop)

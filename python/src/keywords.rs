@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use cumirror_job::{Declared, Options, Value, spelt};
+use cumirror_job::{OptionSet, Options, Value, with_option_names};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -12,7 +12,7 @@ use crate::error::{keyword, of_job};
 
 /// A keyword's value, in one of the types that the package converts it to.
 #[derive(FromPyObject)]
-enum Given {
+enum KeywordValue {
     Switch(bool),
     Voxels(Host<f32>),
     Number(f64),
@@ -22,17 +22,17 @@ enum Given {
 /// Options, from a dictionary of them by name.
 pub struct Keywords<T>(pub T);
 
-impl<T: Declared> FromPyObject<'_, '_> for Keywords<T> {
+impl<T: OptionSet> FromPyObject<'_, '_> for Keywords<T> {
     type Error = PyErr;
 
     fn extract(keywords: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let mut options = T::default();
         for (name, value) in keywords.cast::<PyDict>()?.iter() {
             let value = match value.extract()? {
-                Given::Switch(is_on) => Value::Switch(is_on),
-                Given::Voxels(voxels) => Value::Map(Arc::new(voxels.to_map(1.0)?)),
-                Given::Number(number) => Value::Number(number),
-                Given::Text(text) => Value::Text(text),
+                KeywordValue::Switch(is_on) => Value::Switch(is_on),
+                KeywordValue::Voxels(voxels) => Value::Map(Arc::new(voxels.to_map(1.0)?)),
+                KeywordValue::Number(number) => Value::Number(number),
+                KeywordValue::Text(text) => Value::Text(text),
             };
             let set = options.set(&name.extract::<String>()?, value);
             set.map_err(of_job)?;
@@ -43,9 +43,9 @@ impl<T: Declared> FromPyObject<'_, '_> for Keywords<T> {
 
 /// The name of each option of a reconstruction, and its help.
 #[pyfunction]
-pub fn declarations() -> Vec<(&'static str, String)> {
-    let all = Options::declarations().into_iter();
-    Vec::from_iter(all.map(|one| (one.name, spelt(one.help, keyword))))
+pub fn option_specs() -> Vec<(&'static str, String)> {
+    let all = Options::option_specs().into_iter();
+    Vec::from_iter(all.map(|one| (one.name, with_option_names(one.help, keyword))))
 }
 
 /// Fails unless each of these options of a reconstruction has a value that suits it.

@@ -5,10 +5,10 @@
 mod accumulation;
 mod arrays;
 mod assessment;
-mod caller;
 mod engine;
 mod error;
 mod files;
+mod handle;
 mod keywords;
 mod optics;
 mod projector;
@@ -30,11 +30,11 @@ mod _native {
         accumulation::Accumulation,
         arrays::Floats,
         assessment::{Assessment, assess, make_mask},
-        caller::Caller,
         engine::Engine,
         error::Error,
         files::{read_labels, read_map, read_rows, save_maps, save_sharpened, write_files},
-        keywords::{check_values, declarations},
+        handle::JobHandle,
+        keywords::{check_values, option_specs},
         optics::OpticsGroups,
         projector::{Projector, check_ctfs, ctf_gradients},
         reconstruction::reconstruct,
@@ -47,10 +47,10 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    const MOST_SIDE: usize = cumirror_formats::limits::MAX_SIDE;
+    const MAX_SIDE: usize = cumirror_formats::limits::MAX_SIDE;
 
     #[pymodule_export]
-    const MOST_LABELS: usize = cumirror_formats::limits::MAX_LABELS;
+    const MAX_LABELS: usize = cumirror_formats::limits::MAX_LABELS;
 
     /// Runs the program, and returns its exit status.
     #[pyfunction]

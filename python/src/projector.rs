@@ -15,7 +15,7 @@ use crate::error::{of_engine, of_job};
 use crate::optics::OpticsGroups;
 use crate::records::{Record, views};
 
-/// An array as the package gives it. One on a GPU comes with a function, or `None`: see [`Lent`].
+/// An array as the package gives it. One on a GPU comes with a function, or `None`: see [`BorrowedArray`].
 #[derive(FromPyObject)]
 enum Array<'py> {
     Host(Host<f32>),
@@ -33,7 +33,7 @@ impl Views {
 }
 
 /// An array for the length of a call.
-enum Lent<'py> {
+enum BorrowedArray<'py> {
     Host(Host<f32>),
     /// On drop, `follow` makes all later work of the array's library wait for the tensor's stream.
     /// Without it, the host waits.
@@ -45,7 +45,7 @@ enum Lent<'py> {
     },
 }
 
-impl Lent<'_> {
+impl BorrowedArray<'_> {
     fn input(&self) -> Input<'_> {
         match self {
             Self::Host(array) => array.values().into(),
@@ -61,7 +61,7 @@ impl Lent<'_> {
     }
 }
 
-impl Drop for Lent<'_> {
+impl Drop for BorrowedArray<'_> {
     fn drop(&mut self) {
         let Self::OnGpu {
             py, array, follow, ..
@@ -86,17 +86,17 @@ pub struct Projector {
 }
 
 impl Projector {
-    fn lend<'py>(&self, array: Array<'py>) -> PyResult<Lent<'py>> {
+    fn borrow<'py>(&self, array: Array<'py>) -> PyResult<BorrowedArray<'py>> {
         let (object, follow) = match array {
-            Array::Host(array) => return Ok(Lent::Host(array)),
+            Array::Host(array) => return Ok(BorrowedArray::Host(array)),
             Array::OnGpu(object, follow) => (object, follow),
         };
         let stream = stream_of(&self.engine)?;
         let array = OnGpu::borrow(&object, stream, &[DataType::F32])?;
-        // SAFETY: the tensor has these floats, ready on the stream. `Lent` keeps it until its library
+        // SAFETY: the tensor has these floats, ready on the stream. `BorrowedArray` keeps it until its library
         // can do nothing to it, nor reuse its memory, before the stream has passed this call's work.
         let values = unsafe { Foreign::new(stream, array.tensor.address(), array.len) };
-        Ok(Lent::OnGpu {
+        Ok(BorrowedArray::OnGpu {
             py: object.py(),
             values: values.map_err(of_engine)?,
             array,
@@ -149,13 +149,13 @@ impl Projector {
     }
 
     fn load(&self, py: Python<'_>, volume: Array<'_>) -> PyResult<()> {
-        let volume = self.lend(volume)?;
+        let volume = self.borrow(volume)?;
         let voxels = volume.input();
         self.run(py, (&[], &[]), |projector, _| projector.load(voxels))
     }
 
     fn project(&self, py: Python<'_>, views: Views, images: Array<'_>) -> PyResult<()> {
-        let mut images = self.lend(images)?;
+        let mut images = self.borrow(images)?;
         let pixels = images.output()?;
         self.run(py, views.parts()?, |projector, particles| {
             projector.project(particles, pixels)
@@ -169,7 +169,7 @@ impl Projector {
         images: Array<'_>,
         volume: Array<'_>,
     ) -> PyResult<()> {
-        let (images, mut volume) = (self.lend(images)?, self.lend(volume)?);
+        let (images, mut volume) = (self.borrow(images)?, self.borrow(volume)?);
         let (pixels, voxels) = (images.input(), volume.output()?);
         self.run(py, views.parts()?, |projector, particles| {
             projector.adjoint(particles, pixels, voxels)
@@ -184,7 +184,7 @@ impl Projector {
         images: Array<'_>,
         mut out: Host<f32>,
     ) -> PyResult<()> {
-        let images = self.lend(images)?;
+        let images = self.borrow(images)?;
         let pixels = images.input();
         let gradients = self.run(py, views.parts()?, |projector, particles| {
             projector.pose_gradients(particles, pixels)

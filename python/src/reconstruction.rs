@@ -7,15 +7,15 @@ use pyo3::prelude::*;
 
 use crate::arrays::Floats;
 use crate::assessment::{Assessed, Assessment};
-use crate::caller::Caller;
+use crate::handle::JobHandle;
 use crate::keywords::Keywords;
 use crate::source::{Grouping, Source, Use};
 use crate::stored::StoredRecord;
 
 /// An [`Outcome`] as a dictionary.
 #[derive(IntoPyObject)]
-pub struct Made {
-    products: Vec<MadeMap>,
+pub struct JobResult {
+    products: Vec<MapResult>,
     pixel_size: f64,
     /// The mask that was given, and its file.
     mask: Option<(Floats, Option<PathBuf>)>,
@@ -25,18 +25,18 @@ pub struct Made {
 }
 
 #[derive(IntoPyObject)]
-struct MadeMap {
+struct MapResult {
     label: Option<String>,
     particles: usize,
     map: Floats,
     halves: Option<[Floats; 2]>,
     made_mask: Option<Floats>,
     assessed: Option<Assessed>,
-    /// Those of the whole job, and then its own.
+    /// The whole job's notices, and then this map's own.
     notices: Vec<String>,
 }
 
-impl Made {
+impl JobResult {
     pub fn of(outcome: Outcome, run: &Run) -> Self {
         let Outcome {
             products,
@@ -48,7 +48,7 @@ impl Made {
         } = outcome;
         let is_common = |notice: &&Notice| !matches!(notice, Notice::OfMap(..));
         let all = run.notices();
-        let made = |product: Product| MadeMap {
+        let made = |product: Product| MapResult {
             label: labels.as_ref().map(|labels| labels[product.group].clone()),
             notices: match labels {
                 Some(_) => (all.iter().filter(is_common).chain(&product.notices))
@@ -76,16 +76,16 @@ impl Made {
 #[pyfunction]
 pub fn reconstruct(
     py: Python<'_>,
-    caller: &Caller,
+    handle: &JobHandle,
     source: Source,
     options: Keywords<Options>,
     grouping: Option<Grouping>,
-) -> PyResult<Made> {
-    caller.run(py, |run| {
+) -> PyResult<JobResult> {
+    handle.run(py, |run| {
         let request = options.0.check(run)?;
         let outcome = source.with_input(&request, Use::Whole(grouping), run, |input, _| {
             Reconstruction::plan(&request, input, run)?.run()
         })?;
-        Ok(Made::of(outcome, run))
+        Ok(JobResult::of(outcome, run))
     })
 }

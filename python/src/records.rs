@@ -18,13 +18,13 @@ const RECORDS_PER_TASK: usize = 4096;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Record {
-    /// Its image in an array.
+    /// The index of the particle's image in its array.
     index: u32,
-    /// In the table or the array that it was selected from.
+    /// The particle's row in the table or the array that it was selected from.
     row: u32,
     optics: u32,
     half: u32,
-    /// By rows.
+    /// The matrix in row-major order.
     rotation: [f32; 9],
     shift_pixels: [f32; 2],
     ctf: [f32; 10],

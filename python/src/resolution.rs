@@ -35,14 +35,14 @@ impl ByDirection {
 }
 
 #[derive(IntoPyObject)]
-pub struct ByPlace {
+pub struct LocalResolution {
     map: Floats,
     filtered: Floats,
     median: Option<f64>,
     range: Option<(f64, f64)>,
 }
 
-impl ByPlace {
+impl LocalResolution {
     pub fn of(local: &Local) -> Self {
         let spread = local.spread.as_ref();
         Self {

@@ -33,8 +33,8 @@ enum Pixels {
 impl Images {
     /// The array's library orders its work by the stream of the thread that calls this.
     #[new]
-    fn new(array: Bound<'_, PyAny>, side: usize, holder: Option<&Engine>) -> PyResult<Self> {
-        let pixels = match holder {
+    fn new(array: Bound<'_, PyAny>, side: usize, array_gpu: Option<&Engine>) -> PyResult<Self> {
+        let pixels = match array_gpu {
             None => (array.extract().map(Pixels::Floats))
                 .or_else(|_| array.extract().map(Pixels::Halves))?,
             Some(engine) => {
@@ -77,7 +77,7 @@ impl Images {
 /// Particles in arrays, and which of their properties the user gave.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct InArrays {
+pub struct ArraySource {
     images: Py<Images>,
     words: Host<u32>,
     optics: Py<OpticsGroups>,
@@ -89,7 +89,7 @@ pub struct InArrays {
 #[derive(FromPyObject)]
 pub enum Source {
     Opened(Py<Table>),
-    Arrays(InArrays),
+    Arrays(ArraySource),
     /// A table that is read for this job alone, as in the program.
     File(PathBuf),
 }
@@ -99,7 +99,7 @@ pub type Grouping = (Host<u32>, Vec<String>);
 
 /// How particles are going to be used.
 pub enum Use {
-    /// They are all of a job.
+    /// The particles are all that a job gets.
     Whole(Option<Grouping>),
     /// They are one of its batches, which may be empty or lie in one half set.
     Batch,

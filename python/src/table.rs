@@ -6,16 +6,14 @@ use anyhow::{Result, ensure};
 use cumirror_formats::{
     ParticleSet, ReadOptions, Replacement, TableWriter, Values, open_particles,
 };
-use cumirror_fourier::half::f16;
-use cumirror_fourier::half::slice::HalfFloatSliceExt;
-use cumirror_fourier::{Encoding, ImageSource, View};
-use cumirror_job::{Destination, Notice, Options};
+use cumirror_fourier::{ImageSource, View};
+use cumirror_job::{Destination, FloatReader, Notice, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::arrays::Host;
-use crate::caller::Caller;
 use crate::error::{keyword, of_job};
+use crate::handle::JobHandle;
 use crate::keywords::Keywords;
 use crate::optics::Group;
 use crate::records::Record;
@@ -54,12 +52,12 @@ impl Table {
     #[staticmethod]
     fn open(
         py: Python<'_>,
-        caller: &Caller,
+        handle: &JobHandle,
         path: PathBuf,
         options: Keywords<Options>,
         pixel_size: Option<f64>,
     ) -> PyResult<(Self, Vec<String>)> {
-        caller.run(py, |run| {
+        handle.run(py, |run| {
             let mut read = without_images(&options.0)?;
             (
                 read.fallback_pixel_size_angstrom,
@@ -151,11 +149,11 @@ impl Table {
     fn save(
         &self,
         py: Python<'_>,
-        caller: &Caller,
+        handle: &JobHandle,
         path: PathBuf,
         options: Keywords<Options>,
     ) -> PyResult<()> {
-        caller.run(py, |run| {
+        handle.run(py, |run| {
             let (set, _) = self.0.narrow(&without_images(&options.0)?)?;
             let destination =
                 Destination::prepare(("save", Some(&path)), [&path], set.files(), run)?;
@@ -192,6 +190,14 @@ impl Table {
         self.0.tilts.is_some()
     }
 
+    /// For each view, which of its series' tilts it is. Single particles have 0.
+    fn tilt_indices(&self) -> Vec<u32> {
+        match &self.0.tilts {
+            Some(tilts) => Vec::from_iter(tilts.views.iter().map(|&(_, tilt)| tilt)),
+            None => vec![0; self.0.particles.len()],
+        }
+    }
+
     /// The same rows with their stacks, which must be there.
     fn with_images(&self, py: Python<'_>) -> PyResult<Self> {
         let mut read = ReadOptions::default();
@@ -206,29 +212,14 @@ impl Table {
         let pixels = images.shape().iter().skip(1).product::<usize>().max(1);
         let images = images.values_mut()?;
         let read = || {
-            let (mut reader, stacks) = (self.0.reader(), self.0.stacks());
-            let mut halves = vec![f16::ZERO; pixels];
-            for (view, image) in self
-                .0
-                .particles
-                .iter()
-                .skip(first)
-                .zip(images.chunks_exact_mut(pixels))
-            {
-                let stack = stacks
-                    .get(view.stack as usize)
-                    .filter(|stack| stack.side.pow(2) == pixels);
-                ensure!(stack.is_some(), "the images are not of this size");
-                let mut read = |out| {
-                    (reader.read(view.stack, view.image, out)).map_err(anyhow::Error::from_boxed)
-                };
-                match stacks[view.stack as usize].encoding {
-                    Encoding::F32 => read(bytemuck::cast_slice_mut(image))?,
-                    Encoding::F16 => {
-                        read(bytemuck::cast_slice_mut(&mut halves))?;
-                        halves.convert_to_f32_slice(image);
-                    }
-                }
+            let stacks = self.0.stacks();
+            let mut reader = FloatReader::new(&self.0, &stacks);
+            let views = self.0.particles.iter().skip(first);
+            for (view, image) in views.zip(images.chunks_exact_mut(pixels)) {
+                let stack = stacks.get(view.stack as usize);
+                let fits = stack.is_some_and(|stack| stack.side.pow(2) == pixels);
+                ensure!(fits, "the images are not of this size");
+                reader.read(view, image)?;
             }
             Ok(())
         };

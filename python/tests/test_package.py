@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import pickle
 import re
+import shutil
 import signal
 import subprocess
 import sysconfig
@@ -22,6 +23,7 @@ from support import error, noise, python, rotations
 import cumirror_reconstruct as cr
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+STORED = Path(__file__).parent / "stored"
 
 
 def long_job():
@@ -63,7 +65,7 @@ def test_every_flag_of_the_program_is_a_keyword():
 def test_type_checkers_know_every_keyword():
     keywords = cr._keywords
     known = {*cr._reconstruct.Keywords.__annotations__, "class", "by", "reslog"}
-    assert keywords.HELP.keys() - known == keywords.READING | keywords.OF_THE_PROGRAM
+    assert keywords.HELP.keys() - known == keywords.READ_PARTICLES_ONLY | keywords.PROGRAM_ONLY
     assert known - keywords.HELP.keys() == {"device", "j", "memory", "progress"}
 
 
@@ -93,7 +95,7 @@ except KeyboardInterrupt:
 
 
 def test_a_result_that_the_first_release_pickled_opens_and_saves(tmp_path):
-    result = pickle.loads((Path(__file__).parent / "stored/result-0.1.pickle").read_bytes())
+    result = pickle.loads((STORED / "result-0.1.pickle").read_bytes())
     assert result.particles == 200 and result.fsc[1] > 0.9 and result.resolution > 6
     assert result.reslog.particles[-1] == 200 and "<svg" in result._repr_html_()
     assert "<svg" in result.postprocessed._repr_html_()
@@ -102,6 +104,28 @@ def test_a_result_that_the_first_release_pickled_opens_and_saves(tmp_path):
     assert error(result.half2, tmp_path / "map_half2.mrc") == 0
     assert error(result.postprocessed.map, tmp_path / "sharp.mrc") == 0
     assert "_rlnResolution" in (tmp_path / "map_fsc.star").read_text()
+
+
+def test_particles_that_the_first_release_pickled_open(tmp_path, monkeypatch):
+    """Each comes with the values that it showed in that release."""
+    shutil.copy(STORED / "particles-0.1.star", tmp_path / "particles.star")
+    monkeypatch.chdir(tmp_path)
+    stored = (STORED / "particles-0.1.pickle").read_bytes()
+    cases = pickle.loads(stored)
+    for particles, shown in cases.values():
+        for name in "rows", "rotations", "shifts_angstrom", "halves", "pixel_size":
+            np.testing.assert_allclose(getattr(particles, name), shown[name], atol=1e-5)
+        for name, values in vars(shown["ctf"]).items():
+            np.testing.assert_allclose(getattr(particles.ctf, name), values, rtol=1e-6)
+        assert (particles.weights == 0.5).all()
+    particles, shown = cases["arrays"]
+    assert error(cr.reconstruct(particles, device="cpu").map, shown["map"]) < 1e-4
+
+    Path("particles.star").write_text(
+        Path("particles.star").read_text().replace("_rlnOriginXAngst", "_rlnOther")
+    )
+    with pytest.raises(cr.Error, match="has changed since"):
+        pickle.loads(stored)
 
 
 def test_ctrl_c_stops_a_run_while_other_threads_go_on():

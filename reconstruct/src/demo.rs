@@ -15,7 +15,7 @@ const PARTICLES: usize = 4000;
 const TILTS: usize = 41;
 const SIDE: usize = 64;
 /// The images' noise keeps the correlation a little under 1; a mirrored map is far below this.
-const LEAST_CORRELATION: f64 = 0.95;
+const MIN_CORRELATION: f64 = 0.95;
 const GAINS: std::ops::Range<f64> = 0.95..1.05;
 
 /// Works in `kept`, or else in a directory that is removed afterwards. With `is_tomo`, the
@@ -84,7 +84,7 @@ pub fn demo(kept: Option<&Path>, is_tomo: bool, program: &Program) -> Result<()>
         "Correlation with the true map: {correlation:.3}, at a gain of {gain:.3}"
     ))?;
     ensure!(
-        correlation >= LEAST_CORRELATION && GAINS.contains(&gain),
+        correlation >= MIN_CORRELATION && GAINS.contains(&gain),
         "the map does not agree with the truth"
     );
     if kept.is_none() {

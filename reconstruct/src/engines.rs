@@ -19,9 +19,9 @@ const CUFFT_VARIABLE: &str = "CUMIRROR_CUFFT_PATH";
 type Opening = Box<dyn FnOnce() -> Result<Engine> + Send>;
 
 /// The engine of this process, which may still be starting.
-pub struct Engines(LazyLock<Result<Engine>, Opening>);
+pub struct StartingEngine(LazyLock<Result<Engine>, Opening>);
 
-impl Engines {
+impl StartingEngine {
     /// Sizes rayon's global pool, which reads and writes the files, and opens the engine in the
     /// background. Call it before reading the table: making a context takes as long.
     pub fn start(
@@ -51,7 +51,7 @@ impl Engines {
     }
 }
 
-impl Drop for Engines {
+impl Drop for StartingEngine {
     /// The process must not exit while the driver is starting on another thread.
     fn drop(&mut self) {
         LazyLock::force(&self.0);
@@ -60,7 +60,7 @@ impl Drop for Engines {
 
 /// Sizes rayon's global pool. 0 means all cores.
 pub fn start_threads(threads: usize) -> Result<()> {
-    allocator::spare_address_space();
+    allocator::share_one_arena_if_limited();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     pool.build_global()
         .context("cannot start the worker threads; lower --j")

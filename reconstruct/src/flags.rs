@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use cumirror_job::{Declaration, Declared, Value, spelt};
+use cumirror_job::{OptionSet, OptionSpec, Value, with_option_names};
 
 /// This program's own options, which have a hyphen where RELION's have an underscore. Each flag is
 /// taken in both spellings.
@@ -30,19 +30,19 @@ pub fn flag(option: &str) -> String {
     }
 }
 
-/// Which of some options a command takes.
-pub trait Offer {
-    type Options: Declared;
+/// Which of a job's options a command takes as flags.
+pub trait OptionSubset {
+    type Options: OptionSet;
 
-    fn takes(_option: &Declaration) -> bool {
+    fn takes(_option: &OptionSpec) -> bool {
         true
     }
 }
 
-/// The flags of an offer, parsed.
-pub struct Flags<O: Offer>(O::Options, PhantomData<O>);
+/// The parsed flags of such a subset.
+pub struct Flags<O: OptionSubset>(O::Options, PhantomData<O>);
 
-impl<O: Offer> Deref for Flags<O> {
+impl<O: OptionSubset> Deref for Flags<O> {
     type Target = O::Options;
 
     fn deref(&self) -> &O::Options {
@@ -50,23 +50,23 @@ impl<O: Offer> Deref for Flags<O> {
     }
 }
 
-impl<O: Offer> DerefMut for Flags<O> {
+impl<O: OptionSubset> DerefMut for Flags<O> {
     fn deref_mut(&mut self) -> &mut O::Options {
         &mut self.0
     }
 }
 
-fn offered<O: Offer>() -> impl Iterator<Item = Declaration> {
-    O::Options::declarations().into_iter().filter(O::takes)
+fn specs_of<O: OptionSubset>() -> impl Iterator<Item = OptionSpec> {
+    O::Options::option_specs().into_iter().filter(O::takes)
 }
 
-fn argument(option: Declaration) -> Arg {
+fn argument(option: OptionSpec) -> Arg {
     let long = flag(option.name).split_off(2);
     let others = [long.replace('-', "_"), long.replace('_', "-")];
     let argument = Arg::new(option.name)
         .aliases(others.into_iter().filter(|other| *other != long))
         .long(long)
-        .help(spelt(option.help, flag))
+        .help(with_option_names(option.help, flag))
         .help_heading(option.heading);
     match option.value_name {
         None => argument.action(ArgAction::SetTrue),
@@ -80,9 +80,9 @@ fn argument(option: Declaration) -> Arg {
     }
 }
 
-impl<O: Offer> Args for Flags<O> {
+impl<O: OptionSubset> Args for Flags<O> {
     fn augment_args(command: Command) -> Command {
-        command.args(offered::<O>().map(argument))
+        command.args(specs_of::<O>().map(argument))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -90,17 +90,17 @@ impl<O: Offer> Args for Flags<O> {
     }
 }
 
-impl<O: Offer> FromArgMatches for Flags<O> {
+impl<O: OptionSubset> FromArgMatches for Flags<O> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut flags = Self(O::Options::default(), PhantomData);
         flags.update_from_arg_matches(matches).map(|()| flags)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        let is_given = |option: &Declaration| {
+        let is_given = |option: &OptionSpec| {
             matches.value_source(option.name) == Some(ValueSource::CommandLine)
         };
-        offered::<O>().filter(is_given).try_for_each(|option| {
+        specs_of::<O>().filter(is_given).try_for_each(|option| {
             let text = option.value_name.and_then(|_| matches.get_one(option.name));
             let value = text.cloned().map_or(Value::Switch(true), Value::Text);
             let set = self.0.set(option.name, value);

@@ -14,17 +14,17 @@ use cumirror_job::{
 
 use crate::cluster::Cluster;
 use crate::console::{to_stderr, to_stdout};
-use crate::engines::Engines;
+use crate::engines::StartingEngine;
 use crate::flags::flag;
 use crate::progress::Progress;
 use crate::{allocator, signals};
 
-/// Of more outputs than this, the first and the last are named.
-const MOST_NAMED: usize = 12;
+/// If a job has more outputs than this, only the first and the last are named.
+const MAX_NAMED: usize = 12;
 
 pub struct Program {
     /// Absent in a command that works on maps alone.
-    engines: Option<Engines>,
+    engines: Option<StartingEngine>,
     /// 0 prints notices and results, 1 also settings and progress, 2 also timings and memory.
     verbosity: u8,
     pub spelling: Spelling,
@@ -32,8 +32,8 @@ pub struct Program {
 }
 
 impl Program {
-    /// Under MPI the first rank speaks for all.
-    pub fn new(engines: Option<Engines>, verbosity: u8) -> Result<Self> {
+    /// Under MPI only the first rank prints settings and progress.
+    pub fn new(engines: Option<StartingEngine>, verbosity: u8) -> Result<Self> {
         Cluster::get().check_launch()?;
         Ok(Self {
             engines,
@@ -51,11 +51,11 @@ impl Program {
     }
 
     /// Prints a job's results, and names its outputs.
-    pub fn conclude(&self, written: &Written) -> Result<()> {
+    pub fn print_results(&self, written: &Written) -> Result<()> {
         written.lines.iter().try_for_each(to_stdout)?;
         let names = Vec::from_iter(written.files.iter().map(|path| path.display().to_string()));
         self.say(match &names[..] {
-            [first, .., last] if names.len() > MOST_NAMED => {
+            [first, .., last] if names.len() > MAX_NAMED => {
                 format!("Wrote {} files, from {first} to {last}", names.len())
             }
             _ => format!("Wrote {}", names.join(", ")),
@@ -87,7 +87,7 @@ impl Program {
         let Some(finished) = job.write(output)? else {
             return Ok(Vec::new());
         };
-        self.conclude(&finished.written)?;
+        self.print_results(&finished.written)?;
         self.say(finished.tally.summary(started.elapsed()));
         Ok(finished.maps)
     }
@@ -150,7 +150,7 @@ impl FrontEnd for Program {
 
     fn expect_memory(&self, bytes: u64) {
         if memory::require_host(bytes.saturating_mul(2), self.processes_on_machine()).is_err() {
-            allocator::economise();
+            allocator::release_memory_eagerly();
         }
     }
 

@@ -12,7 +12,7 @@ use cumirror_formats::{Abandoner, Outputs};
 use signal_hook::consts::signal::*;
 use signal_hook::iterator::Signals;
 
-/// What terminals, schedulers and limits end a job with.
+/// The signals with which terminals, schedulers and resource limits end a job.
 const ENDING: [c_int; 8] = [
     SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU,
 ];

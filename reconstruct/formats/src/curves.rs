@@ -11,7 +11,7 @@ use super::star::Star;
 const FSC_LABELS: [&str; 2] = ["rlnGoldStandardFsc", "rlnFourierShellCorrelationCorrected"];
 
 /// A measured curve may lie somewhat above 1.
-const LARGEST_MTF: f64 = 2.0;
+const MAX_MTF: f64 = 2.0;
 
 /// An FSC by shell, from shell 0 with none missing.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ const LARGEST_MTF: f64 = 2.0;
 pub struct FscCurve {
     /// Between -1 and 1.
     pub correlations: Vec<f64>,
-    /// Those of the shells, if the table has `rlnResolution`.
+    /// Each shell's frequency, if the table has `rlnResolution`.
     pub frequencies_per_angstrom: Option<Vec<f64>>,
 }
 
@@ -85,7 +85,7 @@ pub fn read_mtf(path: &Path) -> Result<Vec<(f64, f64)>> {
         );
         // The data are divided by it.
         ensure!(value >= 1e-6, "rlnMtfValue is {value}, but must be at least 1e-6");
-        ensure!(value <= LARGEST_MTF, "rlnMtfValue is {value}, as if it were in percent; an MTF starts at 1");
+        ensure!(value <= MAX_MTF, "rlnMtfValue is {value}, as if it were in percent; an MTF starts at 1");
         previous = frequency;
         Ok((frequency, value))
     })?;

@@ -142,7 +142,7 @@ pub enum Fault {
     /// given if the selection was by them.
     #[error("{}", self.worded(Setting::name))]
     NothingLeft {
-        /// Not selected, disabled, and with a NaN or infinite number.
+        /// How many rows were not selected, were disabled, and had a NaN or infinite number.
         rows: [usize; 3],
         classes: Vec<(i32, usize)>,
         subsets: Vec<(i32, usize)>,
@@ -163,7 +163,7 @@ pub enum Fault {
     },
 }
 
-/// What needs a column.
+/// Why a missing column was needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Need {
@@ -266,8 +266,8 @@ impl Fault {
                 format!(
                     "no particle is left ({}){}{}",
                     Vec::from_iter(reasons).join(", "),
-                    census(["class is", "classes are"], classes),
-                    census(["subset is", "subsets are"], subsets),
+                    listed_counts(["class is", "classes are"], classes),
+                    listed_counts(["subset is", "subsets are"], subsets),
                 )
             }
             Self::EmptyHalf { half, selection } => format!(
@@ -301,7 +301,7 @@ impl Fault {
 }
 
 /// "; the table's classes are 1 (16 particles), 2 (12 particles)".
-fn census([singular, plural]: [&str; 2], values: &[(i32, usize)]) -> String {
+fn listed_counts([singular, plural]: [&str; 2], values: &[(i32, usize)]) -> String {
     const LISTED: usize = 100;
     let listed = values.iter().take(LISTED).map(|&(value, rows)| {
         format!(
@@ -332,9 +332,9 @@ pub struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Position {
-    /// Of a text file.
+    /// A line of a text file.
     Line(u32),
-    /// Of a binary table.
+    /// A row of a binary table.
     Row(u32),
 }
 

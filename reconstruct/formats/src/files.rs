@@ -16,7 +16,7 @@ use crate::error::{Error, Fault, Result, ensure};
 pub struct Input {
     pub path: PathBuf,
     pub file: File,
-    /// In bytes, when it was opened.
+    /// The file's length in bytes when it was opened.
     pub len: u64,
     pub stamp: Stamp,
 }
@@ -28,7 +28,7 @@ pub fn identity(file: &Metadata) -> Identity {
     (file.dev(), file.ino())
 }
 
-/// What tells one state of a file from the next.
+/// A file's identity, length and times, by which a change to it is noticed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub identity: Identity,
@@ -206,7 +206,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// An empty vector with room for `count` items, or a message where memory is short.
-pub fn room_for<T>(count: usize, what: &'static str) -> Result<Vec<T>> {
+pub fn try_with_capacity<T>(count: usize, what: &'static str) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items
         .try_reserve_exact(count)
@@ -219,9 +219,9 @@ pub fn room_for<T>(count: usize, what: &'static str) -> Result<Vec<T>> {
     Ok(items)
 }
 
-/// Like [`room_for`], and filled.
+/// Like [`try_with_capacity`], and filled.
 pub fn zeros<T: Clone + Default>(count: usize, what: &'static str) -> Result<Vec<T>> {
-    let mut items = room_for(count, what)?;
+    let mut items = try_with_capacity(count, what)?;
     items.resize(count, T::default());
     Ok(items)
 }

@@ -38,7 +38,6 @@
 mod curves;
 mod error;
 mod files;
-mod foreign;
 mod images;
 pub mod limits;
 mod lists;
@@ -55,6 +54,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod unsupported;
 
 // The tests share a module with the fuzzers, which know the crate by its name.
 #[cfg(test)]
@@ -64,8 +64,9 @@ pub use cumirror_fourier::Encoding;
 pub use curves::{FscCurve, read_fsc, read_fsc_curve, read_mtf};
 pub use error::{Error, Fault, Need, Place, Position, Result};
 pub use images::{
-    MapFormat, MapHeader, Origin, Stack, StackReader, StackWriter, label_mrc, map_side, read_map,
-    read_mask_onto, read_volume, write_map, write_map_like, write_volume,
+    CALIBRATION_TOLERANCE, MapFormat, MapHeader, Origin, Stack, StackReader, StackWriter,
+    label_mrc, map_side, read_map, read_mask_onto, read_volume, write_map, write_map_like,
+    write_volume,
 };
 pub use lists::{read_labels, read_rows};
 pub use notice::Notice;

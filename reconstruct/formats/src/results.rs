@@ -12,7 +12,7 @@ use crate::{Result, StarWriter};
 
 /// What RELION's tables give for no resolution, as that of shell 0.
 pub(crate) const NO_RESOLUTION_ANGSTROM: f64 = 999.0;
-/// And for the logarithm of 0.
+/// What RELION's tables give for the logarithm of 0.
 const NO_LOGARITHM: f64 = -99.0;
 /// RELION's estimates of a particle's share of its box are relative to this share.
 const FULL_SHARE: f64 = 0.476;

@@ -39,7 +39,7 @@ pub enum Setting {
 }
 
 impl Setting {
-    /// What this library calls it.
+    /// The setting's name in this library's own messages.
     pub fn name(self) -> &'static str {
         match self {
             Self::Datadir => "`datadir`",

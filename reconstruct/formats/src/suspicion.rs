@@ -89,7 +89,7 @@ pub enum Suspicion {
 pub(crate) enum Subject {
     /// Each view's own.
     Ctfs,
-    /// What acts with the CTF, and belongs to no view.
+    /// The aberrations of an optics group, which are applied together with the CTF.
     Aberrations,
     Rotations,
     Shifts,

@@ -1,4 +1,4 @@
-//! What two half maps say of each other: their curves, and the one resolution that they give.
+//! The comparison of two half maps: their FSC curves, and the one resolution that they give.
 
 use std::sync::Arc;
 
@@ -10,29 +10,29 @@ use indicatif::HumanCount;
 use crate::local::Local;
 use crate::notice::Notice;
 
-/// Stands beside each resolution whose half sets are not independent, and in each file. Stored maps
-/// are known by this text and the next, so neither may change.
+/// The caveat on a resolution whose half sets are not independent. It and the next are written into
+/// maps' headers and read back from there, so neither may change.
 const NOT_GOLD_STANDARD: &str = "not gold-standard, since the half sets were not kept apart";
-/// Stands in place of a resolution.
+/// The caveat that is given in place of a resolution.
 const NO_PIXEL_SIZE: &str = "the pixel size is unknown, so lengths are in pixels, not in Angstrom";
 
-/// How far a resolution can be taken at its word.
+/// What is known that would qualify a resolution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct Reliability {
     /// The half sets were kept apart while the poses were found, as far as is known.
     pub is_gold_standard: bool,
     /// The maps' pixel size is known, and does not merely stand in as 1.
     pub has_pixel_size: bool,
 }
 
-impl Standing {
-    /// That of maps against which nothing is known.
+impl Reliability {
+    /// Nothing is known that would qualify the resolution.
     pub const FULL: Self = Self {
         is_gold_standard: true,
         has_pixel_size: true,
     };
 
-    /// What the labels of some maps' headers say.
+    /// Reads the caveats back from the labels of some maps' headers.
     pub fn of_headers(headers: &[&MapHeader]) -> Self {
         let labels = || headers.iter().flat_map(|header| &header.labels);
         let says = |caveat: &str| labels().any(|label| label.trim() == caveat);
@@ -45,7 +45,7 @@ impl Standing {
         }
     }
 
-    /// What every file that is made from such maps says of them.
+    /// The caveats that every file made from such maps carries.
     pub(crate) fn caveats(self) -> Vec<&'static str> {
         let caveats = [
             (!self.is_gold_standard).then_some(NOT_GOLD_STANDARD),
@@ -54,7 +54,7 @@ impl Standing {
         caveats.into_iter().flatten().collect()
     }
 
-    /// A header with those as its labels.
+    /// A header with the caveats as its labels.
     pub(crate) fn header(self) -> MapHeader {
         let mut header = MapHeader::default();
         header.labels = self.caveats().into_iter().map(str::to_owned).collect();
@@ -67,27 +67,27 @@ impl Standing {
 pub struct Assessment {
     /// Unmasked, masked and corrected.
     pub fsc: Fsc,
-    /// If the maps were sharpened.
+    /// The sharpened map, if one was asked for.
     pub sharpened: Option<Sharpened>,
-    /// If nested subsets were compared.
+    /// The resolution of nested subsets, if that was asked for.
     pub reslog: Option<ResLog>,
-    /// If the resolution was found in each place.
+    /// The local resolution, if that was asked for.
     pub local: Option<Arc<Local>>,
     /// How far the resolution can be trusted.
-    pub standing: Standing,
-    /// Where they lie, and so all that is made of them.
+    pub reliability: Reliability,
+    /// The half maps' origin, which every map made from them keeps.
     pub origin: Origin,
 }
 
 impl Assessment {
-    /// Of maps that are only compared.
-    pub(crate) fn of(fsc: Fsc, standing: Standing) -> Self {
+    /// An assessment that has the curves alone.
+    pub(crate) fn of(fsc: Fsc, reliability: Reliability) -> Self {
         Self {
             fsc,
             sharpened: None,
             reslog: None,
             local: None,
-            standing,
+            reliability,
             origin: Origin::default(),
         }
     }
@@ -111,7 +111,7 @@ impl Assessment {
 
     /// The last shell above 0.143, as in RELION's `rlnFinalResolution`.
     pub fn resolution(&self) -> Resolution {
-        match self.standing.has_pixel_size {
+        match self.reliability.has_pixel_size {
             true => self.curve().final_resolution(),
             false => Resolution::None,
         }
@@ -119,7 +119,7 @@ impl Assessment {
 
     /// The origin and the caveats, for each map that is made of these two.
     pub(crate) fn header(&self) -> MapHeader {
-        let mut header = self.standing.header();
+        let mut header = self.reliability.header();
         header.origin = self.origin;
         header
     }
@@ -138,7 +138,7 @@ impl Assessment {
         self.by_direction().extremes(self.curve())
     }
 
-    /// Their resolutions.
+    /// The resolutions of the best and the worst direction, in words.
     pub(crate) fn range_by_direction(&self) -> String {
         self.extremes().map_or("none".to_owned(), |both| {
             format!(
@@ -154,12 +154,12 @@ impl Assessment {
         is_anisotropic.then(|| format!("anisotropic: {} by direction", self.range_by_direction()))
     }
 
-    /// What the curves and the sharpening show.
+    /// The notices about the curves and the sharpening.
     pub fn notices(&self) -> Vec<Notice> {
-        let mut notices = Vec::from_iter(self.fsc.doubts().into_iter().map(Notice::Curves));
+        let mut notices = Vec::from_iter(self.fsc.warnings().into_iter().map(Notice::Curves));
         let remarks = self.sharpened.iter().flat_map(|done| &done.remarks);
         notices.extend(remarks.copied().map(Notice::Sharpening));
-        if !self.standing.is_gold_standard {
+        if !self.reliability.is_gold_standard {
             notices.push(Notice::plain(format_args!(
                 "the resolution is {NOT_GOLD_STANDARD}"
             )));
@@ -172,7 +172,7 @@ impl Assessment {
                 best.resolution_angstrom, axis_text(best), worst.resolution_angstrom, axis_text(worst)
             )));
         }
-        if !self.standing.has_pixel_size {
+        if !self.reliability.has_pixel_size {
             notices.push(Notice::advising(
                 NO_PIXEL_SIZE,
                 "for a resolution, give `pixel_size`",
@@ -186,10 +186,10 @@ impl Assessment {
         notices
     }
 
-    /// What follows each resolution.
-    pub(crate) fn mark(&self) -> String {
+    /// The caveats in brackets, to be printed after each resolution.
+    pub(crate) fn caveat_suffix(&self) -> String {
         String::from_iter(
-            self.standing
+            self.reliability
                 .caveats()
                 .iter()
                 .map(|caveat| format!(" ({caveat})")),
@@ -198,7 +198,7 @@ impl Assessment {
 
     /// The results, a line for each.
     pub fn lines(&self) -> Vec<String> {
-        let mark = self.mark();
+        let caveat_suffix = self.caveat_suffix();
         let anisotropy = String::from_iter(self.anisotropy().map(|words| format!(" ({words})")));
         let differs =
             |both: &Extremes| both.best.resolution_angstrom < both.worst.resolution_angstrom;
@@ -210,16 +210,19 @@ impl Assessment {
             )
         }));
         let mut lines = vec![
-            format!("Final resolution: {}{mark}{anisotropy}", self.resolution()),
             format!(
-                "Resolution by direction: {}{mark}{axes}",
+                "Final resolution: {}{caveat_suffix}{anisotropy}",
+                self.resolution()
+            ),
+            format!(
+                "Resolution by direction: {}{caveat_suffix}{axes}",
                 self.range_by_direction()
             ),
         ];
         let local = self.local.iter();
         lines.extend(local.map(|local| {
             let median = String::from_iter(local.median().map(|median| format!(", {median}")));
-            format!("Local resolution: {}{median}{mark}", local.range())
+            format!("Local resolution: {}{median}{caveat_suffix}", local.range())
         }));
         if let Some(sharpened) = &self.sharpened {
             lines.push(format!(
@@ -230,7 +233,9 @@ impl Assessment {
         if let Some(reslog) = &self.reslog {
             for &(count, resolution) in &reslog.points {
                 let count = HumanCount(count as u64);
-                lines.push(format!("ResLog, {count} particles: {resolution}{mark}"));
+                lines.push(format!(
+                    "ResLog, {count} particles: {resolution}{caveat_suffix}"
+                ));
             }
             let b_factor = reslog.b_factor_square_angstrom();
             lines.extend(b_factor.map(|value| format!("ResLog B factor: {value:.1} Å²")));

@@ -15,7 +15,7 @@ impl Cube {
         Self { side, size }
     }
 
-    /// What the box's voxels take beside the cube's.
+    /// The memory that the box's own voxels take beside the cube's.
     pub fn bytes_of_box(&self) -> u64 {
         let voxels = if self.is_filled() {
             0

@@ -6,21 +6,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use cumirror_formats::{
-    MapFormat, MapHeader, Outputs, map_side, read_map, read_mask_onto, write_map_like,
+    CALIBRATION_TOLERANCE, MapFormat, MapHeader, Outputs, map_side, read_map, read_mask_onto,
+    write_map_like,
 };
 use cumirror_fourier::{Map, Settings};
 use rayon::prelude::*;
 
 use crate::run::Run;
 
-/// For the buffers of the files, the pictures and the report.
+/// The memory set aside for the buffers of the files, the pictures and the report.
 const SMALL_BYTES: u64 = 24 << 20;
-/// In one box, pixel sizes that are closer than this are one size, before and after calibration.
-pub const CALIBRATION: f64 = 0.05;
 /// A mask may leave its range by this share of it.
 const MASK_TOLERANCE: f32 = 0.01;
 /// A mask on another scale than 0 to 1 has its highest value in at least this share of its voxels.
-const LEAST_PLATEAU: f64 = 0.001;
+const MIN_PLATEAU: f64 = 0.001;
 
 /// The memory of this many maps, and of what is small beside them.
 pub fn bytes_of_maps(count: usize, side: usize) -> u64 {
@@ -79,7 +78,7 @@ impl MapSource {
         // Programs that know no pixel size write 1.
         let sizes = [map.pixel_size_angstrom, pixel_size_angstrom];
         ensure!(
-            sizes.contains(&1.0) || (sizes[0] / sizes[1] - 1.0).abs() <= CALIBRATION,
+            sizes.contains(&1.0) || (sizes[0] / sizes[1] - 1.0).abs() <= CALIBRATION_TOLERANCE,
             "{self} has voxels of {} Å, but must have {} Å like the map",
             sizes[0] as f32,
             sizes[1] as f32
@@ -132,8 +131,7 @@ impl Mask {
                 "{source}: the mask is zero everywhere"
             );
             let plateau = voxels().filter(|&voxel| voxel == most).count();
-            let is_flat_inside =
-                plateau as f64 >= (LEAST_PLATEAU * map.voxels.len() as f64).max(2.0);
+            let is_flat_inside = plateau as f64 >= (MIN_PLATEAU * map.voxels.len() as f64).max(2.0);
             let reaches_one = (most - 1.0).abs() <= MASK_TOLERANCE;
             ensure!(
                 least >= -MASK_TOLERANCE * most && (reaches_one || is_flat_inside),

@@ -7,11 +7,11 @@ use cumirror_fourier::{Error, ImageSource, Optics, Particles, Settings, View};
 use crate::refusal::{Refusal, of_engine, require, unusable};
 
 /// Half sets that differ by more than this factor are uneven.
-const MOST_IMBALANCE: usize = 2;
+const MAX_IMBALANCE: usize = 2;
 
 /// Whether one half set is much the larger.
 pub fn is_uneven([first, second]: [usize; 2]) -> bool {
-    first.max(second) > MOST_IMBALANCE * first.min(second)
+    first.max(second) > MAX_IMBALANCE * first.min(second)
 }
 
 /// As [`Input::is_gold_standard`], of a table's split.
@@ -28,7 +28,7 @@ pub struct Arrays<'a> {
     pub views: Vec<View>,
     /// The groups that the views name.
     pub optics: Vec<Optics>,
-    /// One stack.
+    /// The images, as one stack.
     pub images: &'a dyn ImageSource,
     /// What the views' groups stand for, if there is to be a map of each.
     pub labels: Option<Vec<String>>,
@@ -102,12 +102,12 @@ impl Arrays<'_> {
         }
     }
 
-    /// Deals the images of a group out again where a selection has left its half sets uneven.
+    /// Splits a group's images anew where a selection has left its half sets uneven.
     pub fn even_out_halves(&mut self) {
         let census = Input::Arrays(self).census(&[]);
-        let is_dealt =
+        let is_reassigned =
             |view: &&mut View| !self.has_halves && is_uneven(census[view.group as usize]);
-        let mut views = Vec::from_iter(self.views.iter_mut().filter(is_dealt));
+        let mut views = Vec::from_iter(self.views.iter_mut().filter(is_reassigned));
         views.sort_by_key(|view| (view.group, view.image));
         for group in views.chunk_by_mut(|a, b| a.group == b.group) {
             let images = group.chunk_by_mut(|a, b| a.image == b.image);
@@ -123,7 +123,7 @@ impl Arrays<'_> {
 pub enum Input<'a> {
     /// As [`Request::read_table`](crate::Request::read_table) gives them.
     Table(&'a ParticleSet),
-    /// After [`Arrays::narrow`].
+    /// Particles in memory, on which [`Arrays::narrow`] has been called.
     Arrays(&'a Arrays<'a>),
 }
 
@@ -242,7 +242,7 @@ impl<'a> Input<'a> {
     }
 }
 
-/// What takes less memory than these settings.
+/// Advice on the options that would make this job take less memory.
 pub fn smaller_job(settings: &Settings) -> &'static str {
     use cumirror_fourier::settings::Method;
     match (settings.method, settings.halves) {

@@ -1,5 +1,5 @@
 //! Whole jobs, from typed options to written outputs and the report. The program and the Python
-//! package are two spellings of this crate.
+//! package are thin front ends of this crate.
 //!
 //! ```no_run
 //! use cumirror_fourier::{Devices, Engine};
@@ -19,7 +19,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Say what is wanted | [`Options`], [`PostprocessOptions`], [`MaskOptions`]; by name, [`Declared`] |
+//! | Say what is wanted | [`Options`], [`PostprocessOptions`], [`MaskOptions`]; by name, [`OptionSet`] |
 //! | Give a job its engine, hear from it, or stop it | [`FrontEnd`], [`Run`] |
 //! | Make maps | [`Reconstruction`]; from batches, [`Accumulation`] |
 //! | Compare, mask and sharpen | [`Pair`], [`MaskOptions::of_map`], [`Postprocessing`] |
@@ -30,8 +30,10 @@
 
 mod assessment;
 mod cube;
+mod float_reader;
 pub mod forward;
 mod grids;
+mod half_maps;
 mod input;
 mod local;
 mod masking;
@@ -50,19 +52,21 @@ mod saving;
 mod tally;
 mod wording;
 
-pub use assessment::{Assessment, Standing};
+pub use assessment::{Assessment, Reliability};
+pub use float_reader::FloatReader;
 pub use grids::{MapSource, Mask};
+pub use half_maps::other_half;
 pub use input::{Arrays, Input};
 pub use local::Local;
 pub use notice::Notice;
 pub use options::{
-    Class, Declaration, Declared, MaskOptions, MethodName, Options, PostprocessOptions, Value,
+    Class, MaskOptions, MethodName, OptionSet, OptionSpec, Options, PostprocessOptions, Value,
     heading, ranges,
 };
 pub use pair::{Pair, compare_files};
 pub use postprocessing::Postprocessing;
 pub use product::{Product, Record};
-pub use recipe::{Cutoff, Finish, Recipe, as_relion_reads};
+pub use recipe::{Cutoff, MapEdits, Recipe, as_relion_reads};
 pub use reconstruction::{Accumulation, Estimate, Finished, Plan, Reconstruction};
 pub use refusal::{Refusal, message};
 pub use request::{Halves, Request};
@@ -72,4 +76,4 @@ pub use saving::{
     Saved, Saving, Written, with_suffix,
 };
 pub use tally::Tally;
-pub use wording::{Spelling, spelt};
+pub use wording::{Spelling, with_option_names};

@@ -1,11 +1,11 @@
 //! The local resolution of two half maps, and what is said of it.
 
 use anyhow::Result;
+use cumirror_fourier::fsc::Fsc;
 use cumirror_fourier::locres::{LocalPlan, LocalResolution, Spread, Windowing};
-use cumirror_fourier::sharpen::Sharpening;
+use cumirror_fourier::sharpen::{Sharpened, Sharpening};
 use cumirror_fourier::{Error, Map, Observer, mask};
 
-use crate::assessment::Assessment;
 use crate::refusal::{of_engine, unusable};
 use crate::run::Run;
 
@@ -25,17 +25,16 @@ pub fn plan(windowing: &Windowing, side: usize, pixel_size_angstrom: f64) -> Res
 }
 
 impl Local {
-    /// Measures the halves of an assessment. The filtered map gets its B factor, if it has one.
+    /// Measures two half maps. If they were `sharpened`, the filtered map gets the same B factor.
     pub(crate) fn measure(
         plan: &LocalPlan,
         (halves, mask): (&[Map; 2], Option<&Map>),
-        (assessment, sharpening): (&Assessment, &Sharpening),
+        (fsc, sharpened, sharpening): (&Fsc, Option<&Sharpened>, &Sharpening),
         observer: &dyn Observer,
         run: &Run,
     ) -> Result<Self> {
-        let b_factor =
-            (assessment.sharpened.as_ref()).map_or(0.0, |one| one.b_factor_square_angstrom);
-        let (engine, fsc) = (run.engine()?, &assessment.fsc);
+        let b_factor = sharpened.map_or(0.0, |one| one.b_factor_square_angstrom);
+        let engine = run.engine()?;
         let measured = plan.run(
             engine,
             halves.each_ref(),
@@ -52,7 +51,7 @@ impl Local {
         Ok(Self { measured, spread })
     }
 
-    /// That of the middle 95% of the particle, in words.
+    /// The range of resolutions in the middle 95% of the particle, in words.
     pub(crate) fn range(&self) -> String {
         let ends = self.spread.as_ref().map(|spread| spread.range_angstrom);
         ends.map_or("none".to_owned(), |[finest, coarsest]| {

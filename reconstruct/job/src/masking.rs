@@ -9,9 +9,8 @@ use cumirror_fourier::{Error, Map};
 
 use crate::cube::Cube;
 use crate::grids::{self, MapSource};
-use crate::options::{Declared, MaskOptions};
+use crate::options::{MaskOptions, OptionSet, notice_ignored};
 use crate::refusal::{Refusal, exclude, require, unusable};
-use crate::request::note_idle;
 use crate::run::Run;
 use crate::saving::{Destination, Written};
 
@@ -115,7 +114,7 @@ impl MaskOptions {
         run: &Run,
     ) -> Result<(Map, Option<f32>)> {
         self.check_ranges()?;
-        note_idle(self, &OF_A_BALL, (true, "without `denovo`"), run);
+        notice_ignored(self, &OF_A_BALL, (true, "without `denovo`"), run);
         let mut outline = match run.compute(|| Outline::of(map, self.lowpass, self.ini_threshold)) {
             Err(error @ Error::NoParticle) => {
                 return Err(unusable(
@@ -149,7 +148,7 @@ impl MaskOptions {
 
     fn of_ball(&self, run: &Run) -> Result<Map> {
         self.check_ranges()?;
-        note_idle(self, &OF_A_MAP, (true, "with `denovo`"), run);
+        notice_ignored(self, &OF_A_MAP, (true, "with `denovo`"), run);
         let (option, what) = ("denovo", "`box_size`");
         let side = self.box_size.ok_or(Refusal::Needs { option, what })?;
         run.require_memory(self.bytes(side))?;
@@ -166,7 +165,7 @@ impl MaskOptions {
 
     /// The map's own box takes up this share of the mask's `height`.
     fn finished(&self, mut mask: Map, height: f64, run: &Run) -> Map {
-        note_idle(
+        notice_ignored(
             self,
             &["z_percentage"],
             (!self.helix, "without `helix`"),

@@ -1,10 +1,10 @@
 //! What a user should know about a run whose result is right.
 
-use cumirror_fourier::fsc::Doubt;
+use cumirror_fourier::fsc::Warning;
 use cumirror_fourier::sharpen::Remark;
 use indicatif::HumanCount;
 
-use crate::wording::{Spelling, setting_name, spelt};
+use crate::wording::{Spelling, setting_name, with_option_names};
 
 /// Something to know that stops nothing. In a sentence, options stand in backticks.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub enum Notice {
     /// Where the work is done.
     Engine(cumirror_fourier::Notice),
     /// What the shape of the FSC shows.
-    Curves(Doubt),
+    Curves(Warning),
     /// How the map was sharpened.
     Sharpening(Remark),
     /// An option changes nothing in this run, as in RELION.
@@ -54,10 +54,14 @@ impl Notice {
         match self {
             Self::Table(notice) => notice.worded(|setting| setting_name(setting, spell)),
             Self::Engine(notice) => notice.to_string(),
-            Self::Curves(doubt) => doubt.to_string(),
+            Self::Curves(warning) => warning.to_string(),
             Self::Sharpening(remark) => remark.to_string(),
             Self::NoEffect { option, when } => {
-                format!("{} has no effect {}", spell(option), spelt(when, spell))
+                format!(
+                    "{} has no effect {}",
+                    spell(option),
+                    with_option_names(when, spell)
+                )
             }
             Self::BadImage { particle } => format!("{particle} has a NaN or infinite pixel"),
             Self::LeftOut { images, used } => format!(
@@ -71,7 +75,7 @@ impl Notice {
                 count(second)
             ),
             Self::Other { fact, advice: "" } => fact.clone(),
-            Self::Other { fact, advice } => format!("{fact}; {}", spelt(advice, spell)),
+            Self::Other { fact, advice } => format!("{fact}; {}", with_option_names(advice, spell)),
             Self::OfMap(prefix, notice) => format!("{prefix}{}", notice.worded(spell)),
         }
     }

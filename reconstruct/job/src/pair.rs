@@ -9,7 +9,7 @@ use cumirror_fourier::Map;
 use cumirror_fourier::fsc::{Comparison, Fsc};
 use cumirror_fourier::sharpen::Sharpened;
 
-use crate::assessment::{Assessment, Standing};
+use crate::assessment::{Assessment, Reliability};
 use crate::grids::{MapSource, Mask, bytes_of_maps};
 use crate::product::Record;
 use crate::refusal::unusable;
@@ -24,12 +24,12 @@ use crate::saving::{
 pub struct Pair {
     /// Both have the pixel size that the resolution is given in.
     pub maps: [Map; 2],
-    /// Where they lie.
+    /// The maps' origin.
     pub origin: Origin,
-    /// For their FSC.
+    /// The mask for their FSC.
     pub mask: Option<Mask>,
     /// How far their resolution can be trusted.
-    pub standing: Standing,
+    pub reliability: Reliability,
 }
 
 impl Pair {
@@ -46,10 +46,10 @@ impl Pair {
             [MapHeader::read(files[0])?, MapHeader::read(files[1])?],
         );
         (headers[0].check_same_place(&headers[1])).context(names.clone())?;
-        let mut standing = Standing::of_headers(&headers.each_ref());
+        let mut reliability = Reliability::of_headers(&headers.each_ref());
         let [mut grid, other] = headers;
         grid.pixel_size_angstrom = (grid.pixel_size_angstrom.or(other.pixel_size_angstrom))
-            .filter(|_| standing.has_pixel_size);
+            .filter(|_| reliability.has_pixel_size);
         let size = pixel_size_angstrom.or(grid.pixel_size_angstrom);
         let size = size.ok_or_else(|| {
             unusable(
@@ -57,7 +57,7 @@ impl Pair {
                 "give `pixel_size`",
             )
         })?;
-        standing.has_pixel_size = true;
+        reliability.has_pixel_size = true;
         run.setting("Maps", names);
         run.require_memory(bytes_of_maps(2 + mask.iter().count(), side) + work_bytes(side))?;
         let read = |file| {
@@ -70,7 +70,7 @@ impl Pair {
             [read(files[0])?, read(files[1])?],
             &grid,
             mask,
-            standing,
+            reliability,
             run,
         )
     }
@@ -79,7 +79,7 @@ impl Pair {
     pub fn of(
         maps: [Map; 2],
         mask: Option<&MapSource>,
-        standing: Standing,
+        reliability: Reliability,
         run: &Run,
     ) -> Result<Self> {
         let side = maps[0].side;
@@ -87,8 +87,8 @@ impl Pair {
         run.require_memory(bytes_of_maps(mask.iter().count(), side) + work_bytes(side))?;
         let mut grid = MapHeader::new(side, maps[0].pixel_size_angstrom);
         grid.pixel_size_angstrom
-            .take_if(|_| !standing.has_pixel_size);
-        Self::on_grid(maps, &grid, mask, standing, run)
+            .take_if(|_| !reliability.has_pixel_size);
+        Self::on_grid(maps, &grid, mask, reliability, run)
     }
 
     /// The mask is fitted to `grid`, whose pixel size may be other than the one that was given.
@@ -96,7 +96,7 @@ impl Pair {
         maps: [Map; 2],
         grid: &MapHeader,
         mask: Option<&MapSource>,
-        standing: Standing,
+        reliability: Reliability,
         run: &Run,
     ) -> Result<Self> {
         let (side, size) = (maps[0].side, maps[0].pixel_size_angstrom);
@@ -106,17 +106,17 @@ impl Pair {
             mask: mask.map(|mask| Mask::read(mask, grid, run)).transpose()?,
             maps,
             origin: grid.origin,
-            standing,
+            reliability,
         })
     }
 
-    /// Their curves.
+    /// Computes the maps' FSC curves.
     pub fn compare(&self, comparison: &Comparison, run: &Run) -> Result<Assessment> {
         let fsc = run.compute(|| Fsc::new(self.maps.each_ref(), self.mask_voxels(), comparison))?;
         let origin = self.origin;
         Ok(Assessment {
             origin,
-            ..Assessment::of(fsc, self.standing)
+            ..Assessment::of(fsc, self.reliability)
         })
     }
 

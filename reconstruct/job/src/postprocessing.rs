@@ -14,12 +14,11 @@ use cumirror_fourier::{Error, Map, Mtf};
 use crate::assessment::Assessment;
 use crate::grids::{self, MapSource, Mask};
 use crate::local::{self, Local};
-use crate::options::{Declared, PostprocessOptions};
+use crate::options::{OptionSet, PostprocessOptions, notice_ignored};
 use crate::pair::Pair;
 use crate::product::Record;
 use crate::refusal::{exclude, require, unusable};
 use crate::report::{Findings, Report};
-use crate::request::note_idle;
 use crate::run::Run;
 use crate::saving::{
     CURVES, DIRECTIONS, Deposit, Destination, LocalFiles, REPORT, Sources, Written, with_infix,
@@ -37,7 +36,7 @@ pub struct Postprocessing {
     options: PostprocessOptions,
     /// How the halves are compared.
     pub comparison: Comparison,
-    /// Without its MTF.
+    /// The MTF is added later, since it needs the maps' pixel size.
     sharpening: Sharpening,
     windowing: Option<Windowing>,
 }
@@ -56,14 +55,14 @@ impl PostprocessOptions {
 
     fn comparison(&self, run: &Run) -> Comparison {
         let of_the_mask = ["randomize_at_fsc", "randomize_at_A", "force_mask"];
-        note_idle(
+        notice_ignored(
             self,
             &of_the_mask,
             (self.mask.is_none(), "without `mask`"),
             run,
         );
         let is_given = self.randomize_at_A.is_some();
-        note_idle(
+        notice_ignored(
             self,
             &["randomize_at_fsc"],
             (is_given, "with `randomize_at_A`"),
@@ -90,13 +89,13 @@ impl PostprocessOptions {
             "to be finer than `autob_lowres`",
         )?;
         let range = ["autob_lowres", "autob_highres"];
-        note_idle(
+        notice_ignored(
             self,
             &range,
             (!self.auto_bfac, "where the B factor is not fitted"),
             run,
         );
-        note_idle(
+        notice_ignored(
             self,
             &["mtf_angpix"],
             (self.mtf.is_none(), "without `mtf`"),
@@ -179,7 +178,7 @@ impl Postprocessing {
     /// Compares and sharpens.
     pub fn assess(&self, pair: &Pair, run: &Run) -> Result<Assessment> {
         ensure!(
-            pair.standing.has_pixel_size,
+            pair.reliability.has_pixel_size,
             unusable("sharpening needs the pixel size", "give `pixel_size`")
         );
         let mut sharpening = self.sharpening.clone();
@@ -241,7 +240,8 @@ impl Postprocessing {
             (&pair.maps, pair.mask_voxels()),
             run.progress(plan.windows(), "windows"),
         );
-        let local = Local::measure(&plan, maps, (assessment, sharpening), &progress, run)?;
+        let filter = (&assessment.fsc, assessment.sharpened.as_ref(), sharpening);
+        let local = Local::measure(&plan, maps, filter, &progress, run)?;
         assessment.local = Some(local.into());
         Ok(())
     }

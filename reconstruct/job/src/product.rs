@@ -1,46 +1,46 @@
-//! What a job has made, and what it knows of how.
+//! The maps that a job has made, and the record of how it made them.
 
 use std::path::PathBuf;
 
 use cumirror_fourier::Map;
 
-use crate::assessment::{Assessment, Standing};
+use crate::assessment::{Assessment, Reliability};
 use crate::notice::Notice;
 use crate::run::Run;
 
 /// One map, and all that was made with it.
 #[derive(Debug)]
 pub struct Product {
-    /// Which of the labels it is for, or 0.
+    /// The index of the map's label, or 0 if there are no labels.
     pub group: usize,
-    /// How many went into it.
+    /// How many particles went into the map.
     pub particles: usize,
-    /// Of all of them.
+    /// The map of all those particles.
     pub map: Map,
-    /// Of each half set.
+    /// The map of each half set.
     pub halves: Option<[Map; 2]>,
     /// The map and each half, if those are cropped.
     pub uncropped: Vec<Map>,
     /// A mask of the job's own making.
     pub made_mask: Option<Map>,
-    /// If the halves were compared.
+    /// The FSC and all that follows from it, if the halves were compared.
     pub assessment: Option<Assessment>,
     /// How far a resolution of the halves can be trusted.
-    pub standing: Standing,
-    /// Those that are about this map alone.
+    pub reliability: Reliability,
+    /// The notices that concern this map alone.
     pub notices: Vec<Notice>,
 }
 
-/// What the files of a job say of it. It holds only text, so a front end can store it.
+/// A job's description for its report. It holds only text, so a front end can store it.
 #[derive(Clone, Debug, Default)]
 pub struct Record {
-    /// The table, or else what the particles are called.
+    /// The table's name, or else a description of the particles.
     pub subject: String,
     /// What the labels are values of, if there are any.
     pub label_kind: String,
     /// Each setting's name and value.
     pub settings: Vec<(String, String)>,
-    /// In the front end's words.
+    /// The job's notices, in the front end's words.
     pub notices: Vec<String>,
     /// The report's plot of viewing directions, as HTML.
     pub directions: String,

@@ -4,13 +4,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use cumirror_formats::{ReadOptions, Symmetry, read_fsc_curve};
+use cumirror_formats::{CALIBRATION_TOLERANCE, ReadOptions, Symmetry, read_fsc_curve};
 use cumirror_fourier::fsc::GOLD_STANDARD;
 use cumirror_fourier::settings::{CtfCorrection, Ewald, Helix, Method};
 use cumirror_fourier::symmetry::DihedralAxis;
 use cumirror_fourier::{Map, Optics, Settings};
 
-use crate::grids::{CALIBRATION, MapSource};
+use crate::grids::MapSource;
 use crate::input::Input;
 use crate::notice::Notice;
 use crate::refusal::{Refusal, unusable};
@@ -24,23 +24,23 @@ pub fn as_relion_reads(option: f64) -> f64 {
 /// The highest frequency to use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cutoff {
-    /// The box's.
+    /// The highest frequency that the box holds.
     Nyquist,
     /// Rounded up to a whole shell, as RELION does.
     Angstrom(f64),
-    /// As Xmipp gives it.
+    /// A frequency, which is how Xmipp gives the cutoff.
     CyclesPerPixel(f64),
 }
 
 impl Cutoff {
-    /// That of RELION's `maxres`.
+    /// The cutoff that RELION's `maxres` asks for.
     pub fn of_maxres(angstrom: Option<f64>) -> Self {
         angstrom.map_or(Self::Nyquist, |limit| {
             Self::Angstrom(as_relion_reads(limit))
         })
     }
 
-    /// In cycles across a map of this box.
+    /// The cutoff in cycles across a map of this box.
     pub(crate) fn radius(
         self,
         side: usize,
@@ -78,7 +78,7 @@ impl Cutoff {
 
 /// What is done to each finished map.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Finish {
+pub struct MapEdits {
     /// Invert its contrast.
     pub negate: bool,
     /// Mirror it in z.
@@ -87,8 +87,8 @@ pub struct Finish {
     pub crop: Option<usize>,
 }
 
-impl Finish {
-    /// All but the cropping.
+impl MapEdits {
+    /// Applies every edit but the cropping.
     pub(crate) fn apply(self, map: &mut Map) {
         if self.negate {
             map.invert_contrast();
@@ -103,9 +103,9 @@ impl Finish {
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each is the setting of that name")]
 pub struct Recipe {
-    /// By default, the first image's.
+    /// The map's box. By default it is the first image's.
     pub side: Option<usize>,
-    /// By default, the first optics group's.
+    /// The map's pixel size. By default it is the first optics group's.
     pub pixel_size_angstrom: Option<f64>,
     pub cutoff: Cutoff,
     pub padding: f64,
@@ -114,7 +114,7 @@ pub struct Recipe {
     pub ctf: CtfCorrection,
     pub ewald: Option<Ewald>,
     pub symmetry: Symmetry,
-    /// By default, that of the program which found the poses.
+    /// Where Dn has a two-fold axis. By default, where the program that found the poses has it.
     pub dihedral_axis: Option<DihedralAxis>,
     pub helix: Option<Helix>,
     pub fsc: Option<PathBuf>,
@@ -208,7 +208,7 @@ impl Recipe {
         let size = last.map(|last| (side / 2) as f64 / side as f64 / last);
         if let Some(size) = size.filter(|size| size.is_finite()) {
             ensure!(
-                (size / pixel_size_angstrom - 1.0).abs() <= CALIBRATION,
+                (size / pixel_size_angstrom - 1.0).abs() <= CALIBRATION_TOLERANCE,
                 "{shown} is the FSC of maps with voxels of {} Å, but this map's are {} Å",
                 (1e3 * size).round() / 1e3,
                 pixel_size_angstrom as f32

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cumirror_fourier::memory::{Place, Shortage};
 
-use crate::wording::{Spelling, as_field, setting_name, spelt};
+use crate::wording::{Spelling, as_field, setting_name, with_option_names};
 
 /// A reason to stop that has to do with an option. In a sentence, options stand in backticks.
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ pub enum Refusal {
 impl Refusal {
     /// The message, with the front end's names for the options.
     pub fn worded(&self, spell: Spelling) -> String {
-        let spelt = |sentence| spelt(sentence, spell);
+        let with_option_names = |sentence| with_option_names(sentence, spell);
         match self {
             Self::UnknownOption(name) => format!("there is no option {}", spell(name)),
             Self::InvalidValue {
@@ -59,13 +59,22 @@ impl Refusal {
                 given,
                 expected,
             } => format!("{} must be {expected}, not {given}", spell(option)),
-            Self::Needs { option, what } => format!("{} needs {}", spell(option), spelt(what)),
+            Self::Needs { option, what } => {
+                format!("{} needs {}", spell(option), with_option_names(what))
+            }
             Self::Conflict { options, reason } => {
                 let [first, second] = options.map(spell);
-                format!("{first} does not go with {second}: {}", spelt(reason))
+                format!(
+                    "{first} does not go with {second}: {}",
+                    with_option_names(reason)
+                )
             }
             Self::NoEffect { option, when } => {
-                format!("{} has no effect {}", spell(option), spelt(when))
+                format!(
+                    "{} has no effect {}",
+                    spell(option),
+                    with_option_names(when)
+                )
             }
             Self::BadImage { particle } => format!(
                 "{particle} has a NaN or infinite pixel; {} leaves such particles out",
@@ -79,7 +88,7 @@ impl Refusal {
                 };
                 let is_gpu = shortage.place == Place::Gpu;
                 let other = if is_gpu { ", or use `device` cpu" } else { "" };
-                let [cap, remedy, other] = [cap, *remedy, other].map(spelt);
+                let [cap, remedy, other] = [cap, *remedy, other].map(with_option_names);
                 format!("{shortage}{cap}. Shrink it with {remedy}{other}")
             }
             Self::WouldReplace { path, kind } => format!(
@@ -87,7 +96,7 @@ impl Refusal {
                  made; move it away, or choose another output",
                 path.display()
             ),
-            Self::Unusable { cause, remedy } => format!("{cause}; {}", spelt(remedy)),
+            Self::Unusable { cause, remedy } => format!("{cause}; {}", with_option_names(remedy)),
         }
     }
 }

@@ -13,9 +13,8 @@ use cumirror_fourier::locres::Windowing;
 use cumirror_fourier::settings::{Blob, CtfCorrection, Division, Ewald, Helix, Method, Phases};
 
 use crate::grids::MapSource;
-use crate::notice::Notice;
-use crate::options::{Class, Declared, MethodName, Options};
-use crate::recipe::{Cutoff, Finish, Recipe, as_relion_reads};
+use crate::options::{Class, MethodName, OptionSet, Options, notice_ignored};
+use crate::recipe::{Cutoff, MapEdits, Recipe, as_relion_reads};
 use crate::refusal::{Refusal, exclude, require};
 use crate::run::Run;
 use crate::saving::Naming;
@@ -27,8 +26,8 @@ pub struct Request {
     pub read: ReadOptions,
     /// How the maps are made.
     pub recipe: Recipe,
-    /// What is then done to each.
-    pub finish: Finish,
+    /// What is done to each map once it is made.
+    pub finish: MapEdits,
     /// Present exactly when `read.halves` is set.
     pub halves: Option<Halves>,
     /// Stop if ordinary single particles have a CTF and no option says what to do with it. For the
@@ -42,10 +41,10 @@ pub struct Request {
 #[derive(Clone, Debug)]
 pub enum Halves {
     /// They are written to these files, and not compared.
-    Bare([PathBuf; 2]),
+    Unassessed([PathBuf; 2]),
     /// They are written beside the map, with their FSC and a report.
     Assessed {
-        /// For the FSC.
+        /// The mask for the FSC.
         mask: Option<MapSource>,
         /// Sharpen too, with a mask that is made if there is none.
         postprocess: bool,
@@ -54,18 +53,6 @@ pub enum Halves {
         /// Find the resolution in each place too.
         locres: Option<Windowing>,
     },
-}
-
-/// Gives notice of each of these options that is set although it is `ignored`.
-pub fn note_idle(
-    options: &impl Declared,
-    names: &[&'static str],
-    (ignored, when): (bool, &'static str),
-    run: &Run,
-) {
-    for &option in names.iter().filter(|name| ignored && options.is_set(name)) {
-        run.notice(Notice::NoEffect { option, when });
-    }
 }
 
 impl Options {
@@ -80,7 +67,7 @@ impl Options {
         Ok(Request {
             read,
             recipe,
-            finish: Finish {
+            finish: MapEdits {
                 negate: self.invert,
                 flip_hand: self.flip_hand,
                 crop: self.crop(run)?,
@@ -137,7 +124,7 @@ impl Options {
             return Ok(None);
         };
         require_even("crop", crop)?;
-        note_idle(self, &["crop"], (crop > side, "above `b`"), run);
+        notice_ignored(self, &["crop"], (crop > side, "above `b`"), run);
         exclude(
             self.reslog && crop < side,
             ["reslog", "crop"],
@@ -230,9 +217,9 @@ impl Options {
         exclude(flipped && self.only_flip_phases, pair, reason)?;
         let partial = ["ctf_intact_first_peak", "only_flip_phases"];
         let when = "with `ewald`, which corrects the whole CTF";
-        note_idle(self, &partial, (self.ewald, when), run);
+        notice_ignored(self, &partial, (self.ewald, when), run);
         let all = [&partial[..], &["ctf_phase_flipped"]].concat();
-        note_idle(self, &all, (self.no_ctf, "with `no_ctf`"), run);
+        notice_ignored(self, &all, (self.no_ctf, "with `no_ctf`"), run);
         Ok(CtfCorrection::Weighted {
             phases: match (flipped, self.only_flip_phases && !self.ewald) {
                 (true, _) => Phases::AlreadyFlipped,
@@ -249,14 +236,14 @@ impl Options {
             self.nr_helical_asu > 1,
             steps.iter().any(|step| self.is_set(step)),
         );
-        note_idle(
+        notice_ignored(
             self,
             &steps,
             (!has_units, "unless `nr_helical_asu` is 2 or more"),
             run,
         );
         let when = "without `helical_rise` or `helical_twist`";
-        note_idle(self, &["nr_helical_asu"], (!has_step, when), run);
+        notice_ignored(self, &["nr_helical_asu"], (!has_step, when), run);
         (has_units && has_step).then_some(Helix {
             asymmetric_units: self.nr_helical_asu,
             rise_angstrom: self.helical_rise,
@@ -273,7 +260,7 @@ impl Options {
                 "skip_mask",
                 "skip_weighting",
             ];
-            note_idle(
+            notice_ignored(
                 self,
                 &[&others[..], &of_the_mask].concat(),
                 (true, "without `ewald`"),
@@ -281,7 +268,7 @@ impl Options {
             );
             return Ok(None);
         }
-        note_idle(
+        notice_ignored(
             self,
             &of_the_mask,
             (self.skip_mask, "with `skip_mask`"),
@@ -289,7 +276,7 @@ impl Options {
         );
         let skips_both = self.skip_mask && self.skip_weighting;
         let when = "with `skip_mask` and `skip_weighting`";
-        note_idle(self, &["mask_diameter"], (skips_both, when), run);
+        notice_ignored(self, &["mask_diameter"], (skips_both, when), run);
         let what = "`mask_diameter`, the particle's diameter in Å";
         require(skips_both || self.mask_diameter.is_some(), "ewald", what)?;
         Ok(Some(Ewald {
@@ -319,11 +306,11 @@ impl Options {
             image_padding: as_relion_reads(self.pad),
         };
         let grids = self.dont_skip_gridding && self.iter > 0;
-        let is_idle = !self.dont_skip_gridding && self.iter > 0;
-        note_idle(
+        let is_ignored = !self.dont_skip_gridding && self.iter > 0;
+        notice_ignored(
             self,
             &["iter"],
-            (is_idle, "without `dont_skip_gridding`"),
+            (is_ignored, "without `dont_skip_gridding`"),
             run,
         );
         Ok(match self.method {
@@ -340,7 +327,7 @@ impl Options {
             }
             MethodName::Trilinear => {
                 let when = "without `dont_skip_gridding`, or `method` blob or fast";
-                note_idle(self, &["blob_r", "blob_m", "blob_a"], (true, when), run);
+                notice_ignored(self, &["blob_r", "blob_m", "blob_a"], (true, when), run);
                 Method::Trilinear(Division::Direct)
             }
         })

@@ -83,11 +83,11 @@ impl FrontEnd for Engine {
 /// One use of a front end, which remembers the settings and notices for the report.
 pub struct Run<'a> {
     front_end: &'a dyn FrontEnd,
-    said: Mutex<Said>,
+    log: Mutex<Log>,
 }
 
 #[derive(Default)]
-struct Said {
+struct Log {
     settings: Vec<(String, String)>,
     notices: Vec<Notice>,
     notices_shown: usize,
@@ -96,8 +96,8 @@ struct Said {
 impl<'a> Run<'a> {
     /// A run that has said nothing yet.
     pub fn new(front_end: &'a dyn FrontEnd) -> Self {
-        let said = Mutex::default();
-        Self { front_end, said }
+        let log = Mutex::default();
+        Self { front_end, log }
     }
 
     /// The front end that it was made with.
@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
     pub fn setting(&self, name: &str, value: impl Display) {
         let value = value.to_string();
         self.front_end.show(Event::Setting(name, &value));
-        self.said().settings.push((name.to_owned(), value));
+        self.log().settings.push((name.to_owned(), value));
     }
 
     /// States a time or an estimate.
@@ -151,27 +151,27 @@ impl<'a> Run<'a> {
 
     /// Keeps a notice, unless it has been given already.
     pub fn notice(&self, notice: impl Into<Notice>) {
-        let (notice, mut said) = (notice.into(), self.said());
-        if !said.notices.contains(&notice) {
-            said.notices.push(notice);
+        let (notice, mut log) = (notice.into(), self.log());
+        if !log.notices.contains(&notice) {
+            log.notices.push(notice);
         }
     }
 
     /// Shows the new notices together, so that they do not get lost among the settings.
     pub fn show_notices(&self) {
-        let mut said = self.said();
-        for notice in &said.notices[said.notices_shown..] {
+        let mut log = self.log();
+        for notice in &log.notices[log.notices_shown..] {
             self.front_end.show(Event::Notice(&self.worded(notice)));
         }
-        said.notices_shown = said.notices.len();
+        log.notices_shown = log.notices.len();
     }
 
     /// Drops the notices that an earlier run has shown.
     pub(crate) fn forget_notices(&self, shown: &[Notice]) {
-        let mut said = self.said();
-        let already = said.notices_shown;
-        let new = said.notices.split_off(already);
-        (said.notices).extend(new.into_iter().filter(|notice| !shown.contains(notice)));
+        let mut log = self.log();
+        let already = log.notices_shown;
+        let new = log.notices.split_off(already);
+        (log.notices).extend(new.into_iter().filter(|notice| !shown.contains(notice)));
     }
 
     /// A notice in the front end's words.
@@ -181,12 +181,12 @@ impl<'a> Run<'a> {
 
     /// The settings stated so far.
     pub fn settings(&self) -> Vec<(String, String)> {
-        self.said().settings.clone()
+        self.log().settings.clone()
     }
 
     /// The notices given so far.
     pub fn notices(&self) -> Vec<Notice> {
-        self.said().notices.clone()
+        self.log().notices.clone()
     }
 
     /// Starts counting towards `total` of what the plural `noun` names.
@@ -214,8 +214,8 @@ impl<'a> Run<'a> {
         Cancellation(self)
     }
 
-    fn said(&self) -> MutexGuard<'_, Said> {
-        self.said.lock().unwrap_or_else(PoisonError::into_inner)
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

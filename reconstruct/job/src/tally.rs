@@ -1,4 +1,4 @@
-//! What the insertions of a job have come to.
+//! The counts and the times of a job's insertions.
 
 use std::time::Duration;
 
@@ -13,20 +13,20 @@ const SKIPPED_NAMED: usize = 5;
 /// The counts and the times of a job.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    /// What the particles were inserted on.
+    /// The devices that the particles were inserted on.
     pub devices: String,
-    /// How many went into a map.
+    /// How many particles went into a map.
     pub particles: usize,
     /// The images that were read: more than the particles where each has several tilts.
     pub views: usize,
-    /// What those are called, in the plural.
+    /// What messages call those images, in the plural.
     pub views_noun: &'static str,
     /// From when the first image could be taken until the last was inserted.
     pub streaming: Duration,
     /// How many images had a NaN or infinite pixel.
     pub(crate) skipped: usize,
     pub(crate) set_up: Duration,
-    /// Over the ranks, over the parts of a grid, and for the subsets of a ResLog plot.
+    /// The time spent adding sums: over ranks, over the parts of a grid, and for ResLog subsets.
     pub(crate) summing: Duration,
     pub(crate) inversion: Duration,
     pub(crate) outputs: Duration,
@@ -58,7 +58,7 @@ impl Tally {
         self.skipped += views.len();
     }
 
-    /// How many those were in all, if any.
+    /// The notice of how many images were left out in all, if any were.
     pub(crate) fn left_out(&self) -> Option<Notice> {
         let (images, used) = (self.skipped, self.particles);
         (images > 0).then_some(Notice::LeftOut { images, used })

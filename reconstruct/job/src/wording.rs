@@ -6,13 +6,13 @@ use cumirror_formats::Setting;
 pub type Spelling = fn(&str) -> String;
 
 /// One of this crate's own sentences, with each option in backticks as the front end spells it.
-pub fn spelt(sentence: &str, spell: Spelling) -> String {
+pub fn with_option_names(sentence: &str, spell: Spelling) -> String {
     let parts = sentence.split('`').enumerate();
-    let spelt = parts.map(|(index, part)| match index % 2 {
+    let with_option_names = parts.map(|(index, part)| match index % 2 {
         0 => part.to_owned(),
         _ => spell(part),
     });
-    spelt.collect()
+    with_option_names.collect()
 }
 
 /// The option that stands for one of a reader's settings.

@@ -8,7 +8,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::pipeline::Markers;
-use super::{external, forward, leniency, mask, postprocess, refused, relion, tomo, tools, xmipp};
+use super::{
+    external, forward, mask, normalise, postprocess, relion, tomo, tools, unsupported, xmipp,
+};
 use crate::cluster::Cluster;
 use crate::console::{to_stderr, to_stdout};
 use crate::engines;
@@ -96,7 +98,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         .map(Markers::at)
         .or_else(|| Markers::of(arguments));
     let status = match parse(arguments) {
-        Ok(cli) => conclude(
+        Ok(cli) => exit_code(
             markers
                 .iter()
                 .try_for_each(Markers::watch)
@@ -109,7 +111,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
                     return ExitCode::SUCCESS;
                 }
                 Ok(usage) => drop(usage.print()),
-                Err(reason) => drop(conclude(Err(reason))),
+                Err(reason) => drop(exit_code(Err(reason))),
             }
             ExitCode::from(2)
         }
@@ -118,26 +120,27 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
     // A rank's failure is the job's, but only the first rank knows of its success.
     let markers = markers.filter(|_| !succeeded || Cluster::is_first());
     let marked = markers.map_or(Ok(()), |markers| markers.mark_exit(succeeded));
-    let status = if succeeded { conclude(marked) } else { status };
+    let status = if succeeded { exit_code(marked) } else { status };
     Cluster::leave(status == ExitCode::SUCCESS);
     status
 }
 
 fn parse(arguments: &[OsString]) -> Result<Cli> {
     let program = Cli::command();
-    let arguments = leniency::plain(&external::sorted(arguments, &program), &program)?;
-    let mut cli =
-        Cli::try_parse_from(&arguments).map_err(|usage| match refused::explain(&arguments) {
+    let arguments = normalise::without_filler(&external::reordered(arguments, &program), &program)?;
+    let mut cli = Cli::try_parse_from(&arguments).map_err(|usage| {
+        match unsupported::explain(&arguments) {
             Some(reason) if usage.use_stderr() => anyhow!(reason),
             _ => usage.into(),
-        })?;
+        }
+    })?;
     if let Some(Command::External(flags)) = &cli.command {
         cli.relion = parse(&flags.main_form(&arguments[0]))?.relion;
     }
     Ok(cli)
 }
 
-fn conclude(outcome: Result<()>) -> ExitCode {
+fn exit_code(outcome: Result<()>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

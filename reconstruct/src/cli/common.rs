@@ -8,7 +8,7 @@ use cumirror_fourier::{Devices, Ranks};
 
 use super::values::{self, within};
 use crate::cluster::Cluster;
-use crate::engines::{Engines, start_threads};
+use crate::engines::{StartingEngine, start_threads};
 use crate::front_end::Program;
 
 /// Where the work is done.
@@ -60,7 +60,7 @@ impl DeviceFlags {
         self.start(verbosity)
     }
 
-    /// For a run that turns out to need no device.
+    /// Starts the threads alone, for a run that turns out to need no device.
     pub fn start_none(&self, verbosity: u8) -> Result<Program> {
         start_tool(self.threads.max(self.jomp), verbosity)
     }
@@ -71,7 +71,7 @@ impl DeviceFlags {
 
     pub fn start(&self, verbosity: u8) -> Result<Program> {
         let threads = self.threads.max(self.jomp);
-        let engines = Engines::start(self.device.clone(), threads, self.memory.bytes())?;
+        let engines = StartingEngine::start(self.device.clone(), threads, self.memory.bytes())?;
         Program::new(Some(engines), verbosity)
     }
 }
@@ -105,7 +105,7 @@ impl ToolFlags {
     }
 }
 
-/// For a command that opens no device.
+/// Starts the threads of a command that opens no device.
 pub fn start_tool(threads: Option<usize>, verbosity: u8) -> Result<Program> {
     require_one_process()?;
     start_threads(threads.unwrap_or(0))?;

@@ -8,7 +8,7 @@ use clap::{Args, Command};
 use cumirror_formats::StarWriter;
 use cumirror_job::{Destination, Files, Naming, Notice, Run};
 
-use super::{leniency, pipeline, relion};
+use super::{normalise, pipeline, relion};
 
 pub const NAME: &str = "external";
 const NODES: &str = "RELION_OUTPUT_NODES.star";
@@ -42,7 +42,7 @@ pub struct Flags {
 
 /// The arguments with the job's own first, and those for the reconstruction after `--`. A flag that
 /// lacks its value is dropped: the pipeline writes it so for a parameter that was left empty.
-pub fn sorted(arguments: &[OsString], program: &Command) -> Vec<OsString> {
+pub fn reordered(arguments: &[OsString], program: &Command) -> Vec<OsString> {
     let Some(external) = program.find_subcommand(NAME).filter(|_| is_job(arguments)) else {
         return arguments.to_vec();
     };
@@ -59,9 +59,9 @@ pub fn sorted(arguments: &[OsString], program: &Command) -> Vec<OsString> {
         let (flag, joined) = word
             .split_once('=')
             .map_or((&*word, false), |(flag, _)| (flag, true));
-        let own_option = leniency::find(external, flag);
+        let own_option = normalise::find(external, flag);
         let takes_value = own_option
-            .or(leniency::find(program, flag))
+            .or(normalise::find(program, flag))
             .is_some_and(|option| option.get_action().takes_values());
         if takes_value && !joined && words.len() == 1 {
             continue;
@@ -76,14 +76,14 @@ fn is_job(arguments: &[OsString]) -> bool {
     arguments.get(1).is_some_and(|command| command == NAME)
 }
 
-/// What the names of such a job's markers start with.
+/// The prefix of the pipeline's marker files, if these are the arguments of an External job.
 pub fn marker_prefix(arguments: &[OsString]) -> Option<OsString> {
     let directory = pipeline::value_of("--o", arguments).filter(|_| is_job(arguments))?;
     Some(PathBuf::from(directory).join("").into())
 }
 
 impl Flags {
-    /// The same job in the main form of the command.
+    /// The arguments that run the same job in the main form of the command.
     pub fn main_form(&self, program: &OsStr) -> Vec<OsString> {
         let map = self.directory.join("map.mrc");
         let files = [("--i", &self.particles), ("--o", &map)]

@@ -9,25 +9,30 @@ use cumirror_formats::limits::{MAX_ROWS, MAX_SIDE};
 use cumirror_fourier::Encoding;
 use cumirror_fourier::settings::{CtfCorrection, Phases};
 use cumirror_job::forward::{Centre, Noise, Poses, Projection, Reference, Subtraction, revert};
-use cumirror_job::{Cutoff, Declaration, Notice, Options, Run, as_relion_reads, heading, ranges};
+use cumirror_job::{Cutoff, Notice, OptionSpec, Options, Run, as_relion_reads, heading, ranges};
 use glam::DVec3;
 
 use super::common::{DeviceFlags, ReportingFlags};
 use super::values::{OrUnset, within, within_or_unset};
-use crate::flags::{Flags, Offer};
+use crate::flags::{Flags, OptionSubset};
 
 struct TableReading;
 
-impl Offer for TableReading {
+impl OptionSubset for TableReading {
     type Options = Options;
 
-    fn takes(option: &Declaration) -> bool {
+    fn takes(option: &OptionSpec) -> bool {
         option.heading == heading::TABLE || option.name == "t"
     }
 }
 
 /// Gives notice of each flag that is set although it is not `usable`, as RELION ignores it.
-fn note_unless(usable: bool, when: &'static str, flags: &[(&'static str, bool)], run: &Run) {
+fn notice_ignored_unless(
+    usable: bool,
+    when: &'static str,
+    flags: &[(&'static str, bool)],
+    run: &Run,
+) {
     for &(option, _) in flags.iter().filter(|(_, is_set)| *is_set && !usable) {
         run.notice(Notice::NoEffect { option, when });
     }
@@ -83,7 +88,7 @@ impl SharedFlags {
             ("ctf_phase_flip", self.phase_flip),
             ("ctf_intact_first_peak", self.intact_first_peak),
         ];
-        note_unless(read_ctf, "without the CTF", &options, run);
+        notice_ignored_unless(read_ctf, "without the CTF", &options, run);
         Ok(Reference {
             map,
             mask,
@@ -146,7 +151,7 @@ pub struct ProjectFlags {
     /// Add Gaussian noise, after the CTF
     #[arg(long = "add_noise", help_heading = "Noise")]
     add_noise: bool,
-    /// Its standard deviation in each pixel
+    /// The noise's standard deviation in each pixel
     #[arg(long = "white_noise", value_name = "SIGMA", default_value = "0", value_parser = within(0.0..=1e30_f64), help_heading = "Noise")]
     white_noise: f64,
     /// The same seed gives the same noise and random poses
@@ -160,16 +165,16 @@ struct OwnPoseFlags {
     /// The first Euler angle of one image
     #[arg(long, value_name = "DEGREES", default_value = "0", value_parser = within(-1e4..=1e4))]
     rot: f64,
-    /// The second
+    /// The second Euler angle of one image
     #[arg(long, value_name = "DEGREES", default_value = "0", value_parser = within(-1e4..=1e4))]
     tilt: f64,
-    /// The third
+    /// The third Euler angle of one image
     #[arg(long, value_name = "DEGREES", default_value = "0", value_parser = within(-1e4..=1e4))]
     psi: f64,
-    /// Its origin in x: the particle lies this far left of the centre
+    /// The origin of one image in x: the particle lies this far left of the centre
     #[arg(long, value_name = "PIXELS", default_value = "0", value_parser = within(-1e4..=1e4_f32))]
     xoff: f32,
-    /// The same in y
+    /// The origin of one image in y
     #[arg(long, value_name = "PIXELS", default_value = "0", value_parser = within(-1e4..=1e4_f32))]
     yoff: f32,
     /// Make this many images, in evenly spread random poses
@@ -188,13 +193,13 @@ impl ProjectFlags {
         let poses = self.poses(run)?;
         self.shared.ctf &= self.table.is_some();
         let noisy = self.white_noise > 0.0;
-        note_unless(
+        notice_ignored_unless(
             self.add_noise,
             "without `add_noise`",
             &[("white_noise", noisy)],
             run,
         );
-        note_unless(
+        notice_ignored_unless(
             noisy,
             "without `white_noise`",
             &[("add_noise", self.add_noise)],
@@ -212,7 +217,7 @@ impl ProjectFlags {
             encoding: self.shared.encoding(),
             output: self.output,
         };
-        program.conclude(&job.run(run)?)
+        program.print_results(&job.run(run)?)
     }
 
     fn poses(&self, run: &Run) -> Result<Poses> {
@@ -234,19 +239,19 @@ impl ProjectFlags {
             ("yoff", yoff.into()),
         ];
         let one = one.map(|(flag, value)| (flag, value != 0.0));
-        note_unless(
+        notice_ignored_unless(
             !has_table && count.is_none(),
             "with `ang` or `nr_uniform`",
             &one,
             run,
         );
-        note_unless(
+        notice_ignored_unless(
             !has_table,
             "with `ang`",
             &[("nr_uniform", count.is_some())],
             run,
         );
-        note_unless(
+        notice_ignored_unless(
             count.is_some(),
             "without `nr_uniform`",
             &[("sigma_offset", sigma_offset > 0.0)],
@@ -257,7 +262,7 @@ impl ProjectFlags {
             ("ctf", self.shared.ctf),
             ("subtract_exp", self.subtract),
         ];
-        note_unless(has_table, "without `ang`", &of_tables, run);
+        notice_ignored_unless(has_table, "without `ang`", &of_tables, run);
         Ok(match (self.table.clone(), count) {
             (Some(path), _) => Poses::Table {
                 path,
@@ -300,7 +305,7 @@ pub struct SubtractFlags {
         help_heading = "CTF"
     )]
     no_ctf: bool,
-    /// What to keep [default: nothing]
+    /// A mask of the part to keep [default: nothing is kept]
     #[arg(long, value_name = "KEEP")]
     mask: Option<PathBuf>,
     /// The directory for particles.star and particles.mrcs
@@ -311,13 +316,13 @@ pub struct SubtractFlags {
     /// Move the mask's centre of mass to the centre of each image
     #[arg(long = "recenter_on_mask", requires = "mask", conflicts_with_all = ["x", "y", "z"], help_heading = "Recentring")]
     on_mask: bool,
-    /// Or else this point, in voxels from the map's centre
+    /// Or else move this point there: its x, in voxels from the map's centre
     #[arg(long = "center_x", value_name = "VOXELS", value_parser = within(-1e4..=1e4), help_heading = "Recentring")]
     x: Option<f64>,
-    /// Its y
+    /// The y of that point
     #[arg(long = "center_y", value_name = "VOXELS", value_parser = within(-1e4..=1e4), help_heading = "Recentring")]
     y: Option<f64>,
-    /// Its z
+    /// The z of that point
     #[arg(long = "center_z", value_name = "VOXELS", value_parser = within(-1e4..=1e4), help_heading = "Recentring")]
     z: Option<f64>,
     /// Crop or pad the images to this box, about the new centre or else the particle's
@@ -333,7 +338,7 @@ impl SubtractFlags {
         read.ctf_if_present = !self.no_ctf;
         let (Some(table), Some(map)) = (self.table, self.map) else {
             let table = self.revert.expect("it is required without them");
-            return program.conclude(&revert(&table, &read, &self.directory, run)?);
+            return program.print_results(&revert(&table, &read, &self.directory, run)?);
         };
         let point = [self.x, self.y, self.z];
         let point = point
@@ -359,6 +364,6 @@ impl SubtractFlags {
             encoding: self.shared.encoding(),
             directory: self.directory,
         };
-        program.conclude(&job.run(run)?)
+        program.print_results(&job.run(run)?)
     }
 }

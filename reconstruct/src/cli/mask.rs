@@ -7,11 +7,11 @@ use clap::Args;
 use cumirror_job::{MaskOptions, Run};
 
 use super::common::ToolFlags;
-use crate::flags::{self, Offer};
+use crate::flags::{self, OptionSubset};
 
 struct Masking;
 
-impl Offer for Masking {
+impl OptionSubset for Masking {
     type Options = MaskOptions;
 }
 
@@ -33,6 +33,6 @@ impl Flags {
     pub fn run(self) -> Result<()> {
         let program = self.tool.start()?;
         let map = self.map.as_deref();
-        program.conclude(&self.options.write(map, &self.output, &Run::new(&program))?)
+        program.print_results(&self.options.write(map, &self.output, &Run::new(&program))?)
     }
 }

@@ -4,14 +4,14 @@ mod commands;
 mod common;
 mod external;
 mod forward;
-mod leniency;
 mod mask;
+mod normalise;
 mod pipeline;
 mod postprocess;
-mod refused;
 mod relion;
 mod tomo;
 mod tools;
+mod unsupported;
 mod values;
 mod xmipp;
 

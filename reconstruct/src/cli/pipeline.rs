@@ -15,7 +15,7 @@ const SUCCESS: &str = "RELION_JOB_EXIT_SUCCESS";
 const FAILURE: &str = "RELION_JOB_EXIT_FAILURE";
 const ABORTED: &str = "RELION_JOB_EXIT_ABORTED";
 const ABORT_NOW: &str = "RELION_JOB_ABORT_NOW";
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Whether the job may still be aborted. It is held while a marker is written.
 static IS_RUNNING: Mutex<bool> = Mutex::new(false);
@@ -37,13 +37,13 @@ pub fn value_of<'a>(flag: &str, arguments: &'a [OsString]) -> Option<&'a OsStr> 
 }
 
 impl Markers {
-    /// Those that are asked for. This reads the raw arguments, since a pipeline would otherwise wait
+    /// The markers that are asked for. This reads the raw arguments, since a pipeline would otherwise wait
     /// for ever on a job whose flags do not parse.
     pub fn of(arguments: &[OsString]) -> Option<Self> {
         value_of(FLAG, arguments).map(|prefix| Self::at(prefix.into()))
     }
 
-    /// Those whose names start with this.
+    /// The markers whose names start with `prefix`.
     pub fn at(prefix: OsString) -> Self {
         Self { prefix }
     }
@@ -57,11 +57,11 @@ impl Markers {
         })?;
         self.clear();
         *IS_RUNNING.lock().unwrap_or_else(PoisonError::into_inner) = true;
-        self.obey();
+        self.abort_if_asked();
         let markers = self.clone();
         let watcher = move || {
-            while markers.obey() {
-                thread::sleep(BETWEEN_LOOKS);
+            while markers.abort_if_asked() {
+                thread::sleep(POLL_INTERVAL);
             }
         };
         thread::Builder::new()
@@ -71,7 +71,7 @@ impl Markers {
     }
 
     /// Ends the process if the pipeline asks for that. Otherwise, whether the job is still running.
-    fn obey(&self) -> bool {
+    fn abort_if_asked(&self) -> bool {
         let is_running = IS_RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
         if *is_running && self.path(ABORT_NOW).exists() {
             let _no_new_outputs = crate::signals::abandon_all();

@@ -1,24 +1,17 @@
 //! The `postprocess` command, with the flags of `relion_postprocess`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use cumirror_job::{Notice, PostprocessOptions, Run};
+use cumirror_job::{Notice, PostprocessOptions, Run, other_half};
 
 use super::common::{DeviceFlags, ReportingFlags};
-use crate::flags::{self, Offer};
-
-/// How RELION, cryoSPARC and EMDB tell their half maps apart.
-const HALVES: [[&str; 2]; 3] = [
-    ["half1", "half2"],
-    ["half_A", "half_B"],
-    ["half_map_1", "half_map_2"],
-];
+use crate::flags::{self, OptionSubset};
 
 struct Postprocess;
 
-impl Offer for Postprocess {
+impl OptionSubset for Postprocess {
     type Options = PostprocessOptions;
 }
 
@@ -27,7 +20,7 @@ pub struct Flags {
     /// One of the unfiltered half maps
     #[arg(long = "i", value_name = "MAP")]
     first: PathBuf,
-    /// The other [default: the first's name with half1 and half2, or the like, swapped]
+    /// The other half map [default: the first's name with half1 and half2, or the like, swapped]
     #[arg(long = "i2", value_name = "MAP")]
     second: Option<PathBuf>,
     /// Write ROOT.mrc, ROOT_masked.mrc, ROOT.star, ROOT_fsc.xml, ROOT_directions.star and ROOT_report.html; with --locres, ROOT_locres.mrc and more
@@ -58,18 +51,6 @@ impl Flags {
             format!("the name {first} does not tell the other half map; give it with --i2")
         })?;
         let job = self.options.check(&run)?;
-        program.conclude(&job.write([&self.first, &second], &self.root, &run)?)
+        program.print_results(&job.write([&self.first, &second], &self.root, &run)?)
     }
-}
-
-/// Only the file's own name is changed, and not its folder's.
-fn other_half(map: &Path) -> Option<PathBuf> {
-    let name = map.file_name()?.to_str()?;
-    let mut swaps = HALVES
-        .into_iter()
-        .flat_map(|[one, other]| [[one, other], [other, one]]);
-    swaps.find_map(|[own, other]| {
-        let (before, after) = name.rsplit_once(own)?;
-        Some(map.with_file_name([before, other, after].concat()))
-    })
 }

@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use cumirror_job::{Declaration, Files, Naming, Options, Run, heading};
+use cumirror_job::{Files, Naming, OptionSpec, Options, Run, heading};
 
 use super::common::{DeviceFlags, DryRunFlag, ReportingFlags};
-use crate::flags::{self, Offer};
+use crate::flags::{self, OptionSubset};
 use crate::front_end::Program;
 
 struct MainForm;
 
-impl Offer for MainForm {
+impl OptionSubset for MainForm {
     type Options = Options;
 
-    fn takes(option: &Declaration) -> bool {
+    fn takes(option: &OptionSpec) -> bool {
         option.heading != heading::WHOLE_SERIES
     }
 }

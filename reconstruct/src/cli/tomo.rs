@@ -4,17 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use cumirror_job::{Declaration, MERGED_NAME, Notice, Options, Run, heading};
+use cumirror_job::{MERGED_NAME, Notice, OptionSpec, Options, Run, heading};
 
 use super::common::{DeviceFlags, DryRunFlag, ReportingFlags};
-use crate::flags::{self, Offer};
+use crate::flags::{self, OptionSubset};
 
 struct Tomo;
 
-impl Offer for Tomo {
+impl OptionSubset for Tomo {
     type Options = Options;
 
-    fn takes(option: &Declaration) -> bool {
+    fn takes(option: &OptionSpec) -> bool {
         match option.heading {
             heading::MAP => matches!(option.name, "sym" | "maxres" | "angpix" | "pad" | "class"),
             heading::CTF => matches!(option.name, "ctf" | "no_ctf"),
@@ -42,12 +42,12 @@ pub struct Flags {
     #[command(flatten)]
     reporting: ReportingFlags,
     #[command(flatten)]
-    idle: IdleFlags,
+    ignored: IgnoredFlags,
 }
 
-/// What RELION's pipeline passes that changes no map.
+/// Flags that RELION's pipeline passes, and that change no map.
 #[derive(Args)]
-struct IdleFlags {
+struct IgnoredFlags {
     #[arg(long = "SNR", hide = true)]
     snr: Option<f64>,
     #[arg(long = "j_in", hide = true)]
@@ -64,7 +64,7 @@ struct IdleFlags {
     only_do_unfinished: bool,
 }
 
-impl IdleFlags {
+impl IgnoredFlags {
     fn note(&self, run: &Run) -> Result<()> {
         ensure!(
             self.snr.is_none_or(|ratio| ratio <= 0.0),
@@ -90,7 +90,7 @@ impl Flags {
     pub fn run(mut self) -> Result<()> {
         let program = self.devices.start(self.reporting.verb)?;
         let run = Run::new(&program);
-        self.idle.note(&run)?;
+        self.ignored.note(&run)?;
         let table = self.set.or_else(|| self.options.p.take());
         let table = table.expect("clap requires --i or --p");
         let request = self.options.check(&run)?.as_in_relion_tomo();

@@ -46,7 +46,7 @@ pub struct FscFlags {
     /// Add the FSC under this mask, and the corrected FSC
     #[arg(long, value_name = "MAP")]
     mask: Option<PathBuf>,
-    /// Write ROOT_fsc.star and ROOT_report.html [default: A's name and "_vs_" and B's, here]
+    /// Write ROOT_fsc.star, ROOT_directions.star and ROOT_report.html [default: A's name and "_vs_" and B's, here]
     #[arg(long = "o", value_name = "ROOT")]
     root: Option<PathBuf>,
     /// The maps' pixel size [default: from A's header]
@@ -63,7 +63,7 @@ impl FscFlags {
         });
         let (program, mask) = (start_tool(None, 1)?, self.mask.map(MapSource::File));
         let (maps, run) = ([&*self.first, &self.second], Run::new(&program));
-        program.conclude(&compare_files(
+        program.print_results(&compare_files(
             maps,
             mask.as_ref(),
             self.angpix,

@@ -8,24 +8,24 @@ use cumirror_formats::Weights;
 use cumirror_fourier::Devices;
 use cumirror_fourier::settings::{CtfCorrection, Method};
 use cumirror_job::{
-    Cutoff, Declaration, Declared, Halves, MethodName, Options, Request, Run, Value, heading,
+    Cutoff, Halves, MethodName, OptionSet, OptionSpec, Options, Request, Run, Value, heading,
     message, ranges, with_suffix,
 };
 
 use super::common::{DryRunFlag, MemoryFlag};
 use super::values::{self, within};
-use crate::engines::Engines;
-use crate::flags::{self, Offer, flag};
+use crate::engines::StartingEngine;
+use crate::flags::{self, OptionSubset, flag};
 use crate::front_end::Program;
 
 const MIN_CTF: f64 = 0.01;
 
 struct Xmipp;
 
-impl Offer for Xmipp {
+impl OptionSubset for Xmipp {
     type Options = Options;
 
-    fn takes(option: &Declaration) -> bool {
+    fn takes(option: &OptionSpec) -> bool {
         option.name == "sym" || matches!(option.heading, heading::TABLE | heading::DATA)
     }
 }
@@ -126,7 +126,7 @@ fn threads(text: &str) -> Result<Option<usize>, String> {
 impl Flags {
     pub fn run(self) -> Result<()> {
         let threads = self.threads.first().copied().flatten();
-        let engines = Engines::start(self.device.clone(), threads, self.memory.bytes())?;
+        let engines = StartingEngine::start(self.device.clone(), threads, self.memory.bytes())?;
         let mut program = Program::new(Some(engines), self.verbose)?;
         program.spelling = xmipp_flag;
         let (run, files) = (Run::new(&program), [&*self.table, &self.output]);
@@ -185,7 +185,9 @@ impl Flags {
         read.fallback_pixel_size_angstrom = self.use_ctf.then_some(1.0);
         read.override_pixel_size_angstrom = self.sampling;
         request.halves = self.prepare_fsc.as_ref().map(|root| {
-            Halves::Bare(["_1_recons.vol", "_2_recons.vol"].map(|suffix| with_suffix(root, suffix)))
+            Halves::Unassessed(
+                ["_1_recons.vol", "_2_recons.vol"].map(|suffix| with_suffix(root, suffix)),
+            )
         });
         Ok(request)
     }

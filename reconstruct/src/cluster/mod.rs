@@ -14,7 +14,7 @@ use cumirror_fourier::Ranks;
 pub struct Cluster {
     rank: usize,
     ranks: usize,
-    /// The same, among the ranks on this machine.
+    /// The rank and the number of ranks on this machine alone.
     local_rank: usize,
     local_ranks: usize,
     /// The cores that each rank on this machine may run on, in their order.

@@ -16,9 +16,9 @@ use super::views;
 
 /// What a map's padded spectrum takes for each voxel, while it is made.
 const SPECTRUM_BYTES: usize = 136;
-/// For the buffers of the files.
+/// The memory set aside for the buffers of the files.
 const BUFFER_BYTES: usize = 8 << 20;
-/// That spectrum takes 17 GiB at this size.
+/// The largest map that is imaged. Its padded spectrum takes 17 GiB.
 const MAX_MAP_SIDE: usize = 512;
 const PHANTOM_PIXEL_SIZE_ANGSTROM: f64 = 1.5;
 /// Images are made and written this many pixels at a time.

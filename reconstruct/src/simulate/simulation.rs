@@ -37,7 +37,7 @@ pub struct Simulation {
     /// Makes it a tomography project, with a series of so many tilts for each of the `stacks`.
     pub tilts: Option<usize>,
     pub ctf: bool,
-    /// With `ctf`. By default, a range that the box can hold.
+    /// The defoci, if there is a `ctf`. By default, a range that the box can hold.
     pub defoci: Option<Defoci>,
     pub max_shift_pixels: f64,
     /// The ratio of variances; `None` for no noise.
@@ -46,7 +46,7 @@ pub struct Simulation {
     pub stacks: usize,
     pub shuffle: bool,
     pub seed: u64,
-    /// What the files are signed with.
+    /// The command that the files are signed with.
     pub command: &'static str,
 }
 

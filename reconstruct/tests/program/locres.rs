@@ -11,7 +11,7 @@ use crate::support::{Folder, Run, Volume};
 tests_on_both!(particles_give_their_local_resolution);
 
 /// The numbers in the line of results that starts so.
-fn numbers(run: &Run, start: &str) -> Vec<f64> {
+pub fn numbers(run: &Run, start: &str) -> Vec<f64> {
     let line = run.stdout.lines().find(|line| line.starts_with(start));
     let words = line
         .unwrap_or_else(|| panic!("no {start:?} from {run}"))

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::layout::{HEADER_BYTES, Layout};
 use super::{mrc, spider};
 use crate::error::{At, Result, bail};
-use crate::foreign;
+use crate::unsupported;
 
 /// Parses a file's first bytes. They decide the format, since extensions often mislead.
 pub fn parse_layout(head: &[u8], path: &Path) -> Result<Layout> {
@@ -13,7 +13,7 @@ pub fn parse_layout(head: &[u8], path: &Path) -> Result<Layout> {
     let parsed = head
         .first_chunk()
         .and_then(|header| spider::parse_header(header).or_else(|| mrc::parse_header(header)));
-    match (parsed, foreign::container(head)) {
+    match (parsed, unsupported::container(head)) {
         (Some(layout), _) => layout.at(|| path),
         (None, Some(kind)) => bail!(Unsupported, "{shown} is {kind}"),
         (None, None) if head.len() < HEADER_BYTES => bail!(

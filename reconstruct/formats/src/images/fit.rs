@@ -13,8 +13,9 @@ use crate::files::zeros;
 use crate::notice::Notice;
 use crate::threads::in_pool;
 
-/// In one box, pixel sizes that are closer than this are one size, before and after calibration.
-const CALIBRATION: f64 = 0.05;
+/// Two pixel sizes for one box that differ by less than this share are taken as the same size, before
+/// and after its calibration.
+pub const CALIBRATION_TOLERANCE: f64 = 0.05;
 
 /// Reads a mask onto a map's grid, which is a cube. Where the mask does not reach, it is 0.
 ///
@@ -147,7 +148,7 @@ fn pixel_sizes(mask: &MapHeader, map: &MapHeader) -> Result<([f64; 2], f64)> {
     // Programs that know no pixel size write 1.
     let is_unknown = (own == 1.0) != (of_map == 1.0);
     let is_near = |a: f64, b: f64, share| (a / b - 1.0).abs() <= share;
-    if is_same_box && (is_unknown || is_near(own, of_map, CALIBRATION))
+    if is_same_box && (is_unknown || is_near(own, of_map, CALIBRATION_TOLERANCE))
         || is_near(own, of_map, 1e-4)
     {
         return Ok(([own, of_map], 1.0));

@@ -3,10 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use super::mrc::{LABEL_COUNT, LABELS};
+use super::mrc::{LABEL_BYTES, LABEL_COUNT, LABELS};
 use crate::error::Result;
-
-const LABEL_BYTES: usize = 80;
 
 /// Makes the first 80 bytes of `text`, which is ASCII, the second label of a map or a stack.
 pub fn label_mrc(file: &File, text: &str) -> Result<()> {

@@ -15,7 +15,7 @@ pub struct Layout {
     /// Positive, as is `rows`.
     pub columns: usize,
     pub rows: usize,
-    /// As claimed; the file may hold fewer.
+    /// The number of sections that the header claims. A truncated file holds fewer.
     pub sections: u32,
     pub sample: Sample,
     pub order: ByteOrder,
@@ -27,12 +27,12 @@ pub struct Layout {
     pub axes: [usize; 3],
     pub pixel_size_angstrom: Option<f64>,
     pub content: Content,
-    pub bytes: Bytes,
+    pub bytes: ByteSign,
 }
 
 /// How it is known whether a file's bytes have a sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Bytes {
+pub enum ByteSign {
     /// The standard says so, or the pixels are no bytes.
     Standard,
     /// IMOD's flag says so. IMOD shows a signed byte as its value plus 128.
@@ -41,7 +41,7 @@ pub enum Bytes {
     GuessedUnsigned,
 }
 
-/// What the sections are.
+/// Whether a file's sections are separate images or the planes of a volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
     Images,
@@ -62,7 +62,7 @@ impl Layout {
 
     /// Whether only the header's maximum says that the pixels are unsigned bytes.
     pub fn is_guessed_unsigned(&self) -> bool {
-        self.bytes == Bytes::GuessedUnsigned
+        self.bytes == ByteSign::GuessedUnsigned
     }
 
     pub fn section_bytes(&self) -> u64 {

@@ -29,7 +29,7 @@ pub struct MapHeader {
 }
 
 impl MapHeader {
-    /// That of a cube at the origin, with no labels.
+    /// The header of a cube at the origin, with no labels.
     pub fn new(side: usize, pixel_size_angstrom: f64) -> Self {
         Self {
             size: [side; 3],

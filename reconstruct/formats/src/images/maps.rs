@@ -7,17 +7,17 @@ use cumirror_fourier::{Encoding, Map};
 use flate2::bufread::MultiGzDecoder;
 
 use super::detect::parse_layout;
-use super::layout::{Bytes, Content, HEADER_BYTES, Layout, Sample};
+use super::layout::{ByteSign, Content, HEADER_BYTES, Layout, Sample};
 use super::map_header::MapHeader;
 use super::statistics::Statistics;
 use super::{mrc, spider};
 use crate::error::{At, Error, Result, bail, ensure, fault};
 use crate::files::{Input, cannot, zeros};
-use crate::foreign::GZIP;
 use crate::limits::{MAX_SIDE, MAX_UNPACKED_BYTES};
+use crate::unsupported::GZIP;
 
 /// No gzip stream unpacks to more than so many times its size.
-const GREATEST_RATIO: u64 = 1032;
+const MAX_COMPRESSION_RATIO: u64 = 1032;
 
 /// The formats that a map is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -229,7 +229,7 @@ fn read_voxels(
     }
     // IMOD stores a mask's 0 and 1 as -128 and -127. Other programs may keep its flag, and mean
     // small numbers as they stand.
-    let is_offset = (layout.sample, layout.bytes) == (Sample::I8, Bytes::FlaggedByImod);
+    let is_offset = (layout.sample, layout.bytes) == (Sample::I8, ByteSign::FlaggedByImod);
     if is_offset && voxels.iter().any(|&voxel| voxel < 0.0) {
         voxels.iter_mut().for_each(|voxel| *voxel += 128.0);
     }
@@ -278,7 +278,7 @@ fn check_unpacked(layout: &Layout, file_bytes: u64) -> Result<()> {
         MAX_UNPACKED_BYTES >> 30
     );
     ensure!(
-        bytes / GREATEST_RATIO <= file_bytes,
+        bytes / MAX_COMPRESSION_RATIO <= file_bytes,
         "the file is truncated: it is too short to unpack to the {bytes} bytes that its header claims"
     );
     Ok(())

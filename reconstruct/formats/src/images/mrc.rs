@@ -2,7 +2,7 @@
 
 use crate::error::{Result, bail, ensure};
 
-use super::layout::{ByteOrder, Bytes, Content, HEADER_BYTES, Layout, Sample, padded, text_of};
+use super::layout::{ByteOrder, ByteSign, Content, HEADER_BYTES, Layout, Sample, padded, text_of};
 use super::map_header::{MapHeader, Origin};
 use super::statistics::Statistics;
 use crate::limits::MAX_EXTENDED_HEADER_BYTES;
@@ -29,8 +29,8 @@ const DEVIATION: usize = 54;
 pub const LABEL_COUNT: usize = 55;
 pub const LABELS: usize = 56;
 
-const LABEL_BYTES: usize = 80;
-const MOST_LABELS: usize = 10;
+pub const LABEL_BYTES: usize = 80;
+const MAX_LABELS: usize = 10;
 /// The first label of all that is written here.
 const SIGNATURE: &str = "cumirror-reconstruct";
 
@@ -58,14 +58,14 @@ pub fn parse_header(header: &[u8; HEADER_BYTES]) -> Option<Result<Layout>> {
 fn layout(header: &[u8], order: ByteOrder) -> Result<Layout> {
     let integer = |at| i32::from_ne_bytes(order.word(header, at));
     let float = |at| f32::from_ne_bytes(order.word(header, at));
-    let mut bytes = Bytes::Standard;
+    let mut bytes = ByteSign::Standard;
     let sample = match integer(MODE) {
         0 if integer(IMOD_STAMP) == IMOD => {
-            bytes = Bytes::FlaggedByImod;
+            bytes = ByteSign::FlaggedByImod;
             [Sample::U8, Sample::I8][integer(IMOD_FLAGS) as usize & 1]
         }
         0 if float(MIN_MAX_MEAN) >= 0.0 && (128.0..=255.0).contains(&float(MIN_MAX_MEAN + 1)) => {
-            bytes = Bytes::GuessedUnsigned;
+            bytes = ByteSign::GuessedUnsigned;
             Sample::U8
         }
         0 => Sample::I8,
@@ -138,7 +138,7 @@ pub fn labels(header: &[u8], layout: &Layout) -> Vec<String> {
         .collect()
 }
 
-/// What a header that we write describes.
+/// The contents of an MRC header that is to be written.
 pub struct Description<'a> {
     /// The last axis counts the images of a stack.
     pub grid: &'a MapHeader,
@@ -191,7 +191,7 @@ impl Description<'_> {
         let labels = [SIGNATURE]
             .into_iter()
             .chain(self.grid.labels.iter().map(String::as_str));
-        let labels = Vec::from_iter(labels.take(MOST_LABELS).map(padded::<LABEL_BYTES>));
+        let labels = Vec::from_iter(labels.take(MAX_LABELS).map(padded::<LABEL_BYTES>));
         put(LABEL_COUNT, &(labels.len() as u32).to_ne_bytes());
         put(LABELS, labels.as_flattened());
         header

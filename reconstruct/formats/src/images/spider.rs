@@ -2,7 +2,7 @@
 
 use crate::error::{Result, ensure};
 
-use super::layout::{ByteOrder, Bytes, Content, HEADER_BYTES, Layout, Sample, padded, text_of};
+use super::layout::{ByteOrder, ByteSign, Content, HEADER_BYTES, Layout, Sample, padded, text_of};
 use super::map_header::MapHeader;
 use super::statistics::Statistics;
 
@@ -64,7 +64,7 @@ pub fn parse_header(header: &[u8; HEADER_BYTES]) -> Option<Result<Layout>> {
             axes: [0, 1, 2],
             pixel_size_angstrom: Some(word(SCALE).into())
                 .filter(|size: &f64| size.is_normal() && *size > 0.0),
-            bytes: Bytes::Standard,
+            bytes: ByteSign::Standard,
             content: if slices > 1 {
                 Content::Volume
             } else {

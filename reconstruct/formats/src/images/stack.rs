@@ -59,7 +59,7 @@ impl Stack {
         })
     }
 
-    /// What an engine needs to know of it.
+    /// The size, count and encoding of the images, as an engine takes them.
     pub fn shape(&self) -> StackShape {
         StackShape {
             side: self.side,
@@ -68,7 +68,7 @@ impl Stack {
         }
     }
 
-    /// By its header. A truncated file holds fewer.
+    /// The number of images that the header claims. A truncated file holds fewer.
     pub(crate) fn claimed_images(&self) -> u32 {
         self.layout.sections
     }
@@ -91,7 +91,7 @@ impl Stack {
         self.shape().image_bytes()
     }
 
-    /// What the header says, which is often a placeholder.
+    /// The header's pixel size, which is often a placeholder.
     pub fn pixel_size_angstrom(&self) -> Option<f64> {
         self.layout.pixel_size_angstrom
     }

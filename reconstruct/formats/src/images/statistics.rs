@@ -27,7 +27,7 @@ impl Statistics {
         sum_of_squares: 0.0,
     };
 
-    /// On the calling thread.
+    /// Summarises the values on the calling thread.
     pub fn of(values: &[f32]) -> Self {
         values
             .chunks(PART)

@@ -51,7 +51,7 @@ pub fn values(mut lines: Vec<Vec<String>>, fits: impl Fn(usize) -> bool) -> Resu
         .collect())
 }
 
-/// Such as `4 0 7` or `[4, 0, 7]`.
+/// Splits a list that is written on one line, such as `4 0 7` or `[4, 0, 7]`.
 fn along_one_line(cells: &[String]) -> Vec<String> {
     let cells = cells.iter().map(|cell| cell.trim_matches(['[', ']', ' ']));
     match Vec::from_iter(cells.filter(|cell| !cell.is_empty()))[..] {

@@ -8,10 +8,10 @@ mod text;
 use std::path::Path;
 
 use crate::error::{At, Result, bail, ensure, fault};
-use crate::files::{Input, excerpt, room_for};
-use crate::foreign;
+use crate::files::{Input, excerpt, try_with_capacity};
 use crate::limits::MAX_LIST_BYTES;
 use crate::records::{Kind, Records, is_records};
+use crate::unsupported;
 pub use spelling::label_text;
 
 /// Reads which of a table's `table_rows` rows to use: their numbers from 0, in the file's order, or
@@ -101,12 +101,12 @@ fn read_values(
         MAX_LIST_BYTES >> 30
     );
     let head = input.head(16)?;
-    if let Some(kind) = foreign::container(&head) {
+    if let Some(kind) = unsupported::container(&head) {
         bail!(Unsupported, "{shown} is {kind}");
     }
     let values = if is_records(&head) {
         read_array(input, table_rows)?
-    } else if foreign::is_pickle(&head) {
+    } else if unsupported::is_pickle(&head) {
         pickle::read(&input, table_rows).at(|| path)?
     } else {
         let lines = text::read(&input, table_rows).at(|| path)?;
@@ -132,7 +132,7 @@ fn read_array(input: Input, most: usize) -> Result<Option<Vec<String>>> {
     if records.rows > most {
         return Ok(None);
     }
-    let mut list = room_for(records.rows, "values").at(|| &path)?;
+    let mut list = try_with_capacity(records.rows, "values").at(|| &path)?;
     records.for_each(|record| list.push(label_text(&field.label(record))))?;
     Ok(Some(list))
 }

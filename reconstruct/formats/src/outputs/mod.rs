@@ -42,7 +42,7 @@ pub struct Abandoner(Arc<Mutex<Drafts>>);
 /// Every hidden name is made, moved and removed under this value's lock, and is held here.
 #[derive(Default)]
 struct Drafts {
-    /// By target.
+    /// The hidden files that are still being written, by the index of their target.
     unfinished: HashMap<usize, TempPath>,
     finished: Vec<(usize, Draft)>,
     is_abandoned: bool,
@@ -105,7 +105,7 @@ impl Outputs {
         Ok(outputs)
     }
 
-    /// For the thread that handles the program's signals.
+    /// A handle with which another thread, such as a signal's, can remove the unfinished files.
     pub fn abandoner(&self) -> Abandoner {
         self.drafts.clone()
     }
@@ -208,7 +208,7 @@ impl Outputs {
         let mut placed = Vec::new();
         for (given, real, name, earlier) in ready {
             if let Err(failure) = name.persist(real) {
-                placed.into_iter().rev().for_each(take_back);
+                placed.into_iter().rev().for_each(undo_rename);
                 return Err(cannot_write(given, failure.error));
             }
             placed.push((real.as_path(), earlier));
@@ -237,7 +237,7 @@ impl Draft {
 }
 
 /// Undoes a rename as far as possible; the error to report is the one that led here.
-fn take_back((target, earlier): (&Path, io::Result<TempPath>)) {
+fn undo_rename((target, earlier): (&Path, io::Result<TempPath>)) {
     match earlier {
         Ok(earlier) => drop(earlier.persist(target)),
         Err(error) if error.kind() == ErrorKind::NotFound => drop(fs::remove_file(target)),
@@ -256,7 +256,7 @@ mod tests {
 
     use super::*;
 
-    /// As on a file system that has no nameless files.
+    /// This is what happens on a file system that has no nameless files.
     #[test]
     fn named_drafts_are_hidden_and_tidied_away() {
         let directory = tempfile::tempdir().unwrap();

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure, fault};
 use crate::files::{Input, excerpt, zeros};
 
 /// No LZ4 block unpacks to more than so many times its size.
-const GREATEST_RATIO: usize = 255;
+const MAX_COMPRESSION_RATIO: usize = 255;
 /// A text column holds little-endian offsets into the heap.
 const POINTER_BYTES: usize = 8;
 
@@ -109,7 +109,7 @@ fn length_at(input: &Input, offset: u64) -> Result<u32> {
 }
 
 impl Column {
-    /// Of one row, as stored.
+    /// The bytes that one row of this column takes in the file.
     fn bytes(&self) -> usize {
         match self.is_pointer {
             true => self.field.items * POINTER_BYTES,
@@ -134,7 +134,7 @@ impl Columns {
         let mut values = zeros(column.stored_bytes, "bytes")?;
         input.read_at(column.offset, &mut values)?;
         if column.is_compressed {
-            if bytes / GREATEST_RATIO > values.len() {
+            if bytes / MAX_COMPRESSION_RATIO > values.len() {
                 return Err(damaged());
             }
             let packed = std::mem::replace(&mut values, zeros(bytes, "bytes")?);

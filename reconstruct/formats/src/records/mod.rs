@@ -28,7 +28,7 @@ pub struct Records {
 }
 
 enum Storage {
-    /// From this offset.
+    /// Whole records, one after another from this offset.
     Rows(u64),
     Columns(Columns),
 }

@@ -53,7 +53,7 @@ impl Header {
                 b"shape" => (self.rows, self.long_axes) = text.shape()?,
                 // With one axis, the order of axes means nothing.
                 b"fortran_order" => drop(text.word()),
-                _ => return Err(text.confusion()),
+                _ => return Err(text.syntax_error()),
             }
             Ok(())
         })
@@ -66,7 +66,7 @@ impl Header {
                 0 => name = text.string()?,
                 1 => code = text.string()?,
                 2 => items = text.shape()?.0,
-                _ => return Err(text.confusion()),
+                _ => return Err(text.syntax_error()),
             }
             position += 1;
             Ok(())
@@ -79,7 +79,7 @@ impl Header {
 struct Literal<'t>(&'t [u8]);
 
 impl<'t> Literal<'t> {
-    fn confusion(&self) -> crate::Error {
+    fn syntax_error(&self) -> crate::Error {
         let near = &self.0[..self.0.len().min(24)];
         fault!("the NumPy header makes no sense at \"{}\"", excerpt(near))
     }
@@ -98,7 +98,7 @@ impl<'t> Literal<'t> {
     fn expect(&mut self, byte: u8) -> Result<()> {
         self.accept(byte)
             .then_some(())
-            .ok_or_else(|| self.confusion())
+            .ok_or_else(|| self.syntax_error())
     }
 
     /// Items between brackets, separated by commas; a last comma is optional.
@@ -127,7 +127,7 @@ impl<'t> Literal<'t> {
             b'\''
         };
         self.expect(quote)?;
-        let length = memchr::memchr(quote, self.0).ok_or_else(|| self.confusion())?;
+        let length = memchr::memchr(quote, self.0).ok_or_else(|| self.syntax_error())?;
         let text = &self.0[..length];
         self.0 = &self.0[length + 1..];
         Ok(text)
@@ -151,7 +151,7 @@ impl<'t> Literal<'t> {
         digits
             .trim_end_matches('L')
             .parse()
-            .map_err(|_| self.confusion())
+            .map_err(|_| self.syntax_error())
     }
 
     /// The number of items in a shape such as `(2, 3)`, and of its axes that are longer than 1.

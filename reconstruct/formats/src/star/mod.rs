@@ -43,7 +43,7 @@ impl Star {
         Ok(Self { input, tables })
     }
 
-    /// For a file with a block for each tomogram or particle.
+    /// Like [`Self::open`], with room for a block for each tomogram or particle.
     pub fn open_with_many_blocks(path: &Path) -> Result<Self> {
         let input = Input::open(path)?;
         let tables = outline::outline(&input, MAX_BLOCKS_BYTES)?;

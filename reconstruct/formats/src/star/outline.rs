@@ -5,8 +5,8 @@ use crate::error::{At, Position, Result, bail, ensure, fault};
 use super::row;
 use super::table::{Chunk, Table};
 use crate::files::{Input, excerpt};
-use crate::foreign;
 use crate::limits::{MAX_LINE_BYTES, MAX_ROWS};
+use crate::unsupported;
 
 /// A chunk's text and its parsed rows together fit a core's cache.
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -34,7 +34,7 @@ pub fn outline(input: &Input, most_header_bytes: usize) -> Result<Vec<Table>> {
 }
 
 fn not_plain_text(head: &[u8]) -> Option<&'static str> {
-    if let Some(kind) = foreign::container(head) {
+    if let Some(kind) = unsupported::container(head) {
         Some(kind)
     } else if head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff") {
         Some("UTF-16 text; save it as UTF-8")

@@ -78,7 +78,7 @@ pub struct Column {
     pub label: &'static str,
 }
 
-/// Fails with the one fault of a row that can be forgiven.
+/// Fails with `NotFinite`, which is the only fault for which a row may be skipped.
 pub fn finite(column: &'static str, value: f64) -> Result<f64> {
     match value.is_finite() {
         true => Ok(value),

@@ -13,7 +13,7 @@ pub struct Table {
     pub version: Option<u32>,
     /// Where the table starts.
     pub line: u32,
-    /// Without the leading underscore.
+    /// The columns' labels, without the leading underscore.
     pub labels: Vec<String>,
     pub rows: usize,
     pub chunks: Vec<Chunk>,

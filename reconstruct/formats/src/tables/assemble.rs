@@ -2,7 +2,7 @@
 
 use cumirror_fourier::Optics;
 
-use super::collect::{Collector, ONLY_IMAGE, Remark, Tally};
+use super::collect::{Collector, ONLY_IMAGE, Remark, ValueCounts};
 use super::locate::Locator;
 use super::ranges::check_pixel_size;
 use super::set::{Details, ParticleSet, Replaced, Source};
@@ -185,7 +185,7 @@ fn gather_remarks(table: &mut Collector, optics: &[Optics], stacks: &[Stack]) {
 fn check_something_is_left(table: &Collector) -> Result<()> {
     let (shown, left_out) = (table.table.display(), table.left_out);
     if table.particles.is_empty() {
-        let listed = |tally: &Tally, is_wanted: bool| {
+        let listed = |tally: &ValueCounts, is_wanted: bool| {
             Vec::from_iter(
                 tally
                     .0
@@ -216,7 +216,7 @@ fn check_something_is_left(table: &Collector) -> Result<()> {
     Ok(())
 }
 
-/// Also returns whether anything gave the pixel size.
+/// Completes the optics groups, and says whether anything gave their pixel size.
 fn finish_optics(
     table: &mut Collector,
     sides: &[Option<usize>],

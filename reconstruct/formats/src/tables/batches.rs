@@ -9,7 +9,7 @@ use super::set::ParticleSet;
 /// Gathers the half sets of selections, so that what two of them share is found too.
 #[derive(Debug, Default)]
 pub struct BatchedHalves {
-    /// Of each opened table, the rows so far.
+    /// For each opened table, the rows that the batches so far have taken from it.
     rows: BTreeMap<PathBuf, (SplitOrigin, Vec<(u8, Families)>)>,
     /// Of the batches that were read whole, and so do not know how their rows are related.
     others: Vec<Split>,

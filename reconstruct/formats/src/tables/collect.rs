@@ -10,14 +10,14 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, OpticsKey, Tags, Verdict};
+use super::entry::{Entry, OpticsKey, ParsedRow, Tags};
 use super::labels::Labels;
 use super::options::{Label, ReadOptions};
 use super::program::Program;
 use super::relatives::Relatives;
 use super::tilts::{Pick, Tomography};
 use crate::error::{At, Fault, Result, ensure};
-use crate::files::{Stamp, room_for};
+use crate::files::{Stamp, try_with_capacity};
 use crate::limits::{MAX_LABELS, MAX_OPTICS_GROUPS};
 use crate::notice::Notice;
 use crate::setting::Setting;
@@ -31,9 +31,9 @@ pub const ONLY_IMAGE: u32 = u32::MAX;
 
 /// How many rows have each value of a column. Values after the first [`MAX_LABELS`] are missed.
 #[derive(Default)]
-pub struct Tally(pub BTreeMap<i32, usize>);
+pub struct ValueCounts(pub BTreeMap<i32, usize>);
 
-impl Tally {
+impl ValueCounts {
     fn add(&mut self, value: Option<i32>) {
         if let Some(value) =
             value.filter(|value| self.0.len() < MAX_LABELS || self.0.contains_key(value))
@@ -60,13 +60,13 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
-    /// For any reason.
+    /// The rows that were left out for any reason.
     pub fn total(&self) -> usize {
         self.unselected + self.disabled + self.bad + self.beyond_first + self.outside
     }
 }
 
-/// What is to be said of a table, if it turns out to be true of a row in use.
+/// A notice or a suspicion that is given only if it turns out to be true of a row in use.
 #[derive(PartialEq)]
 pub enum Remark {
     Notice(Notice),
@@ -74,19 +74,19 @@ pub enum Remark {
 }
 
 /// The rows of one part of a table, each with its line.
-pub type Rows<'t> = Vec<(u32, Result<Verdict<'t>>)>;
+pub type Rows<'t> = Vec<(u32, Result<ParsedRow<'t>>)>;
 
 /// An optics group whose stacks have not been seen yet.
 #[derive(Clone)]
 pub struct Group {
-    /// Its side and pixel size are not filled in.
+    /// The group's optics, whose side and pixel size are not filled in yet.
     pub optics: Optics,
     /// The side that the table claims.
     pub side: Option<usize>,
     pub pixel_size_angstrom: Option<f64>,
     /// Its row in the optics table, if there is one.
     pub listed: Option<u32>,
-    /// A key leads here, so another key needs a group of its own.
+    /// An `OpticsKey` already leads to this group, so another key needs a group of its own.
     is_taken: bool,
 }
 
@@ -113,16 +113,16 @@ pub struct Collector<'a> {
     pub table_rows: usize,
     pub particles: Vec<View>,
     pub rows: Vec<u32>,
-    /// For each particle, if half sets or a copy are wanted.
+    /// Each particle's half set and class, if half sets or a copy are wanted.
     pub tags: Vec<Tags>,
-    /// For each particle, if half sets are wanted.
+    /// The keys that relate each particle to others, if half sets are wanted.
     pub relatives: Vec<Relatives>,
-    /// For each particle, if they are tomographic.
+    /// Each particle's place in its tomogram, if the particles are tomographic.
     pub picks: Vec<Pick>,
     pub tomography: Option<Tomography>,
-    /// Over all rows, selected or not.
-    pub halves: Tally,
-    pub classes: Tally,
+    /// The counts are over all rows, selected or not.
+    pub halves: ValueCounts,
+    pub classes: ValueCounts,
     pub labels: Labels,
     /// The table says that its images are volumes.
     pub claims_volumes: bool,
@@ -142,7 +142,7 @@ pub struct Collector<'a> {
     pub remarks: Vec<Remark>,
     pub true_remarks: u32,
     pub negative_weights: usize,
-    /// Sorted.
+    /// The rows that the options list, sorted.
     wanted_rows: Option<Vec<u32>>,
     next_row: u32,
     group_of: HashMap<OpticsKey, u32>,
@@ -160,7 +160,7 @@ impl<'a> Collector<'a> {
         let shown = table.display();
         ensure!(rows > 0, "{shown}: the particle table has no rows");
         let room = rows.min(options.first.unwrap_or(usize::MAX));
-        let particles = room_for(room, "rows").map_err(|mut error| {
+        let particles = try_with_capacity(room, "rows").map_err(|mut error| {
             if let Fault::OutOfMemory { can_read_fewer, .. } = error.fault_mut() {
                 *can_read_fewer = true;
             }
@@ -178,8 +178,8 @@ impl<'a> Collector<'a> {
             tags: Vec::new(),
             picks: Vec::new(),
             tomography: None,
-            halves: Tally::default(),
-            classes: Tally::default(),
+            halves: ValueCounts::default(),
+            classes: ValueCounts::default(),
             labels: Labels::default(),
             claims_volumes: false,
             has_micrographs_pixel_size: false,
@@ -256,11 +256,11 @@ impl<'a> Collector<'a> {
 
     fn take(&mut self, rows: Rows) -> Result<ControlFlow<()>> {
         let (program, table) = (self.program, self.table);
-        for (line, verdict) in rows {
+        for (line, parse_row) in rows {
             let row = self.next_row;
             self.next_row += 1;
-            let tags = match &verdict {
-                Ok(Verdict::Use(Entry { tags, .. }) | Verdict::Unselected(tags)) => *tags,
+            let tags = match &parse_row {
+                Ok(ParsedRow::Use(Entry { tags, .. }) | ParsedRow::Unselected(tags)) => *tags,
                 _ => Tags::default(),
             };
             if Some(self.particles.len()) == self.options.first {
@@ -275,7 +275,7 @@ impl<'a> Collector<'a> {
             {
                 self.left_out.unselected += 1;
             } else {
-                self.sort(line, row, verdict)
+                self.sort(line, row, parse_row)
                     .at(|| program.place(table, line))?;
             }
             self.halves.add(tags.half);
@@ -284,11 +284,11 @@ impl<'a> Collector<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn sort(&mut self, line: u32, row: u32, verdict: Result<Verdict>) -> Result<()> {
-        match verdict {
-            Ok(Verdict::Use(entry)) => self.push(line, row, entry)?,
-            Ok(Verdict::Unselected(_)) => self.left_out.unselected += 1,
-            Ok(Verdict::Disabled) => self.left_out.disabled += 1,
+    fn sort(&mut self, line: u32, row: u32, parse_row: Result<ParsedRow>) -> Result<()> {
+        match parse_row {
+            Ok(ParsedRow::Use(entry)) => self.push(line, row, entry)?,
+            Ok(ParsedRow::Unselected(_)) => self.left_out.unselected += 1,
+            Ok(ParsedRow::Disabled) => self.left_out.disabled += 1,
             Err(mut error) => {
                 let Fault::NotFinite { can_be_skipped, .. } = error.fault_mut() else {
                     return Err(error);

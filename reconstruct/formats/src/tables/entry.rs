@@ -13,9 +13,9 @@ use super::tilts::Pick;
 use crate::error::{Result, ensure};
 use crate::limits::MAX_PATH_BYTES;
 
-/// What becomes of a row.
+/// A row's entry, or the reason why the row is left out.
 #[expect(clippy::large_enum_variant, reason = "nearly every row is used")]
-pub enum Verdict<'t> {
+pub enum ParsedRow<'t> {
     Use(Entry<'t>),
     Unselected(Tags),
     Disabled,
@@ -31,7 +31,7 @@ pub struct Tags {
 /// The fields mean what they do in a particle.
 pub struct Entry<'t> {
     pub stack_name: Cow<'t, [u8]>,
-    /// From 0. `None` stands for the file's only image.
+    /// The image's index in its stack, from 0. `None` stands for the file's only image.
     pub image: Option<u32>,
     pub optics: OpticsKey,
     pub rotation: Mat3,
@@ -42,7 +42,7 @@ pub struct Entry<'t> {
     pub tags: Tags,
     pub relatives: Relatives,
     pub label: Option<Cow<'t, [u8]>>,
-    /// Of a tomographic particle.
+    /// The place in its tomogram, if the particle is tomographic.
     pub pick: Option<Box<Pick>>,
     /// Bit `i` is set if the dialect's remark `i` is true of this row.
     pub remarks: u32,
@@ -57,7 +57,7 @@ pub struct OpticsKey {
     /// The width that the row claims for its image.
     pub side: Option<u32>,
     pub beam_tilt: Option<BeamTilt>,
-    /// By rows, if the row has a matrix of its own.
+    /// The magnification matrix in row-major order, if the row has one of its own.
     pub magnification: Option<[[f64; 2]; 2]>,
     pub state: ImageState,
 }

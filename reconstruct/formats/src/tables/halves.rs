@@ -18,7 +18,7 @@ use crate::suspicion::Suspicion;
 
 /// Centres within this share of the box of each other are those of one particle. No two different
 /// ones can be, since a particle fills a third of its box or more.
-const CLOSE: f32 = 0.1;
+const SAME_PARTICLE_DISTANCE: f32 = 0.1;
 /// How many rows that follow in x are asked whether they are close.
 const CANDIDATES: usize = 128;
 /// Half sets that have this share of their rows in common correlate by as much in pure noise.
@@ -31,7 +31,7 @@ const HARMLESS_OVERLAP: f64 = 0.01;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Split {
-    /// Who made it.
+    /// Where the split comes from.
     pub origin: SplitOrigin,
     /// The rows in each half. Neither is 0, except in a selection.
     pub sizes: [usize; 2],
@@ -61,7 +61,7 @@ impl Split {
         .into())
     }
 
-    /// From each row's half set and families.
+    /// Counts the split from each row's half set and families.
     pub(super) fn of(
         origin: SplitOrigin,
         rows: impl Iterator<Item = (u8, Families)> + Clone,
@@ -103,7 +103,7 @@ impl Split {
 pub struct Families {
     /// For rows with the same image, original image, particle name or coordinates.
     pub image: u32,
-    /// For those, and for rows whose centres are close.
+    /// Shared by the rows of one particle, and by rows whose centres are close.
     pub particle: u32,
     pub filament: u32,
 }
@@ -112,13 +112,13 @@ pub struct Families {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SplitOrigin {
-    /// The table has them.
+    /// The table has half sets.
     Table,
-    /// The table has none, or only one, so the particles were dealt out.
+    /// The table has none, or only one, so the particles were split here.
     Made,
     /// They are the first and the second half of the list.
     ByOrder,
-    /// The table has them, but one map has been subtracted from both.
+    /// The table has half sets, but one map has been subtracted from both.
     OneReference,
 }
 
@@ -139,7 +139,7 @@ pub fn assign(
     let images: Vec<_> = table.particles.par_iter().map(image).collect();
     let by_filament = runs_of(&table.particles, |index| table.relatives[index].filament);
     let mut by_site = runs_of(&table.particles, |index| table.relatives[index].site);
-    // One place for all is a placeholder.
+    // If all rows have the same coordinates, those are a placeholder.
     if by_site.iter().all(|row| row.0.1 == by_site[0].0.1) {
         by_site.clear();
     }
@@ -187,7 +187,7 @@ pub fn assign(
             .extend(has_own.then_some(Notice::SplitByOrder));
         SplitOrigin::ByOrder
     } else if has_own {
-        keep_the_table_s(table)?;
+        keep_own_halves(table)?;
         match table.has_one_reference {
             true => SplitOrigin::OneReference,
             false => SplitOrigin::Table,
@@ -196,7 +196,7 @@ pub fn assign(
         families.join(&by_filament);
         let keys = (table.relatives.iter().zip(images))
             .map(|(relatives, image)| relatives.filament.or(relatives.original).or(image));
-        let sizes = deal(&mut table.particles, &families.heads(), keys);
+        let sizes = split_evenly(&mut table.particles, &families.heads(), keys);
         ensure!(
             sizes[1] > 0,
             "{}: half sets need at least two different images or filaments",
@@ -217,7 +217,7 @@ pub fn assign(
 }
 
 /// Takes 1 and 2 as the halves, or else the two numbers that the table uses, the lower first.
-fn keep_the_table_s(table: &mut Collector) -> Result<()> {
+fn keep_own_halves(table: &mut Collector) -> Result<()> {
     let numbers = Vec::from_iter(table.halves.0.keys().copied());
     let numbers = match numbers[..] {
         [first, second] => [first, second],
@@ -256,10 +256,10 @@ fn keep_the_table_s(table: &mut Collector) -> Result<()> {
     Ok(())
 }
 
-/// Deals out the families in the order of their least key, each to the half that is smaller so far.
+/// Assigns the families in the order of their least key, each to the half that is smaller so far.
 /// Keys are hashes, so that order is as good as random, and does not depend on the rows'. Each
-/// group is dealt out as if it were alone.
-fn deal(
+/// group is split as if it were alone.
+fn split_evenly(
     particles: &mut [View],
     heads: &[u32],
     keys: impl Iterator<Item = Option<NonZeroU64>>,
@@ -340,7 +340,8 @@ impl DisjointSets {
         let mut located: Vec<_> = located.collect();
         located.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.x.total_cmp(&b.1.x)));
         for (at, &(micrograph, centre, index)) in located.iter().enumerate() {
-            let reach = CLOSE * optics[particles[index as usize].optics as usize].side as f32;
+            let reach = SAME_PARTICLE_DISTANCE
+                * optics[particles[index as usize].optics as usize].side as f32;
             let candidates = located[at + 1..].iter().take(CANDIDATES);
             candidates
                 .take_while(|other| other.0 == micrograph && other.1.x - centre.x < reach)

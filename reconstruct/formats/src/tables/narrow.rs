@@ -43,7 +43,7 @@ impl ParticleSet {
             if optics.side == 0 {
                 optics.side = options.without_images.unwrap_or(0);
             }
-            // It was opened with the sign that converters use.
+            // The table was opened with RELION's sign of the beam tilt.
             match (options.cs_tilt, &mut optics.beam_tilt) {
                 _ if set.program != Program::CryoSparc => {}
                 (Some(TiltSign::Minus), Some(tilt)) => {
@@ -53,7 +53,7 @@ impl ParticleSet {
                 _ => {}
             }
         }
-        set.settle(options, options.ctf)?;
+        set.resolve_suspicions(options, options.ctf)?;
         set.weigh(options.weights)?;
         if let Some(label) = &options.label {
             set.label(label)?;

@@ -42,7 +42,7 @@ pub struct ReadOptions {
     pub cs_tilt: Option<TiltSign>,
     /// Keep only these rows, counted from 0. The particles stay in the table's order.
     pub rows: Option<Vec<u32>>,
-    /// Or those that this file lists. See [`read_rows`].
+    /// Keep only the rows that this file lists. See [`read_rows`].
     pub rows_file: Option<PathBuf>,
     /// Keep only this half set: 1 or 2.
     pub subset: Option<u8>,
@@ -164,9 +164,9 @@ pub enum Label {
 /// The sign of cryoSPARC's beam tilt, relative to RELION's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TiltSign {
-    /// The same, as converters take it.
+    /// RELION's sign, which converters assume.
     Plus,
-    /// The opposite.
+    /// The opposite of RELION's sign.
     Minus,
 }
 
@@ -185,7 +185,7 @@ pub struct WholeSeries {
     pub is_masked: bool,
     /// The table of particles, in place of the one that an optimisation set names.
     pub particles: Option<PathBuf>,
-    /// Likewise, their trajectories.
+    /// The table of trajectories, in place of the one that an optimisation set names.
     pub trajectories: Option<PathBuf>,
 }
 

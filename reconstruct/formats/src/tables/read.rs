@@ -15,7 +15,7 @@ use crate::records::is_records;
 use crate::setting::Setting;
 use crate::star::Star;
 use crate::threads::in_pool;
-use crate::{foreign, images};
+use crate::{images, unsupported};
 
 /// Enough of a file to tell its kind by.
 const HEAD_BYTES: usize = 64 << 10;
@@ -27,7 +27,7 @@ const HEAD_BYTES: usize = 64 << 10;
 pub fn read_particles(path: &Path, options: &ReadOptions) -> Result<ParticleSet> {
     let (block, path) = block_and_file(path);
     let mut set = read(path, block, options)?;
-    set.settle(options, set.source.ctf_is_read)?;
+    set.resolve_suspicions(options, set.source.ctf_is_read)?;
     Ok(set)
 }
 
@@ -135,7 +135,7 @@ fn outline(input: Input, head: &[u8], options: &ReadOptions) -> Result<Star> {
             Unsupported,
             "{shown} is an image stack or a map, not a table; give the STAR, .cs or .xmd table that lists the particles"
         ),
-        Err(error) => match foreign::table(&path, head) {
+        Err(error) => match unsupported::table(&path, head) {
             Some(kind) => bail!(Unsupported, "{shown} is {kind}"),
             None => return Err(error),
         },

@@ -22,7 +22,7 @@ pub struct Location {
     pub micrograph: NonZeroU64,
     /// The coordinates as the table has them.
     pub picked: [f32; 3],
-    /// With its shift, in pixels of the particles' images.
+    /// The centre after the particle's shift, in pixels of the particles' images.
     pub pixels: [f32; 3],
 }
 

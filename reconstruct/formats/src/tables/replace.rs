@@ -90,7 +90,7 @@ impl ParticleSet {
                 details.tags.half = Some(i32::from(view.half) + 1);
             }
             source.replaced.halves = true;
-            // No other split takes back what was subtracted from the images.
+            // If one map was subtracted from all images, a new split is no more independent.
             let origin = match self.has_one_reference {
                 true => SplitOrigin::OneReference,
                 false => SplitOrigin::Table,

@@ -66,7 +66,7 @@ pub struct ParticleSet {
     pub(super) source: Source,
 }
 
-/// What it takes to go back to the table.
+/// All that is needed to read the table's other columns later.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Source {
     pub stamp: Stamp,
@@ -76,20 +76,20 @@ pub(super) struct Source {
     pub line: u32,
     /// The names of the stacks as the table gives them.
     pub stack_names: Vec<Box<[u8]>>,
-    /// What whole series have in place of stacks.
+    /// The tilt images, which whole series have in place of stacks.
     pub tilt_images: Option<TiltImages>,
     /// The outline of a STAR file.
     pub outline: Vec<Table>,
     /// For each optics group, its row in the optics table, if there is one.
     pub optics_rows: Vec<Option<u32>>,
-    /// For each view, if the table was read for a copy.
+    /// Each view's details, if the table was read for a copy.
     pub details: Vec<Details>,
     /// The views have their CTFs, and the optics groups their aberrations.
     pub ctf_is_read: bool,
-    /// What [`ParticleSet::settle`] has yet to refuse or allow.
+    /// What [`ParticleSet::resolve_suspicions`] has yet to refuse or allow.
     pub suspicions: Vec<Suspicion>,
     pub replaced: Replaced,
-    /// If it came from [`open_particles`](super::open_particles).
+    /// How the table was opened, if the set came from [`open_particles`](super::open_particles).
     pub opening: Option<Opening>,
 }
 
@@ -117,7 +117,7 @@ pub(super) struct Replaced {
 /// How a table was opened.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Opening {
-    /// As it was given, so perhaps an optimisation set.
+    /// The path that the caller gave, which may be an optimisation set's.
     #[serde(with = "crate::files::any_path")]
     pub path: PathBuf,
     pub block: Option<String>,
@@ -172,7 +172,11 @@ impl ParticleSet {
     }
 
     /// Fails for the first suspicion that bears on this use, or turns them all into notices.
-    pub(super) fn settle(&mut self, options: &ReadOptions, applies_ctf: bool) -> Result<()> {
+    pub(super) fn resolve_suspicions(
+        &mut self,
+        options: &ReadOptions,
+        applies_ctf: bool,
+    ) -> Result<()> {
         let is_negligible_tilt = |notice: &Notice| matches!(notice, Notice::FieldNegligible(name) if name == "ctf/tilt_A");
         if options.cs_tilt.is_some() {
             self.notices.retain(|notice| !is_negligible_tilt(notice));

@@ -10,9 +10,9 @@ use crate::error::{Fault, Result};
 use crate::suspicion::Suspicion;
 
 /// Nobody images closer to focus than this, or further from it than as many micrometres.
-const LEAST_DEFOCUS_ANGSTROM: f32 = 30.0;
-const LEAST_PIXEL_SIZE_ANGSTROM: f64 = 0.2;
-/// So many different small angles are no accident.
+const MIN_DEFOCUS_ANGSTROM: f32 = 30.0;
+const MIN_PIXEL_SIZE_ANGSTROM: f64 = 0.2;
+/// This many different angles that are all small suggest radians.
 const DIFFERENT_ANGLES: usize = 4;
 
 /// Fails with a [`Suspicion`] if a defocus is 0, negative or in micrometres, or a B-factor negative.
@@ -29,7 +29,7 @@ pub fn of_each_ctf<'a>(ctfs: impl Iterator<Item = &'a Ctf>) -> impl Iterator<Ite
         let (u, v) = (ctf.defocus_u_angstrom, ctf.defocus_v_angstrom);
         let is_zero = u == 0.0 && v == 0.0;
         let signs = [
-            !is_zero && u.abs().max(v.abs()) < LEAST_DEFOCUS_ANGSTROM,
+            !is_zero && u.abs().max(v.abs()) < MIN_DEFOCUS_ANGSTROM,
             // A phase plate gives contrast in focus.
             is_zero && ctf.phase_shift_radians == 0.0,
             u + v < 0.0,
@@ -73,10 +73,10 @@ pub fn of_ctfs<'a>(
         .collect()
 }
 
-/// Of a whole table's poses, shifts and pixel sizes.
+/// The suspicions about a whole table's poses, shifts and pixel sizes.
 pub fn of_geometry(particles: &[View], optics: &[Optics], program: Program) -> Vec<Suspicion> {
     let optics_of = |particle: &View| &optics[particle.optics as usize];
-    let is_fine = |particle| optics_of(particle).pixel_size_angstrom < LEAST_PIXEL_SIZE_ANGSTROM;
+    let is_fine = |particle| optics_of(particle).pixel_size_angstrom < MIN_PIXEL_SIZE_ANGSTROM;
     let outside = particles.iter().filter(|particle| {
         let (side, [x, y]) = (optics_of(particle).side, particle.shift_pixels);
         side > 0 && 2.0 * x.abs().max(y.abs()) > side as f32

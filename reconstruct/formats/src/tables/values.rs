@@ -1,6 +1,6 @@
 //! Any column of a set's table, for its own rows alone.
 
-use super::dialects::cryosparc::{Block, Holds, Joined};
+use super::dialects::cryosparc::{Block, FieldType, Joined};
 use super::dialects::find_optics;
 use super::program::Program;
 use super::set::ParticleSet;
@@ -13,18 +13,18 @@ use crate::records::Kind;
 /// A column's values, view after view. A cryoSPARC field may have several numbers for each.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
-    /// Of a STAR table, if none has a point or an exponent.
+    /// A STAR column in which no number has a point or an exponent, or a field of integers.
     Integers(Vec<i64>),
-    /// Of a cryoSPARC field of that type, such as `uid`.
+    /// A cryoSPARC field of unsigned integers, such as `uid`.
     Unsigned(Vec<u64>),
-    /// They may be NaN or infinite.
+    /// Real numbers, which may be NaN or infinite.
     Numbers(Vec<f64>),
-    /// They need not be UTF-8.
+    /// Text, which need not be UTF-8.
     Texts(Vec<Vec<u8>>),
 }
 
 impl Values {
-    /// Of the narrowest type that holds them all.
+    /// Parses a column into the narrowest type that holds all of its values.
     fn parse(texts: Vec<Vec<u8>>) -> Self {
         let integer = |text: &Vec<u8>| str::from_utf8(text).ok()?.parse().ok();
         let number = |text: &Vec<u8>| fast_float2::parse(text).ok();
@@ -160,7 +160,7 @@ impl ParticleSet {
 
     fn field(&self, name: &str) -> Result<Option<Values>> {
         let mut files = self.joined()?;
-        let Some(column) = files.column_as(name, "the field", Holds::Anything)? else {
+        let Some(column) = files.column_as(name, "the field", FieldType::Anything)? else {
             return Ok(None);
         };
         files.join()?;

@@ -7,10 +7,10 @@
 mod cones;
 mod curve;
 mod directional;
-mod doubts;
 mod reslog;
 mod rules;
 mod scatter;
+mod warnings;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -18,10 +18,10 @@ use rand::rngs::Xoshiro256PlusPlus;
 pub use cones::CONE_DEGREES;
 pub use curve::{Curve, Resolution};
 pub use directional::{Cone, Directional, Extremes};
-pub use doubts::Doubt;
 pub use reslog::ResLog;
 pub use rules::GOLD_STANDARD;
 pub(crate) use rules::{GUARD_SHELLS, corrected, correlation};
+pub use warnings::Warning;
 
 use crate::error::require;
 use crate::transform::Transform;

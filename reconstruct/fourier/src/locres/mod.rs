@@ -23,7 +23,7 @@ pub use spread::Spread;
 pub use windows::{MOST_WINDOWS, Windowing};
 
 use crate::error::require;
-use crate::fsc::{Doubt, Fsc, GUARD_SHELLS};
+use crate::fsc::{Fsc, GUARD_SHELLS, Warning};
 use crate::memory::{Needs, Room, try_collect};
 use crate::sharpen::{Sharpening, mtf_at};
 use crate::transform::{Transform, squared_frequencies};
@@ -221,7 +221,7 @@ impl LocalPlan {
             last_shell: last_in_box * (cube / 2) / (side / 2),
             finest_angstrom: self.box_angstrom() / last_in_box as f64,
             independent_share: self.windows.independent_share(),
-            is_chance: fsc.doubts().contains(&Doubt::Chance),
+            is_chance: fsc.warnings().contains(&Warning::Chance),
         }
     }
 

@@ -9,12 +9,12 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
+use super::edits::{ImageEdits, Noise};
 use super::originals::Originals;
 use super::projectors::Projectors;
 use super::reference::{Reference, prepare};
 use super::revert;
 use super::stacks::{Contents, Stacks, write_optimisation_set};
-use super::treatment::{Noise, Treatment};
 use crate::run::Run;
 use crate::saving::{Destination, Written, with_suffix};
 
@@ -144,10 +144,10 @@ impl Projection {
         let originals = set.as_ref().filter(|_| subtracts).map(Originals::new);
         let contents = Contents {
             prepare: Box::new(move || prepare(run, &map, &settings).map(Projectors::one)),
-            treatment: Treatment {
+            edits: ImageEdits {
                 noise: self.noise,
                 originals: originals.as_ref(),
-                ..Treatment::default()
+                ..ImageEdits::default()
             },
             encoding: self.encoding,
             describe: &|particle| {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 /// How values between voxels are found.
 #[derive(Clone, Copy)]
 pub enum Interpolation {
-    /// It keeps a mask between 0 and 1.
+    /// Linear interpolation, which keeps a mask between 0 and 1.
     Linear,
     /// A windowed sinc, which keeps a map's fine detail.
     Lanczos,

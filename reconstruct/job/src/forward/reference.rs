@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use cumirror_formats::{MapHeader, ParticleSet, map_side, read_map};
+use cumirror_formats::{CALIBRATION_TOLERANCE, MapHeader, ParticleSet, map_side, read_map};
 use cumirror_fourier::settings::CtfCorrection;
 use cumirror_fourier::{Error, Map, Optics, Projector, Settings};
 
-use crate::grids::{self, CALIBRATION, MapSource, Mask};
+use crate::grids::{self, MapSource, Mask};
 use crate::notice::Notice;
 use crate::recipe::Cutoff;
 use crate::refusal::{of_engine, unusable};
 use crate::run::Run;
 
-/// What both commands are told about their map.
+/// The map that `project` and `subtract` project, and how they do it.
 pub struct Reference {
     pub map: PathBuf,
     pub mask: Option<PathBuf>,
@@ -54,7 +54,7 @@ impl Reference {
         );
         ensure!(
             if is_same_box {
-                is_unknown || difference <= CALIBRATION
+                is_unknown || difference <= CALIBRATION_TOLERANCE
             } else {
                 !is_unknown
             },
@@ -140,7 +140,7 @@ pub fn prepare(run: &Run, map: &Map, settings: &Settings) -> Result<Projector> {
         .map_err(explain_shortage)
 }
 
-/// For an error that has nothing to do with one particle.
+/// Words an engine's error that concerns no single particle, such as a lack of memory.
 pub fn explain_shortage(error: Error) -> anyhow::Error {
     of_engine(error, "`pad` 1")
 }

@@ -15,14 +15,14 @@ use cumirror_fourier::{Encoding, Observer, Particles, Projector};
 use indicatif::{HumanBytes, HumanCount};
 use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 
+use super::edits::ImageEdits;
 use super::projectors::{Describe, Projectors};
-use super::treatment::Treatment;
 use crate::run::Run;
 use crate::saving::{Destination, with_suffix};
 
-/// Each lane takes a chunk of particles from the projector to the file. While one writes, the
+/// Each worker takes a chunk of particles from the projector to the file. While one writes, the
 /// others project.
-const LANES: usize = 3;
+const WORKERS: usize = 3;
 /// A chunk has about this many pixels, or else an image for each thread.
 const CHUNK_PIXELS: usize = 4 << 20;
 /// The file grows by this much at a time while the map is prepared.
@@ -51,7 +51,7 @@ pub struct Stacks<'a> {
 pub struct Contents<'a> {
     /// Called on another thread, while the first file is made.
     pub prepare: Box<dyn FnOnce() -> Result<Projectors> + Send + 'a>,
-    pub treatment: Treatment<'a>,
+    pub edits: ImageEdits<'a>,
     pub encoding: Encoding,
     pub describe: Describe<'a>,
 }
@@ -133,11 +133,11 @@ impl<'a> Stacks<'a> {
     pub fn write(&self, contents: Contents<'_>, outputs: &Destination, run: &Run) -> Result<()> {
         let Contents {
             prepare,
-            treatment,
+            edits,
             encoding,
             describe,
         } = contents;
-        let new_side = |stack: &Stack| treatment.new_side.unwrap_or(stack.side);
+        let new_side = |stack: &Stack| edits.new_side.unwrap_or(stack.side);
         let bytes = |stack: &Stack| {
             (stack.particles.len() * new_side(stack).pow(2) * encoding.bytes_per_pixel()) as u64
         };
@@ -147,9 +147,9 @@ impl<'a> Stacks<'a> {
             .map(|stack| stack.side.max(new_side(stack)))
             .max()
             .unwrap_or(1);
-        // A lane has its images, room to reframe them, and what they are encoded to.
+        // A worker has its images, room to reframe them, and what they are encoded to.
         run.require_memory(
-            (3 * LANES * chunk_len(widest) * widest * widest * size_of::<f32>()) as u64,
+            (3 * WORKERS * chunk_len(widest) * widest * widest * size_of::<f32>()) as u64,
         )?;
         run.show_notices();
 
@@ -184,11 +184,11 @@ impl<'a> Stacks<'a> {
                     )?;
                     let progress =
                         progress.get_or_insert_with(|| run.progress(self.places.len(), "images"));
-                    let lanes = Lanes {
+                    let workers = Workers {
                         particles: self.particles,
                         stack,
                         projectors,
-                        treatment: &treatment,
+                        edits: &edits,
                         describe,
                         writer: &writer,
                         chunk_len: chunk_len(stack.side.max(new_side(stack))),
@@ -198,7 +198,7 @@ impl<'a> Stacks<'a> {
                                 .advanced(done.fetch_add(more, Relaxed) + more, self.places.len())
                         },
                     };
-                    match lanes.run() {
+                    match workers.run() {
                         Ok(()) => writer.finish()?,
                         Err(Failure::Writing(error)) => return Err(error),
                         Err(Failure::Making(error)) => failure = Some(error),
@@ -277,34 +277,37 @@ enum Failure {
 }
 
 /// The work on one stack.
-struct Lanes<'a> {
+struct Workers<'a> {
     particles: Particles<'a>,
     stack: &'a Stack,
     projectors: &'a Projectors,
-    treatment: &'a Treatment<'a>,
+    edits: &'a ImageEdits<'a>,
     describe: Describe<'a>,
     writer: &'a StackWriter<'a>,
     chunk_len: usize,
-    /// The first image that no lane has taken.
+    /// The first image that no worker has taken.
     next: AtomicUsize,
     advance: &'a (dyn Fn(usize) + Sync),
 }
 
-impl Lanes<'_> {
+impl Workers<'_> {
     fn run(&self) -> Result<(), Failure> {
         let count = self.stack.particles.len();
-        let lane = || self.lane().inspect_err(|_| self.next.store(count, Relaxed));
+        let worker = || {
+            self.worker()
+                .inspect_err(|_| self.next.store(count, Relaxed))
+        };
         thread::scope(|scope| {
-            // With fewer lanes the work only takes longer.
-            let others = 1..LANES.min(count.div_ceil(self.chunk_len));
+            // With fewer workers the work only takes longer.
+            let others = 1..WORKERS.min(count.div_ceil(self.chunk_len));
             let others = Vec::from_iter(
-                others.flat_map(|_| thread::Builder::new().spawn_scoped(scope, lane)),
+                others.flat_map(|_| thread::Builder::new().spawn_scoped(scope, worker)),
             );
-            others.into_iter().map(join).fold(lane(), Result::and)
+            others.into_iter().map(join).fold(worker(), Result::and)
         })
     }
 
-    fn lane(&self) -> Result<(), Failure> {
+    fn worker(&self) -> Result<(), Failure> {
         let (mut images, mut spare) = (Vec::new(), Vec::new());
         loop {
             let first = self.next.fetch_add(self.chunk_len, Relaxed);
@@ -322,7 +325,7 @@ impl Lanes<'_> {
 
     fn make(&self, chunk: &[usize], images: &mut Vec<f32>, spare: &mut Vec<f32>) -> Result<()> {
         (self.projectors).project((self.particles, chunk), self.describe, images, spare)?;
-        self.treatment.apply(chunk, self.stack.side, images, spare)
+        self.edits.apply(chunk, self.stack.side, images, spare)
     }
 }
 

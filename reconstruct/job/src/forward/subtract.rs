@@ -10,15 +10,16 @@ use cumirror_fourier::{Encoding, Map, Settings};
 use glam::DVec3;
 use rayon::prelude::*;
 
+use super::edits::ImageEdits;
 use super::frame::{Recentring, centre_of_mass};
 use super::originals::Originals;
 use super::projectors::Projectors;
 use super::recentred::{Interpolation, recentred};
 use super::reference::{Reference, explain_shortage, prepare};
 use super::stacks::{Contents, Stacks, write_optimisation_set};
-use super::treatment::Treatment;
-use super::{grey_scale, half_maps, revert};
+use super::{grey_scale, revert};
 use crate::grids::bytes_of_maps;
+use crate::half_maps;
 use crate::notice::Notice;
 use crate::refusal::unusable;
 use crate::run::Run;
@@ -109,11 +110,11 @@ impl Subtraction {
         let (maps, originals) = (self.maps(map, halves.as_ref(), run)?, Originals::new(&set));
         let contents = Contents {
             prepare: Box::new(|| self.prepare(maps, mask, &settings, &originals, run)),
-            treatment: Treatment {
+            edits: ImageEdits {
                 originals: Some(&originals),
                 recentrings: recentrings.as_deref(),
                 new_side: self.new_side,
-                ..Treatment::default()
+                ..ImageEdits::default()
             },
             encoding: self.encoding,
             describe: &|particle| set.describe(particle),

@@ -1,11 +1,13 @@
 //! Turns a list of options into a struct, its defaults, and the means to set a field by its name.
 
 use super::rules::Value;
+use crate::notice::Notice;
 use crate::refusal::Refusal;
+use crate::run::Run;
 
 /// What a front end needs to offer an option.
 #[derive(Clone, Debug)]
-pub struct Declaration {
+pub struct OptionSpec {
     /// The name of its field.
     pub name: &'static str,
     /// The group that it is listed in.
@@ -14,14 +16,14 @@ pub struct Declaration {
     pub help: &'static str,
     /// What the help calls its value. A switch has none.
     pub value_name: Option<&'static str>,
-    /// As it would be typed, if the default is a value.
+    /// The default as it would be typed, if there is one.
     pub default: Option<String>,
 }
 
 /// A struct of options.
-pub trait Declared: Default {
-    /// In the order of the help.
-    fn declarations() -> Vec<Declaration>;
+pub trait OptionSet: Default {
+    /// Every option, in the order of the help.
+    fn option_specs() -> Vec<OptionSpec>;
 
     /// Sets the option of this name, if there is one and the value suits it.
     fn set(&mut self, name: &str, value: Value) -> Result<(), Refusal>;
@@ -31,6 +33,19 @@ pub trait Declared: Default {
 
     /// Whether the option of this name differs from its default.
     fn is_set(&self, name: &str) -> bool;
+}
+
+/// If the options of these `names` are `ignored`, gives a notice for each one that is set. `when`
+/// ends the notice's sentence.
+pub fn notice_ignored(
+    options: &impl OptionSet,
+    names: &[&'static str],
+    (ignored, when): (bool, &'static str),
+    run: &Run,
+) {
+    for &option in names.iter().filter(|name| ignored && options.is_set(name)) {
+        run.notice(Notice::NoEffect { option, when });
+    }
 }
 
 /// Each option is its help as one doc comment, and then `name: Type = default => rule;`.
@@ -58,13 +73,13 @@ macro_rules! declare_options {
         }
 
         const _: () = {
-            use $crate::options::declare::{Declaration, Declared};
+            use $crate::options::declare::{OptionSpec, OptionSet};
             use $crate::options::rules::{Rule, Value};
             use $crate::refusal::Refusal;
 
-            impl Declared for $options {
-                fn declarations() -> Vec<Declaration> {
-                    vec![$($(Declaration {
+            impl OptionSet for $options {
+                fn option_specs() -> Vec<OptionSpec> {
+                    vec![$($(OptionSpec {
                         name: stringify!($name),
                         heading: $heading,
                         help: $help.trim(),

@@ -28,7 +28,7 @@ macro_rules! declare_with_local_resolution {
             /// The windows of local resolution, if that is asked for.
             pub(crate) fn windowing(&self, run: &$crate::Run) -> Option<cumirror_fourier::locres::Windowing> {
                 let names = ["locres_sampling", "locres_maskrad", "locres_edgwidth", "locres_randomize_at", "locres_minres"];
-                $crate::request::note_idle(self, &names, (!self.locres, "without `locres`"), run);
+                $crate::options::notice_ignored(self, &names, (!self.locres, "without `locres`"), run);
                 let mut windowing = cumirror_fourier::locres::Windowing::default();
                 windowing.sampling_angstrom = self.locres_sampling;
                 windowing.radius_angstrom = self.locres_maskrad;

@@ -45,17 +45,17 @@ declare_options! {
         "A ball" => {
             /// Start from a ball or a shell, and not from a map
             denovo: bool = false => Switch;
-            /// Its box
+            /// The box of the ball's mask
             box_size: Option<usize> = None => unless_minus_one(Number("N", 2..=MAX_SIDE));
-            /// The radius of its hollow
+            /// The radius of the ball's hollow
             inner_radius: f64 = 0.0 => Number("VOXELS", 0.0..=1e6);
-            /// Its radius
+            /// The ball's radius
             outer_radius: f64 = 99999.0 => Number("VOXELS", 0.0..=1e6);
-            /// Its place along x, from the centre of the box
+            /// The ball's centre along x, from the centre of the box
             center_x: f64 = 0.0 => Number("VOXELS", PLACES);
-            /// Its place along y
+            /// The ball's centre along y
             center_y: f64 = 0.0 => Number("VOXELS", PLACES);
-            /// Its place along z
+            /// The ball's centre along z
             center_z: f64 = 0.0 => Number("VOXELS", PLACES);
         }
     }

@@ -13,7 +13,7 @@ pub mod ranges;
 mod reconstruction;
 mod rules;
 
-pub use declare::{Declaration, Declared};
+pub use declare::{OptionSet, OptionSpec, notice_ignored};
 pub use mask::MaskOptions;
 pub use postprocess::PostprocessOptions;
 pub use reconstruction::{Class, MethodName, Options, heading};

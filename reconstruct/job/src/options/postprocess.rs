@@ -24,7 +24,7 @@ declare_with_local_resolution! {
             mask: Option<MapSource> = None => optional(Volume);
             /// Randomise the phases from where the unmasked FSC falls below this
             randomize_at_fsc: f64 = 0.8 => Number("FSC", 0.001..=1.0);
-            /// Or from this resolution
+            /// Randomise the phases from this resolution instead
             randomize_at_A: Option<f64> = None => if_positive(Number("Å", ANGSTROM));
             /// Decides the phases; a negative one gives new phases each time
             random_seed: i64 = 0 => Number("N", WHOLE);
@@ -40,9 +40,9 @@ declare_with_local_resolution! {
             skip_fsc_weighting: bool = false => Switch;
             /// Fit the B factor to the Guinier plot
             auto_bfac: bool = false => Switch;
-            /// Where that fit starts
+            /// The resolution at which that fit starts
             autob_lowres: f64 = 10.0 => Number("Å", ANGSTROM);
-            /// Where it ends [default: at the resolution]
+            /// The resolution at which that fit ends [default: the map's]
             autob_highres: Option<f64> = None => if_positive(Number("Å", ANGSTROM));
             /// Apply this B factor; a negative one sharpens
             adhoc_bfac: f64 = 0.0 => Number("Å²", -1e5..=1e5);

@@ -31,18 +31,18 @@ pub mod heading {
 /// Which of a table's classes are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// All together.
+    /// All classes, in one map.
     Any,
-    /// This one, counted from 1.
+    /// Only this class, counted from 1.
     Only(i64),
-    /// A map of each.
+    /// A map of each class.
     Each,
 }
 
 /// How an image enters the map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MethodName {
-    /// RELION's.
+    /// RELION's trilinear interpolation.
     Trilinear,
     /// Xmipp's Kaiser-Bessel blob.
     Blob,
@@ -163,7 +163,7 @@ declare_with_local_resolution! {
             no_circle_crop: bool = false => Switch;
             /// The particles, in place of the optimisation set's. With `t`, no set is needed
             p: Option<PathBuf> = None => optional(Path("TABLE"));
-            /// Their trajectories, in place of the set's
+            /// The particles' trajectories, in place of the optimisation set's
             mot: Option<PathBuf> = None => optional(Path("TABLE"));
         }
         heading::HELIX => {

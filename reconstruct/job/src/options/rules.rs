@@ -75,7 +75,7 @@ pub trait Rule<T> {
         })
     }
 
-    /// For a field that was set directly.
+    /// Checks a field that Rust code has set directly, and not through [`Self::take`].
     fn check(&self, option: &'static str, field: &T) -> Result<(), Refusal> {
         let retake = |text: String| self.take(option, Value::Text(text.into())).map(drop);
         self.as_text(field).map_or(Ok(()), retake)

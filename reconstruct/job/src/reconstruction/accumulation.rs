@@ -103,13 +103,13 @@ impl Accumulation {
 
     /// Fails unless a batch is of the kind that the first was.
     fn check(&mut self, batch: Input, run: &Run) -> Result<()> {
-        let (read, standing) = (&self.request.read, &mut self.plan.standing);
+        let (read, reliability) = (&self.request.read, &mut self.plan.reliability);
         if read.ctf_if_present && !read.ctf && batch.has_ctf() != self.plan.settings.ctf.is_some() {
             let cause = "some batches have a CTF, and others have none";
             return Err(unusable(cause, "`no_ctf` leaves them all uncorrected"));
         }
         ensure!(
-            batch.has_pixel_size() == standing.has_pixel_size,
+            batch.has_pixel_size() == reliability.has_pixel_size,
             "some batches have a pixel size, and others have none"
         );
         match batch.table() {
@@ -118,7 +118,7 @@ impl Accumulation {
                 self.inputs.extend(set.files());
                 self.halves.add(set);
             }
-            None => standing.is_gold_standard &= !read.halves || batch.is_gold_standard(read)?,
+            None => reliability.is_gold_standard &= !read.halves || batch.is_gold_standard(read)?,
         }
         Ok(())
     }
@@ -215,7 +215,7 @@ impl Accumulation {
         if has_halves {
             require_both_halves(self.sizes)?;
             for split in self.halves.splits() {
-                self.plan.standing.is_gold_standard &= is_gold_standard(split, &request.read)?;
+                self.plan.reliability.is_gold_standard &= is_gold_standard(split, &request.read)?;
             }
         }
         self.plan.assess_as(request, run)?;

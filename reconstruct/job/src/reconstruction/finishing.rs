@@ -57,7 +57,7 @@ impl Plan {
             uncropped,
             made_mask,
             assessment,
-            standing: self.standing,
+            reliability: self.reliability,
             notices,
         })
     }
@@ -71,7 +71,7 @@ impl Plan {
     ) -> Result<Assessment> {
         run.check_cancelled()?;
         let fsc = Fsc::new(halves.each_ref(), mask, &self.comparison)?;
-        let mut assessment = Assessment::of(fsc, self.standing);
+        let mut assessment = Assessment::of(fsc, self.reliability);
         assessment.reslog = growth.map(|growth| {
             // The smaller subsets were compared before there was a mask of the job's own.
             let mut fsc = assessment.fsc.clone();
@@ -85,7 +85,11 @@ impl Plan {
             assessment.sharpened = Some(sharpened?);
         }
         if let Some(plan) = &self.local {
-            let filter = (&assessment, &Sharpening::default());
+            let filter = (
+                &assessment.fsc,
+                assessment.sharpened.as_ref(),
+                &Sharpening::default(),
+            );
             let local = Local::measure(plan, (halves, mask), filter, &run.cancellation(), run)?;
             assessment.local = Some(local.into());
         }

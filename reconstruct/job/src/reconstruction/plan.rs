@@ -6,13 +6,13 @@ use cumirror_fourier::Settings;
 use cumirror_fourier::fsc::Comparison;
 use cumirror_fourier::locres::LocalPlan;
 
-use crate::assessment::Standing;
+use crate::assessment::Reliability;
 use crate::grids::Mask;
 use crate::input::Input;
 use crate::local;
 use crate::notice::Notice;
 use crate::pair::work_bytes;
-use crate::recipe::Finish;
+use crate::recipe::MapEdits;
 use crate::refusal::unusable;
 use crate::request::{Halves, Request};
 use crate::run::Run;
@@ -29,10 +29,10 @@ pub struct Plan {
     /// How half maps are compared.
     pub comparison: Comparison,
     /// What is known of their half sets.
-    pub standing: Standing,
+    pub reliability: Reliability,
     /// What is made of each.
     pub layout: Layout,
-    pub(super) finish: Finish,
+    pub(super) finish: MapEdits,
     pub(super) mask: Option<Mask>,
     pub(super) local: Option<LocalPlan>,
 }
@@ -47,7 +47,9 @@ impl Request {
         };
         match &self.halves {
             None => {}
-            Some(Halves::Bare(paths)) => layout.halves = Some(HalfNames::Bare(paths.clone())),
+            Some(Halves::Unassessed(paths)) => {
+                layout.halves = Some(HalfNames::Unassessed(paths.clone()))
+            }
             Some(Halves::Assessed {
                 mask,
                 postprocess,
@@ -75,7 +77,7 @@ impl Plan {
             let fact = "the table has no half sets, so there are no half maps";
             run.notice(Notice::advising(fact, "`halves` makes a split"));
         }
-        let standing = Standing {
+        let reliability = Reliability {
             is_gold_standard: !settings.halves || input.is_gold_standard(&request.read)?,
             has_pixel_size: input.has_pixel_size(),
         };
@@ -85,14 +87,14 @@ impl Plan {
         let mut plan = Self {
             settings,
             comparison,
-            standing,
+            reliability,
             layout,
             finish: request.finish,
             mask: None,
             local: None,
         };
         ensure!(
-            standing.has_pixel_size || input.table().is_none() || !plan.layout.is_assessed(),
+            reliability.has_pixel_size || input.table().is_none() || !plan.layout.is_assessed(),
             unusable(
                 "the table and its stacks give no pixel size, so there can be no resolution",
                 "give `pixel_size`"
@@ -110,15 +112,15 @@ impl Plan {
         };
         let needs_pixel_size = self.layout.is_sharpened || self.layout.has_reslog;
         ensure!(
-            self.standing.has_pixel_size || !needs_pixel_size,
+            self.reliability.has_pixel_size || !needs_pixel_size,
             unusable("a B factor needs the pixel size", "give `pixel_size`")
         );
         let side = self.finish.crop.unwrap_or(self.settings.side);
         let mut grid = MapHeader::new(side, self.settings.pixel_size_angstrom);
         grid.pixel_size_angstrom
-            .take_if(|_| !self.standing.has_pixel_size);
+            .take_if(|_| !self.reliability.has_pixel_size);
         ensure!(
-            self.standing.has_pixel_size || !self.layout.has_locres,
+            self.reliability.has_pixel_size || !self.layout.has_locres,
             unusable("local resolution needs the pixel size", "give `pixel_size`")
         );
         let lay_out = |windowing| local::plan(windowing, side, self.settings.pixel_size_angstrom);

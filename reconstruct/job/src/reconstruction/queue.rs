@@ -7,9 +7,9 @@ use half::f16;
 use rayon::prelude::*;
 
 /// The most pixels that wait, in bytes.
-const MOST_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 128 << 20;
 /// The most views that wait.
-const MOST_VIEWS: usize = 16_384;
+const MAX_VIEWS: usize = 16_384;
 /// Fewer bytes than this are not worth another thread.
 const BYTES_PER_TASK: usize = 256 << 10;
 
@@ -58,7 +58,7 @@ impl Queue {
 
     /// The most memory that it takes.
     pub fn bytes() -> u64 {
-        MOST_BYTES as u64
+        MAX_BYTES as u64
     }
 
     /// Reads a batch that [has room](Self::has_room), and adds its good images. It returns the
@@ -148,7 +148,7 @@ fn image_bytes((side, encoding): (usize, Encoding)) -> usize {
 }
 
 fn capacity(kind: (usize, Encoding)) -> usize {
-    (MOST_BYTES / image_bytes(kind)).min(MOST_VIEWS)
+    (MAX_BYTES / image_bytes(kind)).min(MAX_VIEWS)
 }
 
 /// Reads the views' images into equal shares of `room`, and says of each whether it is finite.

@@ -25,7 +25,7 @@ impl ColourScale {
         std::array::from_fn(|at| from[at] + (place - step as f64) * (to[at] - from[at]))
     }
 
-    /// As CSS.
+    /// The colour of a resolution, as CSS writes it.
     pub fn colour(self, angstrom: f64) -> String {
         let [red, green, blue] = self.channels(angstrom).map(|channel| channel.round() as u8);
         format!("#{red:02x}{green:02x}{blue:02x}")

@@ -9,14 +9,14 @@ use super::directions::{cell_direction, cell_rectangle, cells, sphere_frame};
 use crate::assessment::{Assessment, axis_text};
 
 /// The scale spans at least this ratio, so that an even resolution looks even.
-const LEAST_RATIO: f64 = 1.5;
+const MIN_RATIO: f64 = 1.5;
 
-/// On the same axes as the viewing directions.
+/// Draws the resolution of each direction, on the same axes as the viewing directions.
 pub fn heat_map(assessment: &Assessment, extremes: &Extremes) -> Markup {
     let finest = extremes.best.resolution_angstrom;
     let colours = ColourScale([
         finest,
-        extremes.worst.resolution_angstrom.max(LEAST_RATIO * finest),
+        extremes.worst.resolution_angstrom.max(MIN_RATIO * finest),
     ]);
     let content = html! {
         @for cell in cells() {

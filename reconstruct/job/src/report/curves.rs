@@ -10,7 +10,7 @@ const THRESHOLDS: [f64; 2] = [GOLD_STANDARD, 0.5];
 
 /// One curve of the plot.
 pub struct Series<'a> {
-    /// Also its class in the style sheet, unless it has a hue.
+    /// The curve's name, which is also its class in the style sheet unless it has a hue.
     pub name: &'a str,
     pub hue_degrees: Option<usize>,
     pub curve: &'a Curve,

@@ -42,7 +42,7 @@ impl Entry {
                 (
                     one.curve().clone(),
                     one.resolution(),
-                    html! { (caveats(&one.standing.caveats())) (caveats(one.anisotropy().as_deref().as_slice())) },
+                    html! { (caveats(&one.reliability.caveats())) (caveats(one.anisotropy().as_deref().as_slice())) },
                 )
             }),
             slices: None,
@@ -67,7 +67,7 @@ impl Entry {
 }
 
 impl Report<'_> {
-    /// The page.
+    /// The HTML page that compares several maps.
     pub fn on_many(&self, entries: &[Entry]) -> String {
         let kind = &self.record.label_kind;
         let series = Vec::from_iter(

@@ -68,7 +68,7 @@ impl<'a> Report<'a> {
     }
 }
 
-/// What goes beside each resolution.
+/// The caveats as HTML, to stand beside a resolution.
 pub fn caveats(caveats: &[&str]) -> Markup {
     html! { @for caveat in caveats { p.caveat { (caveat) } } }
 }

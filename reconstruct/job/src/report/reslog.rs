@@ -41,7 +41,7 @@ pub fn plot(reslog: &ResLog) -> Markup {
     }
 }
 
-/// The same points in numbers.
+/// The plot's points as a table.
 pub fn table(reslog: &ResLog, caveat: &Markup) -> Markup {
     html! {
         table.figures {

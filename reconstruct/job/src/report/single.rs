@@ -19,7 +19,7 @@ pub struct Findings<'a> {
 }
 
 impl Report<'_> {
-    /// The page.
+    /// The HTML page on one map and its halves.
     pub fn on_one(&self, findings: &Findings) -> Result<String> {
         let (assessment, directions) = (findings.assessment, &self.record.directions);
         let sharpened = assessment.sharpened.as_ref();
@@ -48,7 +48,7 @@ impl Report<'_> {
             @if let Some(points) = &assessment.reslog {
                 section #reslog {
                     h2 { "Resolution against particles" }
-                    div.plots { div { (reslog::plot(points)) } (reslog::table(points, &caveats(&assessment.standing.caveats()))) }
+                    div.plots { div { (reslog::plot(points)) } (reslog::table(points, &caveats(&assessment.reliability.caveats()))) }
                 }
             }
             @for (heading, map) in sharpened_map.iter().chain(findings.maps) {
@@ -73,7 +73,7 @@ fn results(assessment: &Assessment) -> Markup {
         dl #resolution {
             div.(name) {
                 dt { "Resolution: the last shell above " (GOLD_STANDARD) " in the " (name) " FSC" }
-                dd { (assessment.resolution()) (caveats(&assessment.standing.caveats())) (caveats(assessment.anisotropy().as_deref().as_slice())) }
+                dd { (assessment.resolution()) (caveats(&assessment.reliability.caveats())) (caveats(assessment.anisotropy().as_deref().as_slice())) }
             }
             div { dt { "Resolution by direction" } dd { (assessment.range_by_direction()) } }
             @if let Some(local) = &assessment.local {

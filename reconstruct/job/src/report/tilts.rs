@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::axes::{HEIGHT, Scale, WIDTH, angstrom, frame, points};
 
 /// The most curves in the plot of weights.
-const MOST_CURVES: usize = 6;
+const MAX_CURVES: usize = 6;
 const CURVE_STEPS: u32 = 60;
 
 /// The tilts of one run. Those that have the same place in the order of exposure count as one.
@@ -20,7 +20,7 @@ pub struct TiltUse<'a> {
 
 /// The tilts of one place.
 struct Place<'a> {
-    /// From 1.
+    /// The place in the order of exposure, from 1.
     number: usize,
     tilts: &'a [(&'a Tilt, usize)],
 }
@@ -136,7 +136,7 @@ impl<'a> TiltUse<'a> {
 
 /// The factor on the CTF against resolution, for a few tilts from the first to the last.
 fn weights(used: &[Place], highest: f64) -> Markup {
-    let (x, curves) = (Scale::across(0.0, highest), used.len().min(MOST_CURVES));
+    let (x, curves) = (Scale::across(0.0, highest), used.len().min(MAX_CURVES));
     let chosen = (0..curves).map(|curve| {
         let place = &used[curve * (used.len() - 1) / (curves - 1).max(1)];
         let weight = |frequency| (frequency, place.mean(|tilt| tilt.weight(frequency)));

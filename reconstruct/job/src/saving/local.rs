@@ -52,12 +52,12 @@ impl LocalFiles {
         write_table(assessment, &self.curves, outputs, |star| {
             star.fsc_by_window(measured)
         })?;
-        let script = self.script(local.spread.as_ref(), &assessment.mark());
+        let script = self.script(local.spread.as_ref(), &assessment.caveat_suffix());
         Ok(outputs.write(&self.script, |out| out.write_all(script.as_bytes()))?)
     }
 
     /// Opens the filtered map, in the report's colours. ChimeraX seeks the maps beside the script.
-    fn script(&self, spread: Option<&Spread>, mark: &str) -> String {
+    fn script(&self, spread: Option<&Spread>, caveat_suffix: &str) -> String {
         let [filtered, resolution] = [&self.filtered, &self.resolution].map(|map| pattern(map));
         let colouring = spread.map_or("# No place has a resolution.".to_owned(), |spread| {
             let ([finest, coarsest], palette) = (
@@ -67,7 +67,7 @@ impl LocalFiles {
             format!("color sample #1 map #2 palette {palette} range {finest},{coarsest} key true")
         });
         format!(
-            "# Open this in a new ChimeraX session: the map, coloured by its local resolution in angstroms{mark}.\n\
+            "# Open this in a new ChimeraX session: the map, coloured by its local resolution in angstroms{caveat_suffix}.\n\
              open \"./{filtered}\"\nopen \"./{resolution}\"\nhide #2 models\n{colouring}\n"
         )
     }

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::destination::{Destination, Written};
 use super::names::{Files, Layout, REPORT, with_suffix};
 use super::tables::{Sources, write_curves, write_deposit, write_directions, write_reslog};
-use crate::assessment::{Assessment, Standing};
+use crate::assessment::{Assessment, Reliability};
 use crate::grids::{self, Mask};
 use crate::product::{Product, Record, label_prefix};
 use crate::report::{Entry, Findings, Report};
@@ -21,7 +21,7 @@ use crate::run::Run;
 use crate::tally::Tally;
 
 /// Of more maps than this, the report pictures those with the most particles.
-const MOST_PICTURED: usize = 60;
+const MAX_PICTURED: usize = 60;
 /// The command that a made mask is signed with.
 const COMMAND: &str = "--postprocess";
 
@@ -117,7 +117,7 @@ impl<'a> Saving<'a> {
     pub fn picture_largest(&mut self, counts: impl IntoIterator<Item = (usize, usize)>) {
         let mut counts = Vec::from_iter(counts);
         counts.sort_by_key(|&(group, count)| (Reverse(count), group));
-        self.pictured = Vec::from_iter(counts.iter().take(MOST_PICTURED).map(|(group, _)| *group));
+        self.pictured = Vec::from_iter(counts.iter().take(MAX_PICTURED).map(|(group, _)| *group));
     }
 
     /// Writes the files of one map, in the caller's rayon pool. `mask` is the one that was given.
@@ -125,11 +125,11 @@ impl<'a> Saving<'a> {
         self.run.check_cancelled()?;
         let (files, outputs) = (&self.files[product.group], self.outputs());
         // The map of all particles makes no claim about half sets.
-        let whole = Standing {
+        let whole = Reliability {
             is_gold_standard: true,
-            ..product.standing
+            ..product.reliability
         };
-        let headers = [whole, product.standing, product.standing].map(Standing::header);
+        let headers = [whole, product.reliability, product.reliability].map(Reliability::header);
         let halves = (product.halves.iter().flatten()).zip(files.halves.iter().flatten());
         let mut maps = Vec::from_iter(
             [(&product.map, &files.map)]

@@ -48,7 +48,7 @@ pub enum Naming {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HalfNames {
     /// To these files, with no FSC.
-    Bare([PathBuf; 2]),
+    Unassessed([PathBuf; 2]),
     /// To the map's name with `_half1` and `_half2`, with their FSC.
     Beside,
 }
@@ -117,7 +117,7 @@ impl Files {
         let root = map.with_extension("");
         let beside = |suffix| with_suffix(&root, suffix);
         let halves = layout.halves.as_ref().map(|halves| match halves {
-            HalfNames::Bare(paths) => paths.clone(),
+            HalfNames::Unassessed(paths) => paths.clone(),
             _ if layout.naming == Naming::Tomo => {
                 ["half1.mrc", "half2.mrc"].map(|half| map.with_file_name(half))
             }

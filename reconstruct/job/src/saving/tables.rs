@@ -58,7 +58,10 @@ pub fn write_deposit(
         true => "masked-corrected",
         false => "unmasked",
     };
-    let title = format!("cumirror-reconstruct {kind} FSC{}", assessment.mark());
+    let title = format!(
+        "cumirror-reconstruct {kind} FSC{}",
+        assessment.caveat_suffix()
+    );
     outputs.write(&files.xml, |out| {
         write_fsc_xml(&sharpened.curve, &title, out)
     })?;
@@ -73,7 +76,7 @@ pub(super) fn write_table(
 ) -> Result<()> {
     Ok(outputs.write(path, |out| {
         let mut star = StarWriter::new(out);
-        for caveat in assessment.standing.caveats() {
+        for caveat in assessment.reliability.caveats() {
             star.comment(format_args!("About this FSC: {caveat}."))?;
         }
         fill(&mut star)

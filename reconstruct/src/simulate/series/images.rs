@@ -119,7 +119,7 @@ impl Project<'_> {
         })
     }
 
-    /// One particle alone, at the centre of its box less the shift.
+    /// The image of one particle alone, at the centre of its box less the shift.
     fn image(
         &self,
         tomogram: &Tomogram,
@@ -147,7 +147,7 @@ impl Project<'_> {
         self.with_noise(images, particle.noise_key)
     }
 
-    /// All of a tomogram's particles, dark.
+    /// One tilt image, which shows all of a tomogram's particles in dark.
     fn tilt_image(&self, tomogram: &Tomogram, tilt: &Tilt) -> Vec<f32> {
         let (side, width) = (self.truth.side, tomogram.image_side);
         let place = |particle: &Particle| {

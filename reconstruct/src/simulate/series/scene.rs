@@ -35,9 +35,9 @@ pub struct Tomogram {
     pub name: String,
     /// 1 if the defocus grows along the beam, and otherwise -1.
     pub hand: f64,
-    /// Of its square tilt images; even.
+    /// The side of the square tilt images, which is even.
     pub image_side: usize,
-    /// By angle.
+    /// The tilts in the order of their angles.
     pub tilts: Vec<Tilt>,
     pub particles: Vec<Particle>,
 }
@@ -56,7 +56,7 @@ pub struct Particle {
     pub index: usize,
     /// Rot, tilt and psi.
     pub euler_degrees: [f64; 3],
-    /// From the tomogram's centre.
+    /// The particle's centre, from the tomogram's centre.
     pub centre_pixels: DVec3,
     /// From the particle's centre to the point that was picked.
     pub origin_pixels: DVec3,
@@ -147,7 +147,7 @@ impl Tilt {
         self.angles_degrees[1].to_radians().cos()
     }
 
-    /// In pixels from the image's central one.
+    /// A particle's position in this tilt, in pixels from the image's central one.
     pub fn position_of(&self, particle: &Particle) -> DVec2 {
         (self.rotation() * particle.centre_pixels).truncate() + self.shift_pixels
     }

@@ -2,6 +2,7 @@
 
 use super::{SET, TOMO, edit, project};
 use crate::device::Device;
+use crate::locres::numbers;
 use crate::support::{Folder, Run, Volume};
 
 tests_on_both!(
@@ -9,6 +10,7 @@ tests_on_both!(
     every_way_of_storing_the_tilts_gives_one_map,
     classes_and_limits_select_views,
     a_bad_pixel_spoils_only_its_windows,
+    whole_series_give_their_local_resolution,
     the_demo_checks_itself,
 );
 
@@ -167,6 +169,35 @@ fn a_bad_pixel_spoils_only_its_windows(device: Device) {
     let run = device.attempt(&folder, &format!("{TOMO} --o out"));
     run.fails_with(&["particles.star, line", "its window of image 1 of", "NaN"]);
     assert_same(&merged(device, &folder, "--skip-bad"), &clean);
+}
+
+fn whole_series_give_their_local_resolution(device: Device) {
+    let folder = project("--count 40 --tilts 11 --snr 0.3");
+    let windows = "--locres --locres_sampling 9 --locres_minres 20 --locres_randomize_at 15";
+    let run = device.run(&folder, &format!("{TOMO} --o out {windows}"));
+    let overall = numbers(&run, "Final resolution:")[0];
+    let median = numbers(&run, "Local resolution:")[2];
+    assert!(
+        overall > 3.0 && (median / overall - 1.0).abs() < 0.2,
+        "{run}"
+    );
+    let [filtered, plain] = ["out/merged_locres_filtered.mrc", "out/merged.mrc"].map(|name| {
+        folder
+            .volume(name)
+            .correlation(&folder.volume("set/truth.mrc"))
+    });
+    assert!(filtered > plain, "{filtered} for {plain}");
+
+    // It is that of the half maps as they are written, so of the cropped ones.
+    let _ = device.run(&folder, &format!("{TOMO} --o cropped --crop 28 {windows}"));
+    for (directory, side) in [("out", 32), ("cropped", 28)] {
+        let line = format!("postprocess --i {directory}/half1.mrc --o {directory}/again {windows}");
+        let _ = device.run(&folder, &line);
+        let [ours, again] = ["merged", "again"]
+            .map(|root| folder.volume(&format!("{directory}/{root}_locres.mrc")));
+        assert_eq!(ours.side, side);
+        assert_same(&ours, &again);
+    }
 }
 
 fn the_demo_checks_itself(device: Device) {

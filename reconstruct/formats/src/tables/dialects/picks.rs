@@ -11,19 +11,19 @@ use crate::setting::Setting;
 use crate::star::{Column, Row, Sheet};
 use crate::suspicion::Suspicion;
 use crate::tables::collect::Collector;
-use crate::tables::entry::{Entry, Verdict};
+use crate::tables::entry::{Entry, ParsedRow};
 use crate::tables::options::ReadOptions;
 use crate::tables::ranges::within;
 use crate::tables::relatives::Location;
-use crate::tables::tilts::{Catalogue, MICROSCOPE, Pick, Site, Tilt, Tomogram};
+use crate::tables::tilts::{MICROSCOPE, Pick, Site, Tilt, Tomogram, TomogramTable};
 
 /// How far an optics group's copy of a tomogram's value may be from it.
-const AGREEMENT: f64 = 1e-3;
+const COPY_TOLERANCE: f64 = 1e-3;
 /// Tables marked with an earlier version are RELION 4's, which adds a pixel to each coordinate.
 const FIRST_OF_RELION_5: u32 = 50000;
 
 pub struct PickColumns<'a> {
-    catalogue: &'a Catalogue<'a>,
+    catalogue: &'a TomogramTable<'a>,
     options: &'a ReadOptions,
     tomogram: Column,
     visible: Option<Column>,
@@ -38,7 +38,7 @@ pub struct PickColumns<'a> {
 
 enum Coordinates {
     CentredAngstrom([Column; 3]),
-    /// With what is added to each.
+    /// Coordinates in pixels, and the offset that is added to each.
     Pixels([Column; 3], f64),
 }
 
@@ -53,7 +53,7 @@ impl<'a> PickColumns<'a> {
     pub fn find(
         sheet: Sheet,
         optics: Option<Sheet>,
-        catalogue: &'a Catalogue,
+        catalogue: &'a TomogramTable,
         collector: &mut Collector,
     ) -> Result<Self> {
         let options = catalogue.options();
@@ -92,7 +92,7 @@ impl<'a> PickColumns<'a> {
     }
 
     /// Completes an entry that was read as if its row were a single particle's.
-    pub fn complete<'t>(&self, row: &Row, mut entry: Entry<'t>) -> Result<Verdict<'t>> {
+    pub fn complete<'t>(&self, row: &Row, mut entry: Entry<'t>) -> Result<ParsedRow<'t>> {
         ensure!(
             entry.image.is_none(),
             "the row names one image of a stack, but the table's first row names a whole stack"
@@ -107,10 +107,10 @@ impl<'a> PickColumns<'a> {
         let tilts = tomogram.tilts.iter().zip(&visible);
         let used =
             tilts.filter(|&(tilt, &is_visible)| is_visible && tilt.is_admitted(self.options));
-        // It stands for all of them in the checks that every table gets.
+        // One tilt's CTF stands for all of them in the checks that every table gets.
         let scale = |(tilt, _): &(&Tilt, _)| tilt.ctf.scale.abs();
         let Some((strongest, _)) = used.max_by(|a, b| scale(a).total_cmp(&scale(b))) else {
-            return Ok(Verdict::Disabled);
+            return Ok(ParsedRow::Disabled);
         };
         if let Some(listed) = entry.optics.listed {
             self.groups[listed as usize].check(tomogram, strongest)?;
@@ -159,7 +159,7 @@ impl<'a> PickColumns<'a> {
         entry.optics.beam_tilt = None;
         entry.remarks |= u32::from(self.options.ctf && tomogram.is_from_warp) * self.from_warp;
         entry.pick = Some(Box::new(Pick { site, visible }));
-        Ok(Verdict::Use(entry))
+        Ok(ParsedRow::Use(entry))
     }
 }
 
@@ -179,7 +179,7 @@ fn visible(row: &Row, column: Column, tomogram: &Tomogram) -> Result<Box<[bool]>
 }
 
 impl Coordinates {
-    fn find(sheet: Sheet, catalogue: &Catalogue, collector: &mut Collector) -> Result<Self> {
+    fn find(sheet: Sheet, catalogue: &TomogramTable, collector: &mut Collector) -> Result<Self> {
         let is_whole = collector.options.whole_series.is_some();
         let centred = [
             "rlnCenteredCoordinateXAngst",
@@ -190,7 +190,7 @@ impl Coordinates {
             return Ok(Self::CentredAngstrom(columns));
         }
         let pixels = sheet.all_or_none(["rlnCoordinateX", "rlnCoordinateY", "rlnCoordinateZ"])?;
-        // A pixel's depth is nothing to the defocus, so only whole series need to know.
+        // One pixel of depth barely changes the defocus, so the version matters only to whole series.
         let offset = match sheet.table.version.or(catalogue.version()) {
             _ if !is_whole => 0.0,
             Some(version) if version < FIRST_OF_RELION_5 => 1.0,
@@ -273,7 +273,7 @@ impl Group {
         for ((label, copy), own) in Self::labels().into_iter().zip(self.copies).zip(own) {
             let copy = copy.unwrap_or(own.into());
             ensure!(
-                (copy - f64::from(own)).abs() <= AGREEMENT,
+                (copy - f64::from(own)).abs() <= COPY_TOLERANCE,
                 "{label} is {copy} in the particle's optics group, but {own} for its tomogram, {}",
                 tomogram.name
             );

@@ -5,22 +5,24 @@ use std::borrow::Cow;
 use cumirror_fourier::{BeamTilt, Ctf};
 
 use super::picks::PickColumns;
-use super::relion_optics::{self, MAGNIFICATION, OpticsTable, Shared, SharedColumns};
-use super::star_rows::{Angles, Choices, Unapplied, collect_rows, label_column};
+use super::relion_optics::{self, MAGNIFICATION, OpticsColumns, OpticsTable, OpticsValues};
+use super::star_rows::{
+    Angles, SelectionColumns, UnappliedColumns, collect_rows, collector_for, label_column,
+};
 use crate::error::{Error, Fault, Need, Result, bail, ensure, fault};
 use crate::limits::MAX_OPTICS_GROUPS;
 use crate::notice::Notice;
 use crate::star::{Column, Row, Sheet, Star};
 use crate::suspicion::Suspicion;
 use crate::tables::collect::Collector;
-use crate::tables::entry::{Entry, OpticsKey, Verdict};
+use crate::tables::entry::{Entry, OpticsKey, ParsedRow};
 use crate::tables::locate::Locator;
 use crate::tables::names::image_name;
 use crate::tables::options::ReadOptions;
 use crate::tables::program::Program;
 use crate::tables::ranges::check_pixel_size;
 use crate::tables::relatives::{Location, Relatives, family_key, site_key};
-use crate::tables::tilts::Catalogue;
+use crate::tables::tilts::TomogramTable;
 
 const ANGLES: [&str; 3] = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"];
 
@@ -28,17 +30,11 @@ const ANGLES: [&str; 3] = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"];
 pub fn read<'a>(
     star: &'a Star,
     sheet: Sheet<'a>,
-    catalogue: Option<&Catalogue>,
+    catalogue: Option<&TomogramTable>,
     options: &'a ReadOptions,
     locator: &Locator,
 ) -> Result<Collector<'a>> {
-    let mut collector = Collector::new(
-        star.path(),
-        star.input.stamp,
-        Program::Relion,
-        sheet.table.rows,
-        options,
-    )?;
+    let mut collector = collector_for(star, sheet, Program::Relion, options)?;
     let optics_sheet = find_optics(star, sheet.table.line)?;
     if let Some(catalogue) = catalogue {
         let picks = PickColumns::find(sheet, optics_sheet, catalogue, &mut collector)?;
@@ -50,9 +46,11 @@ pub fn read<'a>(
         let mut columns = Columns::find(sheet, optics_sheet, angles, &mut collector)?;
         columns.origin = [Origin::Absent; 2];
         columns.image.take_if(|_| options.whole_series.is_some());
-        collect_rows(sheet, &mut collector, |row| match columns.verdict(row)? {
-            Verdict::Use(entry) => picks.complete(row, entry),
-            other => Ok(other),
+        collect_rows(sheet, &mut collector, |row| {
+            match columns.parse_row(row)? {
+                ParsedRow::Use(entry) => picks.complete(row, entry),
+                other => Ok(other),
+            }
         })?;
         return Ok(collector);
     }
@@ -69,7 +67,7 @@ pub fn read<'a>(
     if columns.optics.is_none() {
         columns.reserve_first_group(sheet, &mut collector)?;
     }
-    collect_rows(sheet, &mut collector, |row| columns.verdict(row))?;
+    collect_rows(sheet, &mut collector, |row| columns.parse_row(row))?;
     Ok(collector)
 }
 
@@ -127,14 +125,14 @@ struct Columns {
     image: Option<Column>,
     angles: Angles,
     origin: [Origin; 2],
-    choices: Choices,
-    shared: SharedColumns,
+    choices: SelectionColumns,
+    shared: OpticsColumns,
     optics: Option<OpticsTable>,
     group: Option<Column>,
-    /// For each optics row, where the column to label by is there.
+    /// Each optics row's label, if the column to label by is in the optics table.
     group_labels: Vec<Vec<u8>>,
     relatives: RelativeColumns,
-    unapplied: Unapplied,
+    unapplied: UnappliedColumns,
     has_ctf: bool,
     given_pixel_size_angstrom: Option<f64>,
 }
@@ -155,7 +153,7 @@ impl Columns {
             })
         };
         angles.suspect_missing_psi(ANGLES[2], collector);
-        let mut shared = SharedColumns::find(sheet, options)?;
+        let mut shared = OpticsColumns::find(sheet, options)?;
         let has_pixel_size = shared.has_pixel_size() || options.whole_series.is_some();
         let optics =
             optics_sheet.map(|sheet| relion_optics::read(sheet, has_pixel_size, collector));
@@ -187,7 +185,7 @@ impl Columns {
                 origin("rlnOriginXAngst", "rlnOriginX")?,
                 origin("rlnOriginYAngst", "rlnOriginY")?,
             ],
-            choices: Choices::find(sheet, options)?,
+            choices: SelectionColumns::find(sheet, options)?,
             shared,
             group,
             group_labels,
@@ -213,11 +211,11 @@ impl Columns {
         first.map_or(Ok(()), |key| collector.group(key).map(drop))
     }
 
-    fn verdict<'t>(&self, row: &Row<'_, 't>) -> Result<Verdict<'t>> {
+    fn parse_row<'t>(&self, row: &Row<'_, 't>) -> Result<ParsedRow<'t>> {
         if self.choices.selects(row)? {
-            self.entry(row).map(Verdict::Use)
+            self.entry(row).map(ParsedRow::Use)
         } else {
-            Ok(Verdict::Unselected(self.choices.tags(row)))
+            Ok(ParsedRow::Unselected(self.choices.tags(row)))
         }
     }
 
@@ -254,9 +252,9 @@ impl Columns {
         })
     }
 
-    fn group(&self, row: &Row) -> Result<(Option<u32>, Shared)> {
+    fn group(&self, row: &Row) -> Result<(Option<u32>, OpticsValues)> {
         let Some(optics) = &self.optics else {
-            return Ok((None, Shared::default()));
+            return Ok((None, OpticsValues::default()));
         };
         let index = match self.group {
             None => 0,
@@ -319,7 +317,7 @@ impl RelativeColumns {
         &self,
         row: &Row,
         stack_name: &[u8],
-        optics: &Shared,
+        optics: &OpticsValues,
         shift_pixels: [f32; 2],
     ) -> Result<Relatives> {
         let micrograph = self.micrograph.map(|column| row.text(column));
@@ -360,8 +358,12 @@ impl RelativeColumns {
 }
 
 /// Labels that count only in the optics table, and 3D CTF files.
-fn find_unapplied(sheet: Sheet, has_optics: bool, collector: &mut Collector) -> Result<Unapplied> {
-    let mut unapplied = Unapplied::default();
+fn find_unapplied(
+    sheet: Sheet,
+    has_optics: bool,
+    collector: &mut Collector,
+) -> Result<UnappliedColumns> {
+    let mut unapplied = UnappliedColumns::default();
     for (label, neutral) in MAGNIFICATION {
         unapplied.watch(sheet, label, neutral, Suspicion::NotApplied, collector)?;
     }
@@ -376,7 +378,7 @@ fn find_unapplied(sheet: Sheet, has_optics: bool, collector: &mut Collector) -> 
     Ok(unapplied)
 }
 
-fn ctf(shared: &Shared) -> Ctf {
+fn ctf(shared: &OpticsValues) -> Ctf {
     let [
         u,
         v,
@@ -403,14 +405,14 @@ fn ctf(shared: &Shared) -> Ctf {
 }
 
 /// A tilt belongs to the group, so the group's voltage and aberration come before the row's.
-fn beam_tilt(of_group: &Shared, of_row: &Shared) -> Option<BeamTilt> {
+fn beam_tilt(of_group: &OpticsValues, of_row: &OpticsValues) -> Option<BeamTilt> {
     let milliradians = of_row
         .beam_tilt_milliradians
         .map(|tilt| tilt.unwrap_or(0.0));
-    let microscope = |Shared {
+    let microscope = |OpticsValues {
                           ctf: [.., voltage, spherical, _, _, _],
                           ..
-                      }: Shared| (voltage, spherical);
+                      }: OpticsValues| (voltage, spherical);
     let (group, row) = (microscope(*of_group), microscope(*of_row));
     (milliradians != [0.0; 2]).then(|| BeamTilt {
         milliradians,

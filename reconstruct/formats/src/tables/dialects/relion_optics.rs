@@ -14,7 +14,7 @@ use crate::tables::locate::Locator;
 use crate::tables::options::ReadOptions;
 use crate::tables::ranges::{check_magnification, check_pixel_size};
 
-/// The CTF's labels, in the order of [`Shared::ctf`].
+/// The CTF's labels, in the order of [`OpticsValues::ctf`].
 pub const CTF_LABELS: [&str; 9] = [
     "rlnDefocusU",
     "rlnDefocusV",
@@ -45,9 +45,9 @@ pub const ONE_REFERENCE: &str = "cumirrorHalvesShareReference";
 
 /// Values that an optics row or a particle's row may give.
 #[derive(Clone, Copy, Default)]
-pub struct Shared {
+pub struct OpticsValues {
     pub pixel_size_angstrom: Option<f64>,
-    /// In the table's units.
+    /// The values of [`CTF_LABELS`], in the table's units.
     pub ctf: [Option<f64>; 9],
     pub beam_tilt_milliradians: [Option<f64>; 2],
     pub state: ImageState,
@@ -55,8 +55,8 @@ pub struct Shared {
     pub micrograph_pixel_angstrom: Option<f64>,
 }
 
-/// Where one table has the [`Shared`] values.
-pub struct SharedColumns {
+/// Where one table has the [`OpticsValues`] values.
+pub struct OpticsColumns {
     pixel_size: Option<Column>,
     /// The detector's pixel in micrometres, and the magnification.
     detector: Option<(Column, Column)>,
@@ -66,7 +66,7 @@ pub struct SharedColumns {
     state: [Option<Column>; 3],
 }
 
-impl SharedColumns {
+impl OpticsColumns {
     pub fn find(sheet: Sheet, options: &ReadOptions) -> Result<Self> {
         let mut columns = Self {
             // The second is Warp's and pyem's spelling.
@@ -106,7 +106,7 @@ impl SharedColumns {
     }
 
     /// The row's values, and those of `defaults` for the rest.
-    pub fn read(&self, row: &Row, defaults: &Shared) -> Result<Shared> {
+    pub fn read(&self, row: &Row, defaults: &OpticsValues) -> Result<OpticsValues> {
         let mut shared = *defaults;
         if let Some(column) = self.pixel_size {
             shared.pixel_size_angstrom = Some(row.number(column)?);
@@ -133,8 +133,8 @@ impl SharedColumns {
 
 /// The optics table, as the particles' rows need it.
 pub struct OpticsTable {
-    pub columns: SharedColumns,
-    pub shared: Vec<Shared>,
+    pub columns: OpticsColumns,
+    pub shared: Vec<OpticsValues>,
     /// From a group's number to its row.
     pub rows: HashMap<i64, u32>,
 }
@@ -157,7 +157,7 @@ pub fn read(
         *entry = (column(label)?, default);
     }
     let mut table = OpticsTable {
-        columns: SharedColumns::find(sheet, options)?,
+        columns: OpticsColumns::find(sheet, options)?,
         shared: Vec::new(),
         rows: HashMap::default(),
     };
@@ -171,7 +171,7 @@ pub fn read(
             table.rows.insert(number, index).is_none(),
             "optics group {number} is listed twice"
         );
-        let mut shared = table.columns.read(row, &Shared::default())?;
+        let mut shared = table.columns.read(row, &OpticsValues::default())?;
         shared.micrograph_pixel_angstrom = row
             .optional(micrograph_pixel)
             .ok()
@@ -213,7 +213,7 @@ fn micrographs_pixel_size(sheet: Sheet, collector: &mut Collector) -> Result<Opt
     if sizes.is_some_and(|(stated, given)| (stated / given - 1.0).abs() > 1e-3) {
         return Ok(None);
     }
-    // A size that the caller gives confirms it.
+    // A pixel size from the caller confirms the micrographs' size.
     collector.has_micrographs_pixel_size = sizes.is_none();
     Ok(Some(column))
 }

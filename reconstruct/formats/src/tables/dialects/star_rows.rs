@@ -7,17 +7,29 @@ use glam::Mat3;
 
 use crate::error::{Need, Result, bail, ensure, fault};
 use crate::setting::Setting;
-use crate::star::{Column, Row, Sheet};
+use crate::star::{Column, Row, Sheet, Star};
 use crate::suspicion::Suspicion;
 use crate::tables::collect::Collector;
-use crate::tables::entry::{Tags, Verdict};
+use crate::tables::entry::{ParsedRow, Tags};
 use crate::tables::options::{Label, ReadOptions, Weights};
+use crate::tables::program::Program;
+
+/// An empty collector for the rows of `sheet`.
+pub fn collector_for<'a>(
+    star: &'a Star,
+    sheet: Sheet<'a>,
+    program: Program,
+    options: &'a ReadOptions,
+) -> Result<Collector<'a>> {
+    let (stamp, rows) = (star.input.stamp, sheet.table.rows);
+    Collector::new(star.path(), stamp, program, rows, options)
+}
 
 /// Converts a table's rows in parallel, and hands them to the collector in order.
 pub fn collect_rows(
     sheet: Sheet,
     collector: &mut Collector,
-    convert: impl for<'t> Fn(&Row<'_, 't>) -> Result<Verdict<'t>> + Sync,
+    convert: impl for<'t> Fn(&Row<'_, 't>) -> Result<ParsedRow<'t>> + Sync,
 ) -> Result<()> {
     collector.take_parts(&sheet.table.chunks, |chunk, text: &mut Vec<u8>| {
         sheet.load(chunk, text)?;
@@ -90,7 +102,7 @@ impl Angles {
 }
 
 /// The columns that choose, split, label and weight the particles, where the options ask for them.
-pub struct Choices {
+pub struct SelectionColumns {
     filters: Vec<(Column, i64)>,
     half: Option<Column>,
     class: Option<Column>,
@@ -100,7 +112,7 @@ pub struct Choices {
     weight: Option<Column>,
 }
 
-impl Choices {
+impl SelectionColumns {
     /// The column to label by may be missing here, and stand elsewhere.
     pub fn find(sheet: Sheet, options: &ReadOptions) -> Result<Self> {
         let needed = |label, setting| sheet.needed(label, Need::Setting(setting));
@@ -145,7 +157,7 @@ impl Choices {
         Ok(true)
     }
 
-    /// Of any row: what is no whole number is left out.
+    /// A row's half set and class. A value that is no whole number is left out.
     pub fn tags(&self, row: &Row) -> Tags {
         let tag = |column: Option<Column>| row.integer(column?).ok()?.try_into().ok();
         Tags {
@@ -154,7 +166,7 @@ impl Choices {
         }
     }
 
-    /// Of a row that is used.
+    /// Like [`Self::tags`], but fails on a value that is needed and is no whole number.
     pub fn checked_tags(&self, row: &Row) -> Result<Tags> {
         let tags = self.tags(row);
         if let Some(half) = self.half.filter(|_| self.needs_half && tags.half.is_none()) {
@@ -186,12 +198,12 @@ pub fn label_column(options: &ReadOptions) -> Option<&str> {
 
 /// Columns that would change the map but are not applied.
 #[derive(Default)]
-pub struct Unapplied {
-    /// Each with the value that changes nothing, and its remark.
+pub struct UnappliedColumns {
+    /// Each column, with the value that changes nothing and the bit of its remark.
     columns: Vec<(Column, f64, u32)>,
 }
 
-impl Unapplied {
+impl UnappliedColumns {
     /// Arranges for a suspicion if `label` is ever anything but `neutral`.
     pub fn watch(
         &mut self,

@@ -22,7 +22,7 @@ pub struct StarTable<'a> {
     star: &'a Star,
     sheet: Sheet<'a>,
     dialect: Dialect,
-    claim: Option<Claim>,
+    claim: Option<StatedContent>,
     /// Another table that lists images.
     other: Option<&'a Table>,
 }
@@ -87,14 +87,14 @@ impl<'a> StarTable<'a> {
             );
         }
         let sheet = star.sheet(table)?;
-        let claim = Claim::of(star)?;
+        let claim = StatedContent::of(star)?;
         let are_flat = match is_whole {
             true => !table.has("rlnTomoName"),
             false => claim.is_none() || first_image_is_flat(sheet, locator)?,
         };
         if are_flat {
             tomographic::refuse_settings(options, star.path(), "lists single images")?;
-        } else if !is_whole && claim != Some(Claim::TiltStacks) {
+        } else if !is_whole && claim != Some(StatedContent::TiltStacks) {
             return Err(subtomograms(star.path()));
         }
         // A table that Xmipp has imported may keep RELION's columns beside its own.
@@ -181,7 +181,7 @@ impl<'a> StarTable<'a> {
             Dialect::Xmipp => xmipp::read(star, sheet, options, locator)?,
         };
         collector.line = sheet.table.line;
-        collector.claims_volumes = self.claim == Some(Claim::Subtomograms);
+        collector.claims_volumes = self.claim == Some(StatedContent::Subtomograms);
         if self.claim.is_some() && self.dialect != Dialect::Tomographic {
             collector.notices.push(Notice::ImagesAreFlat);
         }
@@ -232,12 +232,12 @@ fn refuse_other_kinds(star: &Star, is_whole: bool) -> Result<()> {
 /// What a table's labels say that its images are, if not single 2D ones. Labels outlive
 /// conversions, so the images have the last word.
 #[derive(Clone, Copy, PartialEq)]
-enum Claim {
+enum StatedContent {
     TiltStacks,
     Subtomograms,
 }
 
-impl Claim {
+impl StatedContent {
     fn of(star: &Star) -> Result<Option<Self>> {
         let has = |label| star.tables.iter().any(|table| table.has(label));
         if has("rlnTomoSubTomosAre2DStacks") {

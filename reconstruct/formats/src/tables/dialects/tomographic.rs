@@ -9,7 +9,7 @@ use crate::star::{Sheet, Star};
 use crate::tables::collect::Collector;
 use crate::tables::locate::Locator;
 use crate::tables::options::ReadOptions;
-use crate::tables::tilts::{Catalogue, Project, Tomogram, Tomography, Trajectories};
+use crate::tables::tilts::{Project, Tomogram, TomogramTable, Tomography, Trajectories};
 
 /// Reads the rows of a table of tomographic particles, each as a whole.
 pub fn read<'a>(
@@ -21,7 +21,7 @@ pub fn read<'a>(
 ) -> Result<Collector<'a>> {
     let unnamed = || Error::from(Fault::NoTomograms).at(star.path());
     let tomograms = project.tomograms.as_deref().ok_or_else(unnamed)?;
-    let catalogue = Catalogue::read(tomograms, options, locator)?;
+    let catalogue = TomogramTable::read(tomograms, options, locator)?;
     check_limits(&catalogue.tomograms, options).at(|| tomograms)?;
     let mut collector = relion::read(star, sheet, Some(&catalogue), options, locator)?;
     let left_out = collector.left_out;

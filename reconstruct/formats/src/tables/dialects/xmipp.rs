@@ -7,14 +7,14 @@ use cumirror_fourier::Ctf;
 use foldhash::HashMap;
 use glam::{Mat3, Vec3};
 
-use super::star_rows::{Angles, Choices, Unapplied, collect_rows};
+use super::star_rows::{Angles, SelectionColumns, UnappliedColumns, collect_rows, collector_for};
 use crate::error::{Need, Result, ensure, fault};
 use crate::files::path_of;
 use crate::notice::Notice;
 use crate::star::{Column, Row, Sheet, Star};
 use crate::suspicion::Suspicion;
 use crate::tables::collect::Collector;
-use crate::tables::entry::{Entry, OpticsKey, Verdict};
+use crate::tables::entry::{Entry, OpticsKey, ParsedRow};
 use crate::tables::locate::Locator;
 use crate::tables::names::{image_name, split_block};
 use crate::tables::options::ReadOptions;
@@ -37,15 +37,9 @@ pub fn read<'a>(
     options: &'a ReadOptions,
     locator: &Locator,
 ) -> Result<Collector<'a>> {
-    let mut collector = Collector::new(
-        star.path(),
-        star.input.stamp,
-        Program::Xmipp,
-        sheet.table.rows,
-        options,
-    )?;
+    let mut collector = collector_for(star, sheet, Program::Xmipp, options)?;
     let columns = Columns::find(sheet, &mut collector)?;
-    collect_rows(sheet, &mut collector, |row| columns.verdict(row, locator))?;
+    collect_rows(sheet, &mut collector, |row| columns.parse_row(row, locator))?;
     if let CtfSource::Files(models) = columns.ctf {
         let mut paths: Vec<_> = models.cache().drain().map(|(_, (path, _))| path).collect();
         paths.sort();
@@ -62,9 +56,9 @@ struct Columns {
     shift: [Option<Column>; 2],
     flip: Option<Column>,
     pixel_size: Option<Column>,
-    choices: Choices,
+    choices: SelectionColumns,
     ctf: CtfSource,
-    unapplied: Unapplied,
+    unapplied: UnappliedColumns,
 }
 
 enum CtfSource {
@@ -82,9 +76,9 @@ impl Columns {
             "{}: poses in a transformMatrix column are not supported; write them as angleRot, angleTilt and anglePsi",
             sheet.path().display()
         );
-        let mut unapplied = Unapplied::default();
+        let mut unapplied = UnappliedColumns::default();
         unapplied.watch(sheet, "scale", 1.0, Suspicion::NotApplied, collector)?;
-        // No matrix equals a number, so this one is always named.
+        // No matrix equals the neutral number, so this column is always reported.
         unapplied.watch(
             sheet,
             "transformMatrix",
@@ -114,18 +108,18 @@ impl Columns {
             shift: [sheet.column("shiftX")?, sheet.column("shiftY")?],
             flip: sheet.column("flip")?,
             pixel_size: pixel_size_column(sheet)?,
-            choices: Choices::find(sheet, collector.options)?,
+            choices: SelectionColumns::find(sheet, collector.options)?,
             ctf,
             unapplied,
         })
     }
 
-    fn verdict<'t>(&self, row: &Row<'_, 't>, locator: &Locator) -> Result<Verdict<'t>> {
+    fn parse_row<'t>(&self, row: &Row<'_, 't>, locator: &Locator) -> Result<ParsedRow<'t>> {
         if !row.flag_or(self.enabled, true)? {
-            return Ok(Verdict::Disabled);
+            return Ok(ParsedRow::Disabled);
         }
         if !self.choices.selects(row)? {
-            return Ok(Verdict::Unselected(self.choices.tags(row)));
+            return Ok(ParsedRow::Unselected(self.choices.tags(row)));
         }
         let (stack_name, image) = image_name(self.image.map_or(b"", |column| row.text(column)))?;
         let model = match &self.ctf {
@@ -157,7 +151,7 @@ impl Columns {
         if row.flag_or(self.flip, false)? {
             mirror(&mut entry);
         }
-        Ok(Verdict::Use(entry))
+        Ok(ParsedRow::Use(entry))
     }
 }
 

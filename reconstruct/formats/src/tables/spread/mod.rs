@@ -1,7 +1,7 @@
 //! Turns each tomographic particle into a view for each of its tilts.
 
-mod spreader;
 mod stacks;
+mod view_collector;
 mod whole;
 
 use super::options::ReadOptions;

@@ -1,6 +1,6 @@
 //! Particles that have been extracted: each has a stack of its tilts.
 
-use super::spreader::Spreader;
+use super::view_collector::ViewCollector;
 use crate::error::{At, Result, ensure};
 use crate::images::Stack;
 use crate::notice::Notice;
@@ -16,7 +16,7 @@ pub fn spread(
     options: &ReadOptions,
 ) -> Result<()> {
     let tomograms = &tomography.tomograms;
-    let mut spreader = Spreader::new(tomograms, picks, options).at(|| &set.table)?;
+    let mut view_collector = ViewCollector::new(tomograms, picks, options).at(|| &set.table)?;
     for ((particle, pick), &row) in set.particles.iter().zip(picks).zip(&set.rows) {
         let tomogram = &tomograms[pick.site.tomogram as usize];
         let holds_hidden = (set.stacks.get(particle.stack as usize))
@@ -26,13 +26,13 @@ pub fn spread(
             pick.site.origin_angstrom / set.optics[particle.optics as usize].pixel_size_angstrom;
         let stored = (tomogram.tilts.iter().zip(&pick.visible).zip(0..))
             .filter(|&((_, &is_visible), _)| is_visible || holds_hidden);
-        spreader.start(pick.site, row);
+        view_collector.start(pick.site, row);
         for (((tilt, &is_visible), number), image) in stored.zip(0..) {
             if is_visible && tilt.is_admitted(options) {
                 let mut view = tomogram.view(tilt, particle, &pick.site);
                 view.image = image;
                 view.shift_pixels = (tilt.rotation * origin_pixels).truncate().as_vec2().into();
-                spreader.push(number, view);
+                view_collector.push(number, view);
             }
         }
     }
@@ -41,7 +41,7 @@ pub fn spread(
     if odd.flat_map(std::mem::take).count() > 0 {
         set.notices.push(Notice::OddAberrationsExtracted);
     }
-    spreader.finish(set, tomography);
+    view_collector.finish(set, tomography);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use cumirror_fourier::{Optics, View};
 use glam::{DVec2, DVec3};
 use rayon::prelude::*;
 
-use super::spreader::Spreader;
+use super::view_collector::ViewCollector;
 use crate::error::{At, Result, ensure};
 use crate::notice::Notice;
 use crate::tables::options::{ReadOptions, WholeSeries};
@@ -15,7 +15,7 @@ use crate::tables::tilts::{Pick, TiltImages, Tomogram, Tomography, Trajectories}
 const PARTICLES_AT_ONCE: usize = 1024;
 
 /// One particle in one tilt.
-struct Sighting {
+struct TiltWindow {
     tilt: u32,
     centre: [i32; 2],
     view: View,
@@ -31,7 +31,7 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     /// In the tilts that are visible and within the limits, and that have it well inside their image.
-    fn sightings(&self, particle: &View, pick: &Pick, row: u32) -> Result<Vec<Sighting>> {
+    fn tilt_windows(&self, particle: &View, pick: &Pick, row: u32) -> Result<Vec<TiltWindow>> {
         let tomogram = &self.tomograms[pick.site.tomogram as usize];
         let moves = self.trajectories.map(|all| all.of(row, tomogram));
         let moves = moves.transpose()?.unwrap_or_default();
@@ -39,7 +39,7 @@ impl Finder<'_> {
         let admitted = tilts.filter(|&((tilt, _), number)| {
             pick.visible[number as usize] && tilt.is_admitted(self.options)
         });
-        let sightings = admitted.filter_map(|((tilt, recording), number)| {
+        let tilt_windows = admitted.filter_map(|((tilt, recording), number)| {
             let moved = moves.get(number as usize).copied().unwrap_or(DVec3::ZERO);
             let point = pick.site.position_angstrom + moved;
             let position = tomogram.position_in_image(tilt, point, recording.file.size())?;
@@ -49,14 +49,14 @@ impl Finder<'_> {
             is_inside.then(|| {
                 let mut view = tomogram.view(tilt, particle, &pick.site);
                 view.shift_pixels = (position.round() - position).as_vec2().into();
-                Sighting {
+                TiltWindow {
                     tilt: number,
                     centre: position.round().as_ivec2().into(),
                     view,
                 }
             })
         });
-        Ok(sightings.collect())
+        Ok(tilt_windows.collect())
     }
 }
 
@@ -77,27 +77,27 @@ pub fn spread(
         options,
         margin_pixels: series.side as f64 / 2.0,
     };
-    let mut spreader = Spreader::new(tomograms, picks, options).at(|| &set.table)?;
+    let mut view_collector = ViewCollector::new(tomograms, picks, options).at(|| &set.table)?;
     let mut images = TiltImages::new(series.cutting()?);
     let mut frames = Vec::from_iter(tomograms.iter().map(|one| vec![None; one.tilts.len()]));
     let mut unseen = Vec::new();
     for start in (0..picks.len()).step_by(PARTICLES_AT_ONCE) {
         let part = start..picks.len().min(start + PARTICLES_AT_ONCE);
-        let find = |at: usize| finder.sightings(&set.particles[at], &picks[at], set.rows[at]);
+        let find = |at: usize| finder.tilt_windows(&set.particles[at], &picks[at], set.rows[at]);
         let found: Vec<_> = part.clone().into_par_iter().map(find).collect();
-        for (index, sightings) in part.zip(found) {
+        for (index, tilt_windows) in part.zip(found) {
             let (site, particle) = (picks[index].site, &set.particles[index]);
-            let sightings = sightings.at(|| place(particle))?;
-            match sightings.is_empty() {
+            let tilt_windows = tilt_windows.at(|| place(particle))?;
+            match tilt_windows.is_empty() {
                 true => unseen.push(particle),
-                false => spreader.start(site, set.rows[index]),
+                false => view_collector.start(site, set.rows[index]),
             }
-            for mut seen in sightings {
+            for mut seen in tilt_windows {
                 let (tomogram, tilt) = (site.tomogram as usize, seen.tilt as usize);
                 let recording = &tomograms[tomogram].recordings[tilt];
                 let frame = *frames[tomogram][tilt].get_or_insert_with(|| images.add(recording));
                 (seen.view.stack, seen.view.image) = (frame, images.cut(frame, seen.centre));
-                spreader.push(seen.tilt, seen.view);
+                view_collector.push(seen.tilt, seen.view);
             }
         }
     }
@@ -128,11 +128,11 @@ pub fn spread(
     set.has_pixel_size = true;
     set.source.stack_names.clear();
     set.source.tilt_images = Some(images);
-    spreader.finish(set, tomography);
+    view_collector.finish(set, tomography);
     Ok(())
 }
 
-/// The grey scale depends on it.
+/// The pixel size that all tomograms must share, since the grey scale depends on it.
 fn common_pixel_size(tomograms: &[Tomogram], picks: &[Pick]) -> Result<f64> {
     let first = &tomograms[picks[0].site.tomogram as usize];
     for pick in picks {

@@ -4,7 +4,7 @@ use cumirror_fourier::{Ctf, Dose, View};
 use glam::{DMat3, DVec2, DVec3};
 use serde::{Deserialize, Serialize};
 
-use super::recording::Recording;
+use super::recording::TiltImage;
 use crate::tables::options::ReadOptions;
 
 /// One tilt series, and the volume that its particles were picked in.
@@ -13,7 +13,7 @@ use crate::tables::options::ReadOptions;
 pub struct Tomogram {
     /// Its `rlnTomoName`.
     pub name: String,
-    /// Of the tilt images, and of the volume's coordinates.
+    /// The pixel size of the tilt images, and of the volume's coordinates.
     pub pixel_size_angstrom: f64,
     /// The volume's edges, if the table gives them.
     pub size_pixels: Option<DVec3>,
@@ -24,8 +24,8 @@ pub struct Tomogram {
     pub is_from_warp: bool,
     /// In the table's order, which need be neither that of the angles nor that of the doses.
     pub tilts: Vec<Tilt>,
-    /// For each tilt, if the whole series was read.
-    pub(crate) recordings: Vec<Recording>,
+    /// Each tilt's image, if the whole series was read.
+    pub(crate) recordings: Vec<TiltImage>,
 }
 
 /// One image of a tilt series.

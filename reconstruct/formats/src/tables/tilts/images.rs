@@ -3,7 +3,7 @@
 use cumirror_fourier::{Cutting, Frame, FrameSource, SourceError, Windows};
 use serde::{Deserialize, Serialize};
 
-use super::recording::Recording;
+use super::recording::TiltImage;
 use crate::error::fault;
 
 /// The tilt images that a set's views are cut from. A view's `stack` counts these.
@@ -11,7 +11,7 @@ use crate::error::fault;
 pub struct TiltImages {
     pub cutting: Cutting,
     pub frames: Vec<Frame>,
-    pub recordings: Vec<Recording>,
+    pub recordings: Vec<TiltImage>,
 }
 
 impl TiltImages {
@@ -35,7 +35,7 @@ impl TiltImages {
     }
 
     /// Adds a frame with no windows yet, and returns its index.
-    pub fn add(&mut self, recording: &Recording) -> u32 {
+    pub fn add(&mut self, recording: &TiltImage) -> u32 {
         let [width, height] = recording.file.size();
         self.frames.push(Frame {
             width,
@@ -56,7 +56,7 @@ impl FrameSource for TiltImages {
         rows: &mut [&mut [u8]],
     ) -> Result<(), SourceError> {
         let found = self.recordings.get(frame as usize);
-        let Recording { file, image, .. } =
+        let TiltImage { file, image, .. } =
             found.ok_or_else(|| fault!("there is no tilt image {frame}"))?;
         Ok(file.read_rows(*image, first_row, rows)?)
     }

@@ -16,6 +16,6 @@ mod views;
 pub use geometry::{Placement, Site, Tilt, Tomogram};
 pub use images::TiltImages;
 pub use optimisation::Project;
-pub use tomograms::{Catalogue, MICROSCOPE};
+pub use tomograms::{MICROSCOPE, TomogramTable};
 pub use trajectories::Trajectories;
 pub use views::{Pick, TiltSeries, Tomography};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::deformation::{Deformation, Model, ModelColumns};
 use crate::error::{Result, bail, ensure};
 use crate::files::path_of;
-use crate::images::Pictures;
+use crate::images::TiltImageFile;
 use crate::limits::MAX_TILTS;
 use crate::star::{Column, Row, Sheet};
 use crate::tables::locate::Locator;
@@ -16,13 +16,13 @@ use crate::tables::names::image_name;
 
 /// One tilt's image.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recording {
-    pub file: Arc<Pictures>,
+pub struct TiltImage {
+    pub file: Arc<TiltImageFile>,
     pub image: u32,
     deformation: Option<Deformation>,
 }
 
-impl Recording {
+impl TiltImage {
     pub fn size(&self) -> DVec2 {
         self.file.size().map(|pixels| pixels as f64).into()
     }
@@ -35,12 +35,12 @@ impl Recording {
 }
 
 /// The columns of the table of tomograms that only whole series need.
-pub struct RecordingColumns {
+pub struct TiltImageColumns {
     stack: Option<Column>,
     model: Option<ModelColumns>,
 }
 
-impl RecordingColumns {
+impl TiltImageColumns {
     pub fn find(sheet: Sheet) -> Result<Self> {
         Ok(Self {
             stack: sheet.column("rlnTomoTiltSeriesName")?,
@@ -49,7 +49,7 @@ impl RecordingColumns {
     }
 
     /// One for each row of `tilts`, the table of the `tomogram`.
-    pub fn read(&self, tomogram: &Row, tilts: Sheet, locator: &Locator) -> Result<Vec<Recording>> {
+    pub fn read(&self, tomogram: &Row, tilts: Sheet, locator: &Locator) -> Result<Vec<TiltImage>> {
         let model = self.model.as_ref().map(|model| model.read(tomogram));
         let deformations = deformations(model.transpose()?.flatten(), tilts)?;
         let stack = self.stack.map(|column| tomogram.text(column));
@@ -57,7 +57,7 @@ impl RecordingColumns {
             Some(name) => sections(open(image_name(name)?.0, locator)?, tilts.table.rows)?,
             None => named_by_rows(tilts, locator)?,
         };
-        let recording = |((file, image), deformation)| Recording {
+        let recording = |((file, image), deformation)| TiltImage {
             file,
             image,
             deformation,
@@ -68,8 +68,8 @@ impl RecordingColumns {
     }
 }
 
-fn open(name: &[u8], locator: &Locator) -> Result<Arc<Pictures>> {
-    Pictures::open(&locator.find(path_of(name))?).map(Arc::new)
+fn open(name: &[u8], locator: &Locator) -> Result<Arc<TiltImageFile>> {
+    TiltImageFile::open(&locator.find(path_of(name))?).map(Arc::new)
 }
 
 fn deformations(model: Option<Model>, tilts: Sheet) -> Result<Vec<Option<Deformation>>> {
@@ -82,7 +82,7 @@ fn deformations(model: Option<Model>, tilts: Sheet) -> Result<Vec<Option<Deforma
     })
 }
 
-fn sections(file: Arc<Pictures>, tilts: usize) -> Result<Vec<(Arc<Pictures>, u32)>> {
+fn sections(file: Arc<TiltImageFile>, tilts: usize) -> Result<Vec<(Arc<TiltImageFile>, u32)>> {
     let (shown, count) = (file.path.display(), file.count());
     ensure!(
         count as usize == tilts,
@@ -91,13 +91,13 @@ fn sections(file: Arc<Pictures>, tilts: usize) -> Result<Vec<(Arc<Pictures>, u32
     Ok((0..count).map(|image| (file.clone(), image)).collect())
 }
 
-fn named_by_rows(tilts: Sheet, locator: &Locator) -> Result<Vec<(Arc<Pictures>, u32)>> {
+fn named_by_rows(tilts: Sheet, locator: &Locator) -> Result<Vec<(Arc<TiltImageFile>, u32)>> {
     let Some(column) = tilts.column("rlnMicrographName")? else {
         bail!(
             "nothing names the tilt images: the tomogram has no rlnTomoTiltSeriesName, and its tilts no rlnMicrographName"
         );
     };
-    let mut last: Option<(Vec<u8>, Arc<Pictures>)> = None;
+    let mut last: Option<(Vec<u8>, Arc<TiltImageFile>)> = None;
     tilts.map_rows(MAX_TILTS, |row| {
         let (name, image) = image_name(row.text(column))?;
         let file = match last.take().filter(|(known, _)| known == name) {

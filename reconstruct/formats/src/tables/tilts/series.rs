@@ -29,7 +29,7 @@ pub struct TiltColumns {
 }
 
 enum Geometry {
-    /// Its three rows.
+    /// The columns that hold the three rows of a projection matrix.
     Matrix([Column; 3]),
     Angles {
         x: Option<Column>,
@@ -78,7 +78,7 @@ impl TiltColumns {
         })
     }
 
-    /// All but its order.
+    /// Reads a tilt. Its place in the order of exposure is not filled in.
     pub fn tilt(&self, row: &Row, series: &Series) -> Result<Tilt> {
         let (rotation, placement) = self.geometry.read(row, series.pixel_size_angstrom)?;
         let exposure = row.number_or(self.exposure, 0.0)?;

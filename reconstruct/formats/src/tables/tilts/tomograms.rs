@@ -7,7 +7,7 @@ use glam::{DVec2, DVec3};
 use rayon::prelude::*;
 
 use super::geometry::{Placement, Tilt, Tomogram};
-use super::recording::RecordingColumns;
+use super::recording::TiltImageColumns;
 use super::series::{Series, TiltColumns};
 use crate::error::{At, Error, Need, Position, Result, bail, ensure, fault};
 use crate::files::{changed, excerpt, path_of};
@@ -24,8 +24,8 @@ pub const MICROSCOPE: [&str; 3] = [
 ];
 
 /// The tomograms of a table, by name. A faulty one matters only once a particle is in it.
-pub struct Catalogue<'a> {
-    /// Those that could be read, in the table's order.
+pub struct TomogramTable<'a> {
+    /// The tomograms that could be read, in the table's order.
     pub tomograms: Vec<Tomogram>,
     /// The table's own file, and those of the tilts.
     pub files: Vec<PathBuf>,
@@ -59,10 +59,10 @@ struct TomogramColumns {
     ctf: Option<([Column; 3], Column)>,
     slope: Option<Column>,
     b_factor_per_dose: Option<Column>,
-    recordings: Option<RecordingColumns>,
+    recordings: Option<TiltImageColumns>,
 }
 
-impl<'a> Catalogue<'a> {
+impl<'a> TomogramTable<'a> {
     pub fn read(path: &Path, options: &'a ReadOptions, project: &Locator) -> Result<Self> {
         let star = Star::open_with_many_blocks(path)?;
         let lists_tomograms = |table: &&Table| {
@@ -133,7 +133,7 @@ impl<'a> Catalogue<'a> {
         let path = self.reader.star.path();
         match self.places.get(name) {
             Some(Ok(index)) => Ok(*index),
-            // It fails as it did before, and says why.
+            // Reading the faulty tomogram again gives its error.
             Some(Err(row)) => Err(self.reader.read(row).err().unwrap_or_else(|| {
                 changed(path, "names a table of tilts that changed during the run")
             })),
@@ -183,7 +183,7 @@ impl TomogramColumns {
         });
         let recordings = options.whole_series.as_ref().map(|_| {
             sheet.required("rlnTomoSizeX")?;
-            RecordingColumns::find(sheet)
+            TiltImageColumns::find(sheet)
         });
         Ok(Self {
             recordings: recordings.transpose()?,

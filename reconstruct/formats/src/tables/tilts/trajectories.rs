@@ -17,7 +17,7 @@ pub struct Trajectories {
     pub star: Star,
     /// The table of each block, or `None` for a name that two blocks have.
     blocks: HashMap<String, Option<usize>>,
-    /// For each row of the particles' table.
+    /// The particle's name, for each row of the particles' table.
     names: Vec<String>,
 }
 

@@ -11,7 +11,7 @@ use crate::tables::options::ReadOptions;
 /// A particle, until it is spread over its tilts.
 pub struct Pick {
     pub site: Site,
-    /// For each of its tomogram's tilts.
+    /// Whether the particle is visible, for each of its tomogram's tilts.
     pub visible: Box<[bool]>,
 }
 

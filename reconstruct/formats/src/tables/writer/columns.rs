@@ -13,23 +13,23 @@ pub const IMAGE: &str = "rlnImageName";
 type Fill<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> std::io::Result<()> + 'a>;
 
 /// A column's label, and what fills it.
-pub type Made<'a> = (String, Fill<'a>);
+pub type MadeColumn<'a> = (String, Fill<'a>);
 
-pub fn shown<'a, T: Display>(label: &str, value: impl Fn(usize) -> T + 'a) -> Made<'a> {
+pub fn shown<'a, T: Display>(label: &str, value: impl Fn(usize) -> T + 'a) -> MadeColumn<'a> {
     (
         label.to_owned(),
         Box::new(move |index, text| write!(text, "{}", value(index))),
     )
 }
 
-/// With the digits that a float has, and no more.
-pub fn number<'a>(label: &str, value: impl Fn(usize) -> f64 + 'a) -> Made<'a> {
+/// A column of numbers, each with the digits that an `f32` has and no more.
+pub fn number<'a>(label: &str, value: impl Fn(usize) -> f64 + 'a) -> MadeColumn<'a> {
     // Adding zero turns -0 into 0.
     shown(label, move |index| value(index) as f32 + 0.0)
 }
 
 /// From an image's number, counted from 0 or [`ONLY_IMAGE`], and its stack's name.
-pub fn image_column<'a>(image: impl Fn(usize) -> (u32, &'a [u8]) + 'a) -> Made<'a> {
+pub fn image_column<'a>(image: impl Fn(usize) -> (u32, &'a [u8]) + 'a) -> MadeColumn<'a> {
     let fill = move |index, text: &mut Vec<u8>| {
         let (number, stack) = image(index);
         write_image(number, stack, text)
@@ -80,7 +80,7 @@ impl<'w> Plan<'w> {
     }
 
     /// Replaces columns where they stand, and adds new ones at the end.
-    pub fn set(&mut self, columns: &'w [Made<'w>]) {
+    pub fn set(&mut self, columns: &'w [MadeColumn<'w>]) {
         for (label, fill) in columns {
             self.put(label, Origin::Made(fill));
         }

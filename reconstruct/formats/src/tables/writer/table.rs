@@ -6,7 +6,7 @@ use std::path::Path;
 
 use cumirror_fourier::{Optics, Particles, View};
 
-use super::columns::{Made, Plan, image_column, shown};
+use super::columns::{MadeColumn, Plan, image_column, shown};
 use super::translate;
 use crate::error::{Error, Fault, Result, ensure};
 use crate::star::{Sheet, StarWriter};
@@ -31,8 +31,8 @@ pub struct TableWriter<'a> {
     particles: &'a [View],
     optics: &'a [Optics],
     set: Option<&'a ParticleSet>,
-    columns: Vec<Made<'a>>,
-    optics_columns: Vec<Made<'a>>,
+    columns: Vec<MadeColumn<'a>>,
+    optics_columns: Vec<MadeColumn<'a>>,
     comments: Vec<String>,
     moved: Vec<(&'a str, &'a str)>,
     dropped: Vec<String>,

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use cumirror_fourier::{Ctf, Optics, Particles, View};
 use glam::EulerRot;
 
-use super::columns::{IMAGE, Made, image_column, number, shown, write_image};
+use super::columns::{IMAGE, MadeColumn, image_column, number, shown, write_image};
 use crate::files::{identity, path_of};
 use crate::star::Table;
 use crate::tables::collect::ONLY_IMAGE;
@@ -50,7 +50,7 @@ pub fn optics<'a>(
     particles: &'a [View],
     optics: &'a [Optics],
     set: Option<&ParticleSet>,
-) -> Vec<Made<'a>> {
+) -> Vec<MadeColumn<'a>> {
     let mut firsts = vec![None; optics.len()];
     for particle in particles.iter().filter(|particle| has_ctf(particle)) {
         firsts[particle.optics as usize].get_or_insert(particle.ctf);
@@ -103,7 +103,10 @@ pub fn optics<'a>(
 }
 
 /// The columns of those states that some group has, or that the table has a column for.
-pub fn image_states<'a>(optics: &'a [Optics], has_column: impl Fn(&str) -> bool) -> Vec<Made<'a>> {
+pub fn image_states<'a>(
+    optics: &'a [Optics],
+    has_column: impl Fn(&str) -> bool,
+) -> Vec<MadeColumn<'a>> {
     let states: [(_, OfOptics); 3] = [
         (PREMULTIPLIED, |optics| optics.premultiplied),
         (PHASE_FLIPPED, |optics| optics.phase_flipped),
@@ -121,7 +124,7 @@ fn zernike<'a>(
     label: &str,
     optics: &'a [Optics],
     terms: fn(&Optics) -> &[f64],
-) -> Option<Made<'a>> {
+) -> Option<MadeColumn<'a>> {
     let longest = optics.iter().map(|optics| terms(optics).len()).max()?;
     (longest > 0).then(|| {
         shown(label, move |index| {
@@ -134,12 +137,12 @@ fn zernike<'a>(
     })
 }
 
-/// All but the shifts.
+/// All of the particles' columns but the shifts.
 pub fn particles<'a>(
     particles: &'a [View],
     optics: &'a [Optics],
     set: Option<&'a ParticleSet>,
-) -> Vec<Made<'a>> {
+) -> Vec<MadeColumn<'a>> {
     let mut columns = Vec::new();
     if let Some(set) = set.filter(|set| set.source.stack_names.iter().all(|name| !name.is_empty()))
     {
@@ -177,7 +180,7 @@ pub fn particles<'a>(
 }
 
 /// The columns of the values that are no longer the table's.
-pub fn replaced_columns(set: &ParticleSet) -> Vec<Made<'_>> {
+pub fn replaced_columns(set: &ParticleSet) -> Vec<MadeColumn<'_>> {
     let (replaced, mut columns) = (set.source.replaced, weights_and_halves(set));
     if replaced.rotations {
         columns.extend(angles(&set.particles));
@@ -204,7 +207,7 @@ pub fn replaced_columns(set: &ParticleSet) -> Vec<Made<'_>> {
     columns
 }
 
-fn weights_and_halves(set: &ParticleSet) -> Vec<Made<'_>> {
+fn weights_and_halves(set: &ParticleSet) -> Vec<MadeColumn<'_>> {
     let (replaced, views) = (set.source.replaced, &set.particles);
     let weights = shown("rlnParticleFigureOfMerit", |index| views[index].weight);
     let halves = shown("rlnRandomSubset", |index| views[index].half + 1);
@@ -217,7 +220,7 @@ fn weights_and_halves(set: &ParticleSet) -> Vec<Made<'_>> {
 
 /// The images under names that lead to their stacks from the working directory, unless the table's
 /// own do. The copy may lie anywhere, and RELION looks nowhere else.
-pub fn found_images(set: &ParticleSet) -> Option<Made<'_>> {
+pub fn found_images(set: &ParticleSet) -> Option<MadeColumn<'_>> {
     let mut names = set.source.stack_names.clone();
     for (name, stack) in names.iter_mut().zip(&set.stacks) {
         if !(path_of(name).metadata()).is_ok_and(|file| identity(&file) == stack.identity()) {
@@ -240,7 +243,7 @@ pub fn found_images(set: &ParticleSet) -> Option<Made<'_>> {
     Some((IMAGE.to_owned(), Box::new(fill)))
 }
 
-fn angles(particles: &[View]) -> impl Iterator<Item = Made<'_>> {
+fn angles(particles: &[View]) -> impl Iterator<Item = MadeColumn<'_>> {
     let labels = ["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]
         .into_iter()
         .enumerate();
@@ -250,7 +253,7 @@ fn angles(particles: &[View]) -> impl Iterator<Item = Made<'_>> {
 }
 
 /// With those of the microscope's values that must stand `in_rows`.
-fn ctfs<'a>(particles: Particles<'a>, in_rows: impl Fn(OfCtf) -> bool) -> Vec<Made<'a>> {
+fn ctfs<'a>(particles: Particles<'a>, in_rows: impl Fn(OfCtf) -> bool) -> Vec<MadeColumn<'a>> {
     let ctf = move |index: usize| {
         let view = &particles.views[index];
         // No label says that images are negated, but this has the same effect.
@@ -297,7 +300,7 @@ pub fn shifts<'a>(
     particles: Particles<'a>,
     shift_pixels: impl Fn(usize) -> [f32; 2] + Copy + 'a,
     units: ShiftUnits,
-) -> Vec<Made<'a>> {
+) -> Vec<MadeColumn<'a>> {
     let pixel_size = move |index: usize| {
         particles.optics[particles.views[index].optics as usize].pixel_size_angstrom
     };

@@ -9,12 +9,12 @@ use rayon::prelude::*;
 use super::row::{Column, Row};
 use super::{group, slots};
 use crate::error::{At, Fault, Need, Position, Result, ensure, fault};
-use crate::files::{Input, excerpt, room_for};
+use crate::files::{Input, excerpt, try_with_capacity};
 use crate::records::{Field, Kind, Records, is_records, rows_in_a_block};
 use crate::suspicion::Suspicion;
 use crate::tables::locate::Locator;
 
-pub const NUMBER: Holds = Holds::Numbers(1);
+pub const NUMBER: FieldType = FieldType::Numbers(1);
 
 /// A table, or a group's files, and a passthrough file.
 pub struct Joined {
@@ -22,7 +22,7 @@ pub struct Joined {
     members: Vec<Member>,
     /// The files of a group that cannot be opened. That matters only if they are needed.
     missing: Vec<Missing>,
-    /// What the user gave.
+    /// The paths that the user gave.
     given: Vec<PathBuf>,
 }
 
@@ -31,7 +31,7 @@ struct Member {
     /// The slots that a group takes from this file; `None` for any.
     slots: Option<Vec<String>>,
     is_used: AtomicBool,
-    /// Once it is joined to the first.
+    /// This file's rows by `uid`, once it has been joined to the first file.
     index: Option<Index>,
 }
 
@@ -48,9 +48,9 @@ struct Index {
     rows: Vec<(u64, u32)>,
 }
 
-/// What a field must hold.
+/// The type that a field must have.
 #[derive(Clone, Copy)]
-pub enum Holds {
+pub enum FieldType {
     Text,
     /// Text, or a number.
     One,
@@ -67,7 +67,7 @@ pub enum Holds {
 /// Consecutive rows of the first file, and their partners in the others.
 #[derive(Default)]
 pub struct Block {
-    /// By file.
+    /// The bytes of the rows, for each file.
     records: Vec<Vec<u8>>,
 }
 
@@ -225,7 +225,7 @@ impl Joined {
     }
 
     /// Finds a field, in the first file that has it.
-    pub fn column(&self, name: &'static str, holds: Holds) -> Result<Option<Column>> {
+    pub fn column(&self, name: &'static str, holds: FieldType) -> Result<Option<Column>> {
         self.column_as(name, name, holds)
     }
 
@@ -234,7 +234,7 @@ impl Joined {
         &self,
         name: &str,
         label: &'static str,
-        holds: Holds,
+        holds: FieldType,
     ) -> Result<Option<Column>> {
         let Some(member) = self.member_with(name) else {
             self.missing_with(name)
@@ -255,18 +255,18 @@ impl Joined {
             }
         };
         let (fits, wanted) = match holds {
-            Holds::Text => (field.is_text(), "text".into()),
-            Holds::One => (field.is_text() || numbers(1), "text or one number".into()),
-            Holds::Numbers(count) => (numbers(count), counted(count)),
-            Holds::Parts { items, parts } => (
+            FieldType::Text => (field.is_text(), "text".into()),
+            FieldType::One => (field.is_text() || numbers(1), "text or one number".into()),
+            FieldType::Numbers(count) => (numbers(count), counted(count)),
+            FieldType::Parts { items, parts } => (
                 numbers(items * parts) || numbers(items),
                 counted(items * parts),
             ),
-            Holds::Anything => (
+            FieldType::Anything => (
                 field.is_numeric() || field.is_text(),
                 "numbers or text".into(),
             ),
-            Holds::AnyNumbers => (field.is_numeric(), "numbers".into()),
+            FieldType::AnyNumbers => (field.is_numeric(), "numbers".into()),
         };
         ensure!(
             fits,
@@ -282,7 +282,7 @@ impl Joined {
     }
 
     /// Finds a field, or says what needs it.
-    pub fn required(&self, name: &'static str, holds: Holds, need: Need) -> Result<Column> {
+    pub fn required(&self, name: &'static str, holds: FieldType, need: Need) -> Result<Column> {
         self.required_as(name, name, holds, need)
     }
 
@@ -290,14 +290,14 @@ impl Joined {
         &self,
         name: &str,
         label: &'static str,
-        holds: Holds,
+        holds: FieldType,
         need: Need,
     ) -> Result<Column> {
         if let Some(column) = self.column_as(name, label, holds)? {
             return Ok(column);
         }
         if let Some(missing) = self.missing_with(name) {
-            // It fails as it did before, and says why.
+            // Opening the unreadable file again gives its error.
             Input::open(&missing.path)
                 .and_then(Records::open)
                 .at(|| &self.given[0])?;
@@ -407,7 +407,7 @@ fn gather(records: &Records, rows: &[Option<u32>], out: &mut Vec<u8>) -> Result<
 impl Index {
     fn of(records: &Records, first: &Records) -> Result<Self> {
         let (path, first_uid, uid) = (&records.input.path, uid_field(first)?, uid_field(records)?);
-        let mut rows = room_for(records.rows, "rows").at(|| path)?;
+        let mut rows = try_with_capacity(records.rows, "rows").at(|| path)?;
         records.for_each(|record| rows.push((uid.bits(record, 0), rows.len() as u32)))?;
         rows.par_sort_unstable();
         if let Some(pair) = rows.windows(2).find(|pair| pair[0].0 == pair[1].0) {

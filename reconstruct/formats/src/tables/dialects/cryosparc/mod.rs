@@ -8,6 +8,6 @@ mod poses;
 mod row;
 mod slots;
 
-pub use files::{Block, Holds, Joined};
+pub use files::{Block, FieldType, Joined};
 pub use group::is_group;
 pub use particles::{has_ctf, read};

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use cumirror_fourier::{BeamTilt, Ctf};
 use glam::DMat2;
 
-use super::files::{Holds, Joined, NUMBER};
+use super::files::{FieldType, Joined, NUMBER};
 use super::row::{Column, Row};
 use crate::error::{Need, Result, ensure};
 use crate::notice::Notice;
@@ -50,12 +50,14 @@ impl Aberration {
         suspicion: Suspicion,
         collector: &mut Collector,
     ) -> Result<Option<Self>> {
-        Ok(files.column(name, Holds::AnyNumbers)?.map(|column| Self {
-            column,
-            power,
-            negligible: collector.remark(Notice::FieldNegligible(name.into())),
-            serious: collector.suspect(suspicion),
-        }))
+        Ok(files
+            .column(name, FieldType::AnyNumbers)?
+            .map(|column| Self {
+                column,
+                power,
+                negligible: collector.remark(Notice::FieldNegligible(name.into())),
+                serious: collector.suspect(suspicion),
+            }))
     }
 
     /// Those that are not applied, since their conventions could not be checked against cryoSPARC.
@@ -98,7 +100,7 @@ impl TiltColumn {
         const NAME: &str = "ctf/tilt_A";
         let sign = collector.options.cs_tilt;
         if sign.is_some() {
-            files.column(NAME, Holds::Numbers(2))?;
+            files.column(NAME, FieldType::Numbers(2))?;
         }
         let field = Aberration::find(files, NAME, 3, Suspicion::BeamTiltSignUnknown, collector)?;
         Ok(field.map(|field| Self {

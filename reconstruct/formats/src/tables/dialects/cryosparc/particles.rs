@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::files::{Block, Holds, Joined, NUMBER};
+use super::files::{Block, FieldType, Joined, NUMBER};
 use super::optics::{self, Aberration, CtfColumns, TiltColumn};
 use super::poses::Poses;
 use super::row::{Column, Row};
@@ -11,7 +11,7 @@ use crate::error::{Need, Result, ensure};
 use crate::files::Stamp;
 use crate::setting::Setting;
 use crate::tables::collect::Collector;
-use crate::tables::entry::{Entry, ImageState, OpticsKey, Verdict};
+use crate::tables::entry::{Entry, ImageState, OpticsKey, ParsedRow};
 use crate::tables::options::{Label, ReadOptions, Weights};
 use crate::tables::program::Program;
 use crate::tables::relatives::{Location, Relatives, family_key, site_key};
@@ -47,7 +47,7 @@ pub fn read<'a>(
     let firsts: Vec<_> = (0..files.rows()).step_by(step).collect();
     collector.take_parts(&firsts, |&first, block: &mut Block| {
         let rows = files.load(first, step.min(files.rows() - first), block)?;
-        let verdicts = rows.map(|row| row.and_then(|row| columns.verdict(row, options)));
+        let verdicts = rows.map(|row| row.and_then(|row| columns.parse_row(row, options)));
         Ok((first as u32 + 1..).zip(verdicts).collect())
     })?;
     files.check_unchanged()?;
@@ -77,7 +77,7 @@ impl Columns {
             || files.has("blob/path")
         {
             true => Some((
-                always("blob/path", Holds::Text)?,
+                always("blob/path", FieldType::Text)?,
                 always("blob/idx", NUMBER)?,
             )),
             false => None,
@@ -91,11 +91,11 @@ impl Columns {
         }
         Ok(Self {
             image,
-            shape: files.column("blob/shape", Holds::Numbers(2))?,
+            shape: files.column("blob/shape", FieldType::Numbers(2))?,
             pixel_size: files.column("blob/psize_A", NUMBER)?,
             poses,
             ctf,
-            magnification: files.column("ctf/anisomag", Holds::Numbers(4))?,
+            magnification: files.column("ctf/anisomag", FieldType::Numbers(4))?,
             tilt,
             relatives: if options.halves {
                 RelativeColumns::find(files)?
@@ -106,7 +106,7 @@ impl Columns {
                 Some(Label::Column(name)) => Some(files.required_as(
                     name,
                     "the label",
-                    Holds::One,
+                    FieldType::One,
                     Need::Setting(Setting::Label),
                 )?),
                 _ => None,
@@ -116,13 +116,13 @@ impl Columns {
         })
     }
 
-    fn verdict<'t>(&self, row: Row<'t>, options: &ReadOptions) -> Result<Verdict<'t>> {
+    fn parse_row<'t>(&self, row: Row<'t>, options: &ReadOptions) -> Result<ParsedRow<'t>> {
         let (alignment, tags) = self.poses.choose(row)?;
         let differs = |tag: Option<i32>, wanted: Option<i64>| {
             wanted.is_some() && tag.map(i64::from) != wanted
         };
         if differs(tags.half, options.subset.map(i64::from)) || differs(tags.class, options.class) {
-            return Ok(Verdict::Unselected(tags));
+            return Ok(ParsedRow::Unselected(tags));
         }
         let pixel_size_angstrom = row.known(self.pixel_size)?;
         let (stack_name, image) = match self.image {
@@ -152,7 +152,7 @@ impl Columns {
         let unapplied = (self.unapplied.iter())
             .filter_map(|field| Some(field.remarks(row, ctf.as_ref()?, pixel_size)))
             .fold(0, |all, remarks| all | remarks);
-        Ok(Verdict::Use(Entry {
+        Ok(ParsedRow::Use(Entry {
             stack_name,
             image,
             optics: OpticsKey {
@@ -213,7 +213,7 @@ impl RelativeColumns {
                 column("location/center_x_frac")?,
                 column("location/center_y_frac")?,
             ],
-            shape: files.column("location/micrograph_shape", Holds::Numbers(2))?,
+            shape: files.column("location/micrograph_shape", FieldType::Numbers(2))?,
             pixel_size: column("location/micrograph_psize_A")?,
         })
     }

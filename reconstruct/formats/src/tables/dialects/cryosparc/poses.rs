@@ -2,7 +2,7 @@
 
 use glam::{DMat3, DQuat, DVec3, Mat3};
 
-use super::files::{Holds, Joined, NUMBER};
+use super::files::{FieldType, Joined, NUMBER};
 use super::row::{Column, Row};
 use super::slots::{CONSENSUS, MULTI, class_of_slot};
 use crate::error::{Need, Result, ensure};
@@ -18,7 +18,7 @@ const MANY_TURNS: f64 = 13.0;
 
 /// The alignments that a particle chooses among.
 pub struct Poses {
-    /// Never empty.
+    /// There is at least one.
     alignments: Vec<Alignment>,
     /// A number from 0 for each alignment.
     classes: Option<Column>,
@@ -103,7 +103,7 @@ impl Poses {
     fn find_multi(&mut self, files: &Joined, options: &ReadOptions) -> Result<()> {
         let posteriors = files.required(
             "alignments3D_multi/class_posterior",
-            Holds::AnyNumbers,
+            FieldType::AnyNumbers,
             Need::Reconstruction,
         )?;
         let count = posteriors.items();
@@ -118,7 +118,7 @@ impl Poses {
                 ..alignment
             });
         }
-        let classes = files.column("alignments3D_multi/class", Holds::AnyNumbers)?;
+        let classes = files.column("alignments3D_multi/class", FieldType::AnyNumbers)?;
         self.classes = classes.filter(|classes| classes.items() == count && count > 1);
         Ok(())
     }
@@ -175,7 +175,7 @@ impl Alignment {
                 if part.is_some() { field } else { label },
             );
             let (index, parts) = part.unwrap_or((0, 1));
-            let holds = Holds::Parts { items, parts };
+            let holds = FieldType::Parts { items, parts };
             let column = match need {
                 Some(need) => Some(files.required_as(&name, label, holds, need)?),
                 None => files.column_as(&name, label, holds)?,
@@ -223,7 +223,7 @@ impl Alignment {
             .as_mat3())
     }
 
-    /// In pixels of the images, whose size is given if it is known.
+    /// The shift in the images' pixels, whose size is given if it is known.
     pub fn shift_pixels(&self, row: Row, pixel_size_angstrom: Option<f64>) -> Result<[f32; 2]> {
         let Some(shift) = self.shift else {
             return Ok([0.0; 2]);

@@ -56,7 +56,7 @@ impl<'t> Row<'t> {
         column.field.number(self.record(column), item)
     }
 
-    /// The same, of a field of integers.
+    /// One number of a field of integers.
     pub fn integer(self, column: Column, item: usize) -> i128 {
         column.field.integer(self.record(column), item)
     }

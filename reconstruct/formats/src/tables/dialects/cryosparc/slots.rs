@@ -3,7 +3,7 @@
 pub const CONSENSUS: &str = "alignments3D";
 /// One slot, whose fields are arrays over the classes.
 pub const MULTI: &str = "alignments3D_multi";
-/// With a number from 0 after it, the slot of one class.
+/// The slot of one class has this name, followed by the class's number from 0.
 const OF_CLASS: &str = "alignments_class_";
 
 /// Whether a slot holds poses.

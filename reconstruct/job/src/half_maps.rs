@@ -15,7 +15,17 @@ const MARKS: [[&str; 2]; 3] = [
 /// Maps are compared after binning to about this many voxels across, where noise has little part.
 const BINNED_SIDE: usize = 16;
 /// A map and its own halves correlate far better than this, however either was filtered.
-const LEAST_CORRELATION: f64 = 0.7;
+const MIN_CORRELATION: f64 = 0.7;
+
+/// The name of the other half map, if the name of `map` marks it as one. Its folder stays the same.
+pub fn other_half(map: &Path) -> Option<PathBuf> {
+    let name = map.file_name()?.to_str()?;
+    let mut swaps = (MARKS.into_iter()).flat_map(|[one, other]| [[one, other], [other, one]]);
+    swaps.find_map(|[own, other]| {
+        let (before, after) = name.rsplit_once(own)?;
+        Some(map.with_file_name([before, other, after].concat()))
+    })
+}
 
 /// The pair that `map` is one of, or else the pair that lies beside it.
 pub fn find(map: &Path) -> Option<[PathBuf; 2]> {
@@ -54,7 +64,7 @@ pub fn read(paths: &[PathBuf; 2], map: &Map, given: &Path) -> Result<[Map; 2]> {
         let mut half = read_map(path)?;
         half.pixel_size_angstrom = map.pixel_size_angstrom;
         // Two halves of weak data need not resemble each other.
-        ensure!(paths.iter().any(|half| half == given) || correlation(&half, map) >= LEAST_CORRELATION, other());
+        ensure!(paths.iter().any(|half| half == given) || correlation(&half, map) >= MIN_CORRELATION, other());
         Ok(half)
     });
     Ok([first?, second?])

@@ -12,16 +12,16 @@ use crate::error::{keyword, of_job};
 
 /// The state of one call.
 #[pyclass(frozen, module = "cumirror_reconstruct._native")]
-pub struct Caller {
+pub struct JobHandle {
     engine: cumirror_fourier::Engine,
     is_cancelled: AtomicBool,
     done: AtomicUsize,
     total: AtomicUsize,
-    /// Those that Python has not taken yet.
+    /// The notices that Python has not taken yet.
     notices: Mutex<Vec<String>>,
 }
 
-impl Caller {
+impl JobHandle {
     /// Does a job without the interpreter's lock.
     pub fn run<R: Send>(
         &self,
@@ -33,7 +33,7 @@ impl Caller {
 }
 
 #[pymethods]
-impl Caller {
+impl JobHandle {
     #[new]
     fn new(engine: &Engine) -> Self {
         Self {
@@ -65,7 +65,7 @@ impl Caller {
     }
 }
 
-impl FrontEnd for Caller {
+impl FrontEnd for JobHandle {
     fn engine(&self) -> anyhow::Result<&cumirror_fourier::Engine> {
         Ok(&self.engine)
     }

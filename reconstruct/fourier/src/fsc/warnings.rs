@@ -11,10 +11,10 @@ const RECOVERED: f64 = 0.3;
 /// The most that the mask may correlate by itself, at the resolution.
 const TIGHT: f64 = 0.1;
 
-/// A reason not to take a resolution at its word.
+/// A reason why a resolution may be wrong.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Doubt {
+pub enum Warning {
     /// The maps agree no more than two maps of noise would.
     Chance,
     /// The unmasked curve stays above 0.143 in every shell that holds data.
@@ -29,7 +29,7 @@ pub enum Doubt {
     MaskHarms,
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Chance => write!(
@@ -61,37 +61,38 @@ impl fmt::Display for Doubt {
 }
 
 impl Fsc {
-    /// Every reason for doubt that the curves give.
-    pub fn doubts(&self) -> Vec<Doubt> {
+    /// Every warning that the curves give cause for.
+    pub fn warnings(&self) -> Vec<Warning> {
         let curve = &self.unmasked;
         let (values, reached) = (curve.measured(), curve.last_shell_above(GOLD_STANDARD));
         let resolved = self.best().last_shell_above(GOLD_STANDARD);
-        let mut doubts = Vec::new();
+        let mut warnings = Vec::new();
         if is_chance(curve, reached.max(resolved)) {
-            doubts.push(Doubt::Chance);
+            warnings.push(Warning::Chance);
         } else if reached + 1 == values.len() {
-            doubts.push(Doubt::NeverFalls);
+            warnings.push(Warning::NeverFalls);
         }
         let risen =
             (reached + 2..values.len()).find(|&shell| values[shell] > RECOVERED.max(noise(shell)));
-        doubts
-            .extend(risen.map(|shell| {
-                Doubt::RisesAgain(curve.frequency_per_angstrom(shell as f64).recip())
-            }));
+        warnings.extend(
+            risen.map(|shell| {
+                Warning::RisesAgain(curve.frequency_per_angstrom(shell as f64).recip())
+            }),
+        );
         match &self.correction {
-            None => doubts.extend(self.masked.as_ref().map(|_| Doubt::Uncorrected)),
-            Some(_) if doubts.contains(&Doubt::Chance) => {}
+            None => warnings.extend(self.masked.as_ref().map(|_| Warning::Uncorrected)),
+            Some(_) if warnings.contains(&Warning::Chance) => {}
             Some(correction) => {
                 let own = correction.randomised.correlations()[resolved];
                 if resolved >= correction.first_shell + GUARD_SHELLS && own > TIGHT {
-                    doubts.push(Doubt::TightMask(own));
+                    warnings.push(Warning::TightMask(own));
                 }
                 if self.mask_harms() {
-                    doubts.push(Doubt::MaskHarms);
+                    warnings.push(Warning::MaskHarms);
                 }
             }
         }
-        doubts
+        warnings
     }
 
     /// Whether the resolution is the corrected curve's. It is the unmasked one's where there is no

@@ -13,7 +13,7 @@ Record = dict[str, Any]
 
 
 @dataclass(eq=False)
-class Origin:
+class Provenance:
     """All that the curves of two maps were computed from.
 
     The native assessment is not pickled. It is computed again if such a result is saved.
@@ -24,7 +24,7 @@ class Origin:
     mask: Array
     mask_file: Path | None
     keywords: dict[str, object]
-    """Those of `postprocess`, but for the mask."""
+    """The keywords of `postprocess`, but for the mask."""
     record: Record
     facts: dict[str, object] = field(init=False)
     assessment: _native.Assessment | None = None
@@ -42,16 +42,16 @@ class Origin:
     def host_mask(self) -> Array:
         return None if self.mask is None else _arrays.host_map(self.mask, "mask")
 
-    def assessed(self, sharpens: bool) -> Callable[[_native.Caller], _native.Assessment]:
-        """What gives the assessment. The arrays are fetched now, and any work is left to that."""
+    def assessed(self, sharpens: bool) -> Callable[[_native.JobHandle], _native.Assessment]:
+        """Fetches the arrays now, and returns a function that gives their assessment."""
         if (known := self.assessment) is not None:
             return lambda _: known
         halves = {**self.facts, "maps": tuple(_arrays.host_map(one, "map") for one in self.halves)}
         mask = {} if self.mask is None else {"mask": self.host_mask()}
 
-        def assess(caller: _native.Caller) -> _native.Assessment:
-            (assessment, _), _, _ = _native.assess(caller, halves, self.keywords | mask, sharpens)
-            caller.take_notices()
+        def assess(handle: _native.JobHandle) -> _native.Assessment:
+            (assessment, _), _, _ = _native.assess(handle, halves, self.keywords | mask, sharpens)
+            handle.take_notices()
             return assessment
 
         return assess

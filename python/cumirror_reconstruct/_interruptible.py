@@ -9,14 +9,14 @@ from typing import TypeVar
 
 from . import _engines, _native
 from ._native import Error
-from ._notices import announce
+from ._notices import warn_of
 
 Progress = bool | Callable[[int, int], object] | None
 """A line on standard error, nothing, or a function of the particles done and their total. By
 default, the line in a terminal or a notebook."""
 
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES, _BAR = 0.5, 0.2, 24
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_SECONDS = 0.05
 _SECONDS_TO_STOP = 0.4
 _Value = TypeVar("_Value")
 
@@ -50,8 +50,8 @@ def _display(progress: Progress) -> Callable[[int, int], object] | None:
     return _Line(0 if progress else _QUIET_SECONDS) if is_wanted else None
 
 
-def watched(
-    work: Callable[[_native.Caller], _Value],
+def run_interruptibly(
+    work: Callable[[_native.JobHandle], _Value],
     engine: _native.Engine | None = None,
     progress: Progress = False,
 ) -> _Value:
@@ -60,31 +60,31 @@ def watched(
     On any exception here the work is cancelled. A step that cannot be cut short, such as one large
     transform, ends in the background; nothing follows it, and no file is put in place.
     """
-    caller, show = _native.Caller(engine or _engines.engine(())), _display(progress)
+    handle, show = _native.JobHandle(engine or _engines.engine(())), _display(progress)
     outcome: Future[_Value] = Future()
 
     def run() -> None:
         try:
-            outcome.set_result(work(caller))
+            outcome.set_result(work(handle))
         except BaseException as error:
             outcome.set_exception(error)
 
     try:
         threading.Thread(target=run, daemon=True).start()
-        while wait([outcome], _SECONDS_BETWEEN_LOOKS).not_done:
-            announce(caller.take_notices())
-            done, total = caller.progress
+        while wait([outcome], _POLL_SECONDS).not_done:
+            warn_of(handle.take_notices())
+            done, total = handle.progress
             if show is not None and total:
                 show(done, total)
     except BaseException:
-        caller.cancel()
+        handle.cancel()
         wait([outcome], _SECONDS_TO_STOP)
         raise
     finally:
         if isinstance(show, _Line) and show.width:
             show.show("")
-    announce(caller.take_notices())
-    result, (_, total) = outcome.result(), caller.progress
+    warn_of(handle.take_notices())
+    result, (_, total) = outcome.result(), handle.progress
     if callable(progress) and total:
         progress(total, total)
     return result

@@ -30,7 +30,7 @@ impl Noise {
 
 /// The steps, in the order in which they are taken.
 #[derive(Default)]
-pub struct Treatment<'a> {
+pub struct ImageEdits<'a> {
     pub noise: Option<Noise>,
     pub originals: Option<&'a Originals<'a>>,
     /// One for each particle.
@@ -39,7 +39,7 @@ pub struct Treatment<'a> {
     pub new_side: Option<usize>,
 }
 
-impl Treatment<'_> {
+impl ImageEdits<'_> {
     /// Turns the projections of `particles`, which have this `side`, into the images to write.
     /// `spare` is room to work in.
     pub fn apply(

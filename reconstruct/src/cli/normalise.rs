@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Result, ensure};
 use clap::{Arg, Command};
 
-use super::refused;
+use super::unsupported;
 
 const YES: [&str; 4] = ["true", "yes", "on", "1"];
 const NO: [&str; 4] = ["false", "no", "off", "0"];
@@ -22,7 +22,7 @@ const EMPTY_BY_DEFAULT: [&str; 5] = [
 ];
 
 /// The arguments without the words that change nothing. `program` says which flags are switches.
-pub fn plain(arguments: &[OsString], program: &Command) -> Result<Vec<OsString>> {
+pub fn without_filler(arguments: &[OsString], program: &Command) -> Result<Vec<OsString>> {
     let subcommand = arguments
         .get(1)
         .and_then(|name| program.find_subcommand(name));
@@ -73,7 +73,7 @@ fn takes_one_value(option: &Arg) -> bool {
 }
 
 fn is_default(flag: &str, value: &OsStr) -> bool {
-    (value.is_empty() && EMPTY_BY_DEFAULT.contains(&flag)) || refused::is_idle(flag, value)
+    (value.is_empty() && EMPTY_BY_DEFAULT.contains(&flag)) || unsupported::is_neutral(flag, value)
 }
 
 fn is_one_of(word: &OsStr, words: [&str; 4]) -> bool {

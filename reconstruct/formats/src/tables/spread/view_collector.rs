@@ -5,22 +5,22 @@ use std::path::PathBuf;
 use cumirror_fourier::View;
 
 use crate::error::{Result, ensure};
-use crate::files::room_for;
+use crate::files::try_with_capacity;
 use crate::limits::MAX_ROWS;
 use crate::tables::options::ReadOptions;
 use crate::tables::set::ParticleSet;
 use crate::tables::tilts::{Pick, Site, TiltSeries, Tomogram, Tomography};
 
-pub struct Spreader {
+pub struct ViewCollector {
     views: Vec<View>,
     rows: Vec<u32>,
-    /// That of the latest particle.
+    /// The table's row of the particle whose views are being added.
     row: u32,
     /// Every tilt that is visible and within the limits counts as outside until it is pushed.
     series: TiltSeries,
 }
 
-impl Spreader {
+impl ViewCollector {
     pub fn new(tomograms: &[Tomogram], picks: &[Pick], options: &ReadOptions) -> Result<Self> {
         let (mut count, mut hidden, mut beyond_limit) = (0, 0, 0);
         for pick in picks {
@@ -39,14 +39,14 @@ impl Spreader {
             "the particles have {count} tilts; the limit is {MAX_ROWS}"
         );
         Ok(Self {
-            views: room_for(count, "tilts")?,
-            rows: room_for(count, "tilts")?,
+            views: try_with_capacity(count, "tilts")?,
+            rows: try_with_capacity(count, "tilts")?,
             row: 0,
             series: TiltSeries {
                 table: PathBuf::new(),
                 tomograms: Vec::new(),
                 sites: Vec::new(),
-                views: room_for(count, "tilts")?,
+                views: try_with_capacity(count, "tilts")?,
                 hidden,
                 beyond_limit,
                 outside: count,

@@ -10,7 +10,7 @@ const BEAM_TILT: &str = "give rlnBeamTiltX and rlnBeamTiltY in the table's optic
 const SIMULATION: &str = "--subtract_exp and --add_noise are all that is done to projections";
 const XMIPP_MPI: &str = "choose GPUs with --device and threads with --thr";
 
-const REFUSED: &[(&str, &str)] = &[
+const UNSUPPORTED: &[(&str, &str)] = &[
     ("--img", "use --datadir to say where the stacks are"),
     ("--model_noise", "--white_noise adds white noise"),
     ("--simulate", SIMULATION),
@@ -66,8 +66,8 @@ const REFUSED: &[(&str, &str)] = &[
     ("-threadsPerGPU", XMIPP_MPI),
 ];
 
-/// The value with which each of these asks for nothing: RELION's default.
-const IDLE: &[(&str, f64)] = &[
+/// RELION's default for some of those flags. With that value a flag asks for nothing, and is accepted.
+const NEUTRAL_VALUES: &[(&str, f64)] = &[
     ("--r_min_nn", 10.0),
     ("--refdim", 3.0),
     ("--zoff", 0.0),
@@ -81,23 +81,23 @@ const IDLE: &[(&str, f64)] = &[
     ("--debug_size", 1.0),
 ];
 
-fn idle_value(flag: &str) -> Option<f64> {
-    let (_, value) = IDLE.iter().find(|(name, _)| *name == flag)?;
+fn neutral_value(flag: &str) -> Option<f64> {
+    let (_, value) = NEUTRAL_VALUES.iter().find(|(name, _)| *name == flag)?;
     Some(*value)
 }
 
 /// Whether this is such a flag, with the value that leaves it unused.
-pub fn is_idle(flag: &str, value: &OsStr) -> bool {
+pub fn is_neutral(flag: &str, value: &OsStr) -> bool {
     let given = value.to_str().and_then(|text| text.parse().ok());
-    given.is_some() && given == idle_value(flag)
+    given.is_some() && given == neutral_value(flag)
 }
 
 /// The message for the first such flag among the arguments.
 pub fn explain(arguments: &[OsString]) -> Option<String> {
     arguments.iter().find_map(|argument| {
         let name = argument.to_str()?.split('=').next()?;
-        let (flag, reason) = REFUSED.iter().find(|(flag, _)| *flag == name)?;
-        let except = idle_value(flag).map(|value| format!(", other than `{flag} {value}`"));
+        let (flag, reason) = UNSUPPORTED.iter().find(|(flag, _)| *flag == name)?;
+        let except = neutral_value(flag).map(|value| format!(", other than `{flag} {value}`"));
         let except = except.unwrap_or_default();
         Some(format!("{flag} is not implemented{except}: {reason}"))
     })

@@ -1,4 +1,4 @@
-//! Large images of any shape, such as the tilts of a series, and reading their rows.
+//! The images of a tilt series, which are large and of any shape, and reading their rows.
 
 use std::io::{ErrorKind, IoSliceMut};
 use std::path::{Path, PathBuf};
@@ -18,14 +18,14 @@ const ROWS_A_READ: usize = 1024;
 
 /// A file of such images whose header has been read. Like a stack, it is not kept open.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pictures {
+pub struct TiltImageFile {
     #[serde(with = "crate::files::any_path")]
     pub path: PathBuf,
     layout: Layout,
     stamp: Stamp,
 }
 
-impl Pictures {
+impl TiltImageFile {
     pub fn open(path: &Path) -> Result<Self> {
         let input = Input::open(path)?;
         let layout = parse_layout(&input.head(HEADER_BYTES)?, path)?;
