@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::__device_copy;
+use crate::schema::{Descriptor, IsDescriptor};
 
 /// An address on the device. The host may follow it only on the host back end, within a kernel.
 #[repr(transparent)]
@@ -237,6 +238,16 @@ impl<T> DeviceAppend<T> {
         }
     }
 }
+
+macro_rules! descriptors {
+    ($($type:ident $descriptor:ident),*) => {$(
+        impl<T> IsDescriptor for $type<T> {
+            const DESCRIPTOR: Descriptor = Descriptor::$descriptor;
+        }
+    )*};
+}
+
+descriptors!(DeviceSlice Slice, DeviceImage Image, DeviceVolume Volume, DeviceAppend Append);
 
 macro_rules! handles {
     ($($type:ident { $($shown:ident),* })*) => {$(

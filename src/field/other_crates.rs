@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::marker::{Known, With};
 use super::role::Lone;
 use super::{Adapter, Field, Own};
-use crate::gpu::__private::{By, Composite};
+use crate::gpu::__private::{By, Composite, ViewLayout};
 use crate::gpu::view::Viewed;
 use crate::{__forward, View};
 
@@ -28,7 +28,7 @@ macro_rules! without_attribute {
         impl<$($generics)*> Lone<Own> for $type where Self: Field<Own> {}
 
         // A generic struct needs this impl of its fields, though the GPU's build lacks these crates.
-        // SAFETY: its `LAYOUT` of 0 keeps it from every kernel written in Rust.
+        // SAFETY: its unsupported layout keeps it from every kernel written in Rust.
         unsafe impl<$($generics)*, M> Viewed<By<M>> for $type where Self: 'static {
             type Class = Composite;
             type Stored = ();
@@ -36,7 +36,7 @@ macro_rules! without_attribute {
             type Mut<'a> = ();
             type Columns = ();
 
-            const LAYOUT: u64 = 0;
+            const VIEW_LAYOUT: &'static ViewLayout = ViewLayout::UNSUPPORTED;
         }
     };
 }

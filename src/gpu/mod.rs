@@ -38,7 +38,8 @@
 //! 6. **Every value is valid.** Only types for which any bytes will do are used where they lie. All
 //!    others are decoded, and a tag that names no variant gives the first.
 //! 7. **Arguments have the kernel's types.** One signature makes the launcher and the entry. PTX is
-//!    refused unless it was made from today's source files, with the layouts that the host has.
+//!    refused unless it was made from today's source files, with the layouts that the host has. Those
+//!    are held against each argument's schema.
 //! 8. **Threads exchange only numbers,** so a collective that some of them miss cannot forge a
 //!    reference. Each first agrees on who takes part, so none can hang.
 //! 9. **The rest is `unsafe`:** whole buffers to write, shared memory, barriers, shuffles and
@@ -108,13 +109,13 @@ pub mod __private {
     #[cfg(target_os = "cuda")]
     pub use super::ptx::entry::{Words, enter};
     pub use super::view::class::*;
-    pub use super::view::layout;
+    pub use super::view::layout::ViewLayout;
     pub use super::view::marker::*;
     pub use super::view::record::*;
     #[cfg(not(target_os = "cuda"))]
     pub use crate::launcher::{
         Build, Site, Size,
-        accept::{Given, Plain},
+        accept::Given,
         launch,
     };
 }

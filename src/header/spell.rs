@@ -48,7 +48,7 @@ impl Writer {
                 let (base, suffix) = self.spell(element, input);
                 return (base, format!("[{len}]{suffix}"));
             }
-            Form::Buffer(kind, element) => match kind.template() {
+            Form::Buffer(kind, _, element) => match kind.template() {
                 Some(template) => format!(
                     "cumirror::{template}<{}>",
                     self.spell_element(element, input)
@@ -113,7 +113,7 @@ impl Writer {
 fn elements_of(buffer: &'static Schema) -> &'static Schema {
     match buffer.form {
         Form::Role(_, inner) => elements_of(inner),
-        Form::Buffer(_, element) => element,
+        Form::Buffer(.., element) => element,
         _ => unreachable!("a map is made of buffers"),
     }
 }

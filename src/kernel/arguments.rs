@@ -14,6 +14,7 @@ use crate::mirrored::pick;
 use crate::padding::copy_with_padding;
 use crate::parts::AsPart;
 use crate::sync::lock;
+use crate::schema::Schema;
 use crate::twin::{Request, Suspects, Writes};
 use crate::{
     BufferPart, ColumnsPart, DevicePointer, DeviceSlice, DeviceTwin, FieldPart, ImagePart, Mirror,
@@ -218,6 +219,8 @@ pub struct Writing<'a, T, const N: usize>(&'a mut Mirrored<T>, [Part; N]);
 unsafe impl<T: Mirror, const N: usize> Writable<T> for Writing<'_, T, N> {
     type Device = DeviceTwin<T>;
 
+    const SCHEMA: &'static Schema = <T as Field<Own>>::SCHEMA;
+
     fn operand_mut(&mut self) -> Result<Operand<'_, DeviceTwin<T>>> {
         Ok(Operand::new(self.0.whole(), Writes::Only(&self.1)))
     }
@@ -230,6 +233,8 @@ where
     T: HasElements<Item = E> + Field<Own, Device = DeviceSlice<D>>,
 {
     type Device = DeviceSlice<D>;
+
+    const SCHEMA: &'static Schema = <T as Field<Own>>::SCHEMA;
 
     fn operand_mut(&mut self) -> Result<Operand<'_, DeviceSlice<D>>> {
         Writable::<T>::operand_mut(self)

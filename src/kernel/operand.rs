@@ -8,6 +8,7 @@ use super::arguments::sealed::Pass;
 use super::arguments::{Packed, Queued};
 use crate::field::{Field, HasElements};
 use crate::parts::{AsPart, Exclusive, Handle};
+use crate::schema::Schema;
 use crate::sync::lock;
 use crate::twin::{Request, Twin, Writes};
 use crate::{DevicePointer, DeviceSlice, Result, Stream};
@@ -116,12 +117,16 @@ pub unsafe trait Readable<T: ?Sized> {
     /// What the kernel gets.
     type Device: Copy + 'static;
 
+    /// How that is laid out.
+    #[doc(hidden)]
+    const SCHEMA: &'static Schema;
+
     /// It, as an argument that the kernel only reads.
     fn operand(&self) -> Result<Operand<'_, Self::Device>>;
 
-    /// Refuses a part that does not lie as a `T` does.
+    /// Refuses a field that has an adapter, since it does not lie as a `T` does.
     #[doc(hidden)]
-    fn check_layout() -> Result<()> {
+    fn refuse_adapted() -> Result<()> {
         Ok(())
     }
 }
@@ -140,12 +145,16 @@ pub unsafe trait Writable<T: ?Sized> {
     /// What the kernel gets.
     type Device: Copy + 'static;
 
+    /// How that is laid out.
+    #[doc(hidden)]
+    const SCHEMA: &'static Schema;
+
     /// It, as an argument that the kernel may write.
     fn operand_mut(&mut self) -> Result<Operand<'_, Self::Device>>;
 
-    /// Refuses a part that does not lie as a `T` does.
+    /// Refuses a field that has an adapter, since it does not lie as a `T` does.
     #[doc(hidden)]
-    fn check_layout() -> Result<()> {
+    fn refuse_adapted() -> Result<()> {
         Ok(())
     }
 }
@@ -157,13 +166,15 @@ macro_rules! operands {
         unsafe impl<P: AsPart, $($generics)*> Readable<$type> for P where $($bound: $requirement),* {
             type Device = $device;
 
+            const SCHEMA: &'static Schema = <P::Value as Field<P::How>>::SCHEMA;
+
             #[inline]
             fn operand(&self) -> Result<Operand<'_, $device>> {
                 self.handle().map(|handle| Operand::new(handle, Writes::Nothing))
             }
 
-            fn check_layout() -> Result<()> {
-                crate::launcher::refuse_adapted::<P>()
+            fn refuse_adapted() -> Result<()> {
+                crate::parts::refuse_adapted::<P>()
             }
         }
 
@@ -172,13 +183,15 @@ macro_rules! operands {
         unsafe impl<P: AsPart<Access = Exclusive>, $($generics)*> Writable<$type> for &mut P where $($bound: $requirement),* {
             type Device = $device;
 
+            const SCHEMA: &'static Schema = <P::Value as Field<P::How>>::SCHEMA;
+
             #[inline]
             fn operand_mut(&mut self) -> Result<Operand<'_, $device>> {
                 P::handle(self).map(|handle| Operand::new(handle, Writes::All))
             }
 
-            fn check_layout() -> Result<()> {
-                crate::launcher::refuse_adapted::<P>()
+            fn refuse_adapted() -> Result<()> {
+                crate::parts::refuse_adapted::<P>()
             }
         }
     )*};

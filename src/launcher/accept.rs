@@ -7,26 +7,53 @@ use std::ops::Range;
 
 use super::arguments::sealed::{Arrangement, Lend, Lent, ValueOrPart};
 use super::geometry::Geometry;
+use super::layout_check::{Mismatch, compare, compare_element};
+use super::{Elements, ElementsMut, Value};
+use crate::field::Field;
 use crate::gpu::parameter::{Source, ValueOrAddress};
 use crate::gpu::view::Viewed;
 use crate::gpu::view::class::Class;
 use crate::kernel::{Packed, Queued};
-use crate::{Error, Readable, Result, Stream, Writable};
+use crate::{Error, Operand, Readable, Result, Stream, Writable};
 
-pub fn read<T: ?Sized, P: Readable<T>>(part: &P) -> Result<impl Lend> {
-    P::check_layout()?;
+// In each of these, the kernel declares a `T` for the parameter `name`, and sees it as a `V`.
+
+pub fn read<'a, T: ?Sized, V: Viewed<How>, How, P: Readable<T>>(name: &str, part: &'a P) -> Result<Operand<'a, P::Device>> {
+    P::refuse_adapted()?;
+    Mismatch::refuse(const { compare(V::VIEW_LAYOUT, P::SCHEMA) }, name)?;
     part.operand()
 }
 
-pub fn write<T: ?Sized, P: Writable<T>>(part: &mut P) -> Result<impl Lend> {
-    P::check_layout()?;
+pub fn write<'a, T: ?Sized, V: Viewed<How>, How, P: Writable<T>>(name: &str, part: &'a mut P) -> Result<Operand<'a, P::Device>> {
+    P::refuse_adapted()?;
+    Mismatch::refuse(const { compare(V::VIEW_LAYOUT, P::SCHEMA) }, name)?;
     part.operand_mut()
 }
 
 /// For a reduction.
-pub fn replace<T: ?Sized, P: Writable<T>>(part: &mut P) -> Result<impl Lend> {
-    P::check_layout()?;
-    Ok(part.operand_mut()?.replacing().by_pointer())
+pub fn replace<T: ?Sized, V: Viewed<How>, How, P: Writable<T>>(name: &str, part: &mut P) -> Result<impl Lend> {
+    Ok(write::<T, V, How, P>(name, part)?.replacing().by_pointer())
+}
+
+pub fn value<T: Viewed<How>, How, P: Value<T>>(name: &str, given: P) -> Result<Plain<T, How, impl Lend>> {
+    let value = given.value_or_part()?;
+    let mismatch = const {
+        match P::SCHEMA {
+            Some(schema) => compare(T::VIEW_LAYOUT, schema),
+            None => None,
+        }
+    };
+    Mismatch::refuse(mismatch, name).map(|()| Plain(value, std::marker::PhantomData))
+}
+
+pub fn each<T: ?Sized, V: Viewed<How>, How, P: Elements<T>>(name: &str, part: &P) -> Result<Lent<impl Lend>> {
+    let elements = part.elements()?;
+    Mismatch::refuse(const { compare_element(V::VIEW_LAYOUT, P::Value::SCHEMA) }, name).map(|()| elements)
+}
+
+pub fn each_mut<T: ?Sized, V: Viewed<How>, How, P: ElementsMut<T>>(name: &str, part: &mut P) -> Result<Lent<impl Lend>> {
+    let elements = part.elements_mut()?;
+    Mismatch::refuse(const { compare_element(V::VIEW_LAYOUT, P::Value::SCHEMA) }, name).map(|()| elements)
 }
 
 /// One argument of a launch.
@@ -64,7 +91,7 @@ trait Store {
 }
 
 /// A plain value or a part that holds one, with its marker.
-pub struct Plain<T, How, O>(pub ValueOrPart<T, O>, pub std::marker::PhantomData<How>);
+pub struct Plain<T, How, O>(ValueOrPart<T, O>, std::marker::PhantomData<How>);
 
 impl<T: Viewed<How>, How, O> Store for Plain<T, How, O> {
     unsafe fn store(&self, place: *mut u8) {

@@ -1,15 +1,15 @@
 //! What a caller can pass for a plain value, and for `#[each]`.
 
-use std::any::{TypeId, type_name};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::field::{Field, Record};
 use crate::kernel::{Packed, Pass, Queued};
-use crate::parts::{AsPart, Exclusive};
+use crate::parts::{AsPart, Exclusive, refuse_adapted};
+use crate::schema::Schema;
 use crate::twin::Writes;
 use crate::{
-    DeviceColumns, DeviceImage, DeviceOnly, DevicePointer, DeviceSlice, DeviceVolume, Error,
+    DeviceColumns, DeviceImage, DeviceOnly, DevicePointer, DeviceSlice, DeviceVolume,
     FieldPart, Image, Mirror, Mirrored, Operand, ReadOnly, Result, Stream, Volume,
 };
 use sealed::{Arranged, Arrangement, Contains, Declares, Lend, Lent, ValueOrPart};
@@ -21,6 +21,10 @@ use sealed::{Arranged, Arrangement, Contains, Declares, Lend, Lent, ValueOrPart}
     note = "pass the value, or `&part` for one that lies on the device"
 )]
 pub trait Value<T>: sealed::Sealed<T> {
+    /// That of the part, if it is one.
+    #[doc(hidden)]
+    const SCHEMA: Option<&'static Schema> = None;
+
     #[doc(hidden)]
     fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>>;
 }
@@ -119,6 +123,8 @@ macro_rules! on_the_device {
         impl<$($generics)*> sealed::Sealed<T> for $part {}
 
         impl<$($generics)*> Value<T> for $part {
+            const SCHEMA: Option<&'static Schema> = Some(<T as Field<<Self as AsPart>::How>>::SCHEMA);
+
             fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>> {
                 Ok(ValueOrPart::Part(lend(self, Writes::Nothing)?.by_pointer()))
             }
@@ -138,18 +144,6 @@ type TwinOf<P> = <<P as AsPart>::Value as Field<<P as AsPart>::How>>::Device;
 fn lend<'a, P: AsPart>(part: &'a P, writes: Writes<'a>) -> Result<Operand<'a, TwinOf<P>>> {
     refuse_adapted::<P>()?;
     Ok(Operand::new(part.handle()?, writes))
-}
-
-/// A field with an adapter has another type's layout than the one that its part names.
-pub(crate) fn refuse_adapted<P: AsPart>() -> Result<()> {
-    let schema = <P::Value as Field<P::How>>::SCHEMA;
-    if (schema.id)() == TypeId::of::<P::Value>() {
-        return Ok(());
-    }
-    let (own, stand_in) = (type_name::<P::Value>(), (schema.name)());
-    Err(Error::invalid_argument(format!(
-        "this `{own}` lies on the device as a `{stand_in}`: pass a member of its `parts()`"
-    )))
 }
 
 fn elements<P: AsPart<Value: Field<P::How, Device: Arranged>>>(

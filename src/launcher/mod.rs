@@ -5,11 +5,11 @@ pub mod accept;
 mod arguments;
 mod function;
 mod geometry;
+mod layout_check;
 mod panics;
 
 use std::mem::{MaybeUninit, offset_of};
 
-pub(crate) use arguments::refuse_adapted;
 pub use arguments::{Elements, ElementsMut, Value};
 pub(crate) use function::Functions;
 #[doc(hidden)]

@@ -7,6 +7,7 @@ mod buffer;
 mod field;
 mod handle;
 
+use std::any::{TypeId, type_name};
 use std::fmt;
 use std::ops::Deref;
 
@@ -171,6 +172,18 @@ macro_rules! slot_as_part {
     };
 }
 pub(crate) use slot_as_part;
+
+/// A field with an adapter has another type's layout than the one that its part names.
+pub(crate) fn refuse_adapted<P: AsPart>() -> Result<()> {
+    let schema = <P::Value as Field<P::How>>::SCHEMA;
+    if (schema.id)() == TypeId::of::<P::Value>() {
+        return Ok(());
+    }
+    let (own, stand_in) = (type_name::<P::Value>(), (schema.name)());
+    Err(Error::invalid_argument(format!(
+        "this `{own}` lies on the device as a `{stand_in}`: pass a member of its `parts()`"
+    )))
+}
 
 /// The value that a part holds.
 pub fn get<P: AsPart<Value: Blank<P::How>>>(part: &P) -> Result<P::Value> {

@@ -69,6 +69,21 @@ pub trait Kind: Sync {
     }
 }
 
+/// The struct by which a kernel finds a buffer.
+#[derive(Clone, Copy)]
+pub(crate) enum Descriptor {
+    Slice,
+    Image,
+    Volume,
+    Append,
+    Columns,
+}
+
+/// The device twin of a buffer.
+pub(crate) trait IsDescriptor {
+    const DESCRIPTOR: Descriptor;
+}
+
 /// Elements in a row.
 pub(crate) struct Linear;
 

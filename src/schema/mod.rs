@@ -1,8 +1,8 @@
 //! The one description of a mirrored type.
 //!
 //! Each type has a constant [`Schema`]: a tree whose leaves are plain values and buffers. A mirror's
-//! plan, its parts, `swap`, DLPack and the C++ header all read that tree, and nothing else describes
-//! a type.
+//! plan, its parts, `swap`, DLPack and the C++ header all read that tree, and the views of Rust kernels
+//! are held against it.
 
 mod census;
 mod kind;
@@ -14,7 +14,7 @@ use std::fmt;
 
 pub use census::Census;
 pub use kind::{Extent, Kind, Layout, Size};
-pub(crate) use kind::{Holds, Linear, MIN_ALIGN};
+pub(crate) use kind::{Descriptor, Holds, IsDescriptor, Linear, MIN_ALIGN};
 pub(crate) use numbers::{Numbers, Scalar, TextByte, element_and_bounds};
 pub use role::Role;
 
@@ -56,7 +56,7 @@ pub(crate) enum Form {
     /// A one-byte tag, and then a value.
     Option(&'static Schema),
     /// A descriptor that points to elements elsewhere.
-    Buffer(&'static dyn Kind, &'static Schema),
+    Buffer(&'static dyn Kind, Descriptor, &'static Schema),
     /// A buffer of keys, and a buffer of as many values.
     Map(&'static [Member; 2]),
     /// What an attribute makes of all the buffers inside.
@@ -162,11 +162,11 @@ impl Schema {
         Self::new::<T, D>(Form::Option(value), Census::TAG.plus(value.census))
     }
 
-    pub(crate) const fn buffer<T: 'static, D>(
+    pub(crate) const fn buffer<T: 'static, D: IsDescriptor>(
         kind: &'static dyn Kind,
         element: &'static Self,
     ) -> Self {
-        Self::new::<T, D>(Form::Buffer(kind, element), element.census.in_buffer())
+        Self::new::<T, D>(Form::Buffer(kind, D::DESCRIPTOR, element), element.census.in_buffer())
     }
 
     pub(crate) const fn map<T: 'static, D>(members: &'static [Member; 2]) -> Self {
@@ -226,7 +226,7 @@ impl Schema {
             Form::Pod | Form::Enum { .. } => Vec::new(),
             Form::Array(inner, _)
             | Form::Option(inner)
-            | Form::Buffer(_, inner)
+            | Form::Buffer(_, _, inner)
             | Form::Role(_, inner) => vec![inner],
             Form::Struct(members) => of(members),
             Form::Map(members) => of(members),

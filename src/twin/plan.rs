@@ -171,7 +171,7 @@ impl Planner {
                 self.slot(at, 1, true);
                 self.add(value, at.plus(value.align))?;
             }
-            Form::Buffer(kind, element) => self.buffer(schema, kind, element, at)?,
+            Form::Buffer(kind, _, element) => self.buffer(schema, kind, element, at)?,
             Form::Role(role, inner) => {
                 let first = self.plan.layouts.len();
                 self.add(inner, at)?;

@@ -265,59 +265,61 @@ fn argument(
         quote!(#krate::launcher),
         name.unraw().to_string(),
     );
-    let read = |ty: TokenStream| {
-        let operand = quote!(#traits::accept::read::<#ty, _>(#name)?);
+    // `view` is the type and the marker by which the kernel sees the argument.
+    let read = |ty: TokenStream, view: TokenStream| {
+        let operand = quote!(#traits::accept::read::<#ty, #view, _>(#text, #name)?);
         (
             quote!(&impl #krate::Readable<#ty>),
             quote!(whole(#text, &mut #operand, false)),
         )
     };
-    let write = |ty: TokenStream, then: TokenStream| {
-        let operand = quote!(#traits::accept::#then::<#ty, _>(&mut { #name })?);
+    let write = |ty: TokenStream, view: TokenStream, then: TokenStream| {
+        let operand = quote!(#traits::accept::#then::<#ty, #view, _>(#text, &mut { #name })?);
         (
             quote!(impl #krate::Writable<#ty>),
             quote!(whole(#text, &mut #operand, true)),
         )
     };
+    let write_slice = |element: TokenStream| {
+        let view = quote!(::std::vec::Vec<#element>, #private::OfPod);
+        write(quote!([#element]), view, quote!(write))
+    };
     let (taken, given) = match &parameter.kind {
         Kind::Thread | Kind::InBlock(_) => return (None, quote!(#private::Given::nothing())),
         Kind::Value(ty) => {
-            let (marked, value) = (
-                marked(ty, markers),
-                quote!(#traits::Value::<#ty>::value_or_part(#name)?),
-            );
-            let plain = quote!(#private::Plain::<#marked, _>(#value, ::core::marker::PhantomData));
+            let marked = marked(ty, markers);
+            let plain = quote!(#traits::accept::value::<#marked, _>(#text, #name)?);
             (
                 quote!(impl #traits::Value<#ty>),
                 quote!(value(#text, &mut #plain)),
             )
         }
         Kind::Each(ty) => {
-            let (marked, lent) = (
-                marked(ty, markers),
-                quote!(#traits::Elements::<#ty>::elements(#name)?),
-            );
+            let marked = marked(ty, markers);
+            let lent = quote!(#traits::accept::each::<#ty, #marked, _>(#text, #name)?);
             (
                 quote!(&impl #traits::Elements<#ty>),
                 quote!(each::<#marked>(#text, &mut #lent, false)),
             )
         }
         Kind::EachMut(ty) => {
-            let (marked, lent) = (
-                marked(ty, markers),
-                quote!(#traits::ElementsMut::<#ty>::elements_mut(#name)?),
-            );
+            let marked = marked(ty, markers);
+            let lent = quote!(#traits::accept::each_mut::<#ty, #marked, _>(#text, #name)?);
             (
                 quote!(&mut impl #traits::ElementsMut<#ty>),
                 quote!(each::<#marked>(#text, &mut #lent, true)),
             )
         }
-        Kind::Shared(ty) => read(quote!(#ty)),
-        Kind::Columns(ty) => read(quote!(::std::vec::Vec<#ty>)),
-        Kind::Reduction(ty, _) => write(quote!(#ty), quote!(replace)),
-        Kind::Atomics(ty) => write(quote!([<#ty as #private::Holds>::Number]), quote!(write)),
-        Kind::Append(ty) => write(quote!(#krate::Append<#ty>), quote!(write)),
-        Kind::Whole(ty) => write(quote!([#ty]), quote!(write)),
+        Kind::Shared(ty) => read(quote!(#ty), marked(ty, markers)),
+        Kind::Columns(ty) => read(quote!(::std::vec::Vec<#ty>), quote!(::std::vec::Vec<#ty>, #private::Soa)),
+        Kind::Reduction(ty, _) => write(quote!(#ty), quote!(#ty, #private::AsPod), quote!(replace)),
+        Kind::Atomics(ty) => write_slice(quote!(<#ty as #private::Holds>::Number)),
+        Kind::Append(ty) => {
+            let how = markers.of(ty);
+            let view = quote!(#krate::Append<#ty>, #private::By<(#how, ())>);
+            write(quote!(#krate::Append<#ty>), view, quote!(write))
+        }
+        Kind::Whole(ty) => write_slice(quote!(#ty)),
         Kind::Texture(_) => (
             quote!(#krate::Texture<'_, impl #krate::Mirror, impl #krate::Texel>),
             quote!(whole(#text, &mut { #name }, false)),

@@ -89,7 +89,7 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, variants: &'a [Variant<'a>]) -> 
     );
     let viewed = twins::scope(views.implement(
         &item.class,
-        &fields,
+        item.view_layout(),
         quote! {
             type Stored = #krate::gpu::Encoded<Self, #private::By<__M>, #layout>;
             type Columns = ();
@@ -167,6 +167,22 @@ impl Enum<'_, '_> {
                 data: <#class as #private::Class>::IfFlat<#overlaid, #spread<#(#variants),*>>,
             }
         }
+    }
+
+    /// An expression for the `ViewLayout` of that.
+    fn view_layout(&self) -> TokenStream {
+        let (private, layout) = (&self.views.private, self.layout_type());
+        let (repr, class) = (&self.repr, &self.class.ty);
+        let variants = self.arms.iter().map(|arm| {
+            let stored = if arm.fields.is_empty() { quote!(()) } else { self.stored(arm) };
+            let (tag, fields) = (&arm.tag, self.views.struct_layout(&stored, &arm.fields));
+            quote!((#tag as i128, &#fields))
+        });
+        quote!(#private::ViewLayout::tagged::<#layout, #repr>(
+            ::core::mem::offset_of!(#layout, data),
+            <#class as #private::Class>::IS_FLAT,
+            &[#(#variants),*],
+        ))
     }
 
     /// Statements that make `__at` the layout's pointer, and a cursor for each variant.

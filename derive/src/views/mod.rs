@@ -130,23 +130,27 @@ impl<'a> Views<'a> {
     }
 
     /// The impl of `Viewed`, around the items that differ between structs and enums.
-    fn implement(&self, class: &Class, fields: &[&Seen], items: TokenStream) -> TokenStream {
+    fn implement(&self, class: &Class, layout: TokenStream, items: TokenStream) -> TokenStream {
         let (krate, private, name) = (&self.input.krate, &self.private, &self.input.syntax.ident);
         let generics = twins::with_parameter(&class.generics, parse_quote!(__M: 'static));
         let (parameters, _, clause) = generics.split_for_impl();
         let (arguments, class) = (self.generics.split_for_impl().1, &class.public);
-        let fields = fields.iter().map(|seen| &seen.as_viewed);
-        let stored = self.stored();
         quote! {
             #[automatically_derived]
             unsafe impl #parameters #krate::gpu::view::Viewed<#private::By<__M>> for #name #arguments #clause {
                 type Class = #class;
 
-                const LAYOUT: u64 = #private::layout::<#stored>("", &[#(#fields::LAYOUT),*]);
+                const VIEW_LAYOUT: &'static #private::ViewLayout = &#layout;
 
                 #items
             }
         }
+    }
+
+    /// An expression for the `ViewLayout` of the C struct `stored`, which has these fields.
+    fn struct_layout<'f>(&self, stored: &TokenStream, fields: impl IntoIterator<Item = &'f Seen<'f>>) -> TokenStream {
+        let (private, fields) = (&self.private, fields.into_iter().map(|seen| &seen.as_viewed));
+        quote!(#private::ViewLayout::of_struct::<#stored>(&[#(#fields::VIEW_LAYOUT),*]))
     }
 
     /// An associated type of that impl, spelt so that no variant's name can be mistaken for it.

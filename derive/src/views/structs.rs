@@ -57,7 +57,7 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> Token
     let as_value = as_value(views, &class, &seen);
     let viewed = views.implement(
         &class,
-        &seen,
+        views.struct_layout(&stored, seen.iter().copied()),
         quote! {
             type Stored = #family<#private::InPlace, #names>;
             type Ref<'__a> = #family<#private::Views<'__a>, #names>;

@@ -17,7 +17,7 @@ use super::list::load_ranges;
 use super::marker::{Nullable, Soa};
 use super::optional::Optional;
 use super::{Container, DeviceSlice, Edit, Family, Field, Item, Items, Own, Plain, Record, Single};
-use crate::schema::{MIN_ALIGN, Schema};
+use crate::schema::{Descriptor, IsDescriptor, MIN_ALIGN, Schema};
 use crate::twin::{Editor, Reader, Sink, Walk};
 use crate::{__forward, __one_part, Result};
 
@@ -63,6 +63,10 @@ impl<T: Record> DeviceColumns<T> {
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
+}
+
+impl<T: Record> IsDescriptor for DeviceColumns<T> {
+    const DESCRIPTOR: Descriptor = Descriptor::Columns;
 }
 
 impl<T: Record> Deref for DeviceColumns<T> {

@@ -1,6 +1,7 @@
 //! `#[mirror(with = Adapter)]`: a kernel sees the adapter's stand-in.
 
 use super::class::Composite;
+use super::layout::ViewLayout;
 use super::marker::{Adapted, Own};
 use super::{View, ViewMut, Viewed, edit, view};
 use crate::Adapter;
@@ -13,7 +14,7 @@ unsafe impl<T: 'static, A: Adapter<T, As: Viewed>> Viewed<Adapted<A>> for T {
     type Mut<'a> = ViewMut<'a, A::As>;
     type Columns = ();
 
-    const LAYOUT: u64 = <A::As as Viewed>::LAYOUT;
+    const VIEW_LAYOUT: &'static ViewLayout = <A::As as Viewed>::VIEW_LAYOUT;
 
     #[inline(always)]
     unsafe fn borrow<'a>(at: *const Self::Stored) -> Self::Ref<'a> {

@@ -7,7 +7,8 @@ use super::class::{Class, Composite, Single};
 use super::list::{Buffer, Elements, elements};
 use super::marker::Soa;
 use super::record::{Cursor, Family, Record};
-use super::{Viewed, layout};
+use super::Viewed;
+use super::layout::{Descriptor, ViewLayout};
 
 #[repr(C)]
 pub struct StoredColumns<Descriptors> {
@@ -102,7 +103,8 @@ macro_rules! columns {
             type Mut<'a> = ();
             type Columns = ();
 
-            const LAYOUT: u64 = layout::<Self::Stored>("columns", &[T::LAYOUT]);
+            const VIEW_LAYOUT: &'static ViewLayout =
+                &ViewLayout::buffer::<Self::Stored>(Descriptor::Columns, T::VIEW_LAYOUT);
 
             #[inline(always)]
             unsafe fn borrow<'a>(at: *const Self::Stored) -> ColumnsRef<'a, T> {
@@ -128,7 +130,7 @@ unsafe impl<B: Viewed<Soa, Class = Single>> Viewed<Soa> for Option<B> {
     type Mut<'a> = ();
     type Columns = ();
 
-    const LAYOUT: u64 = B::LAYOUT;
+    const VIEW_LAYOUT: &'static ViewLayout = B::VIEW_LAYOUT;
 
     #[inline(always)]
     unsafe fn borrow<'a>(at: *const B::Stored) -> Self::Ref<'a> {

@@ -8,7 +8,8 @@ use bytemuck::Pod;
 use super::class::Single;
 use super::list::Buffer;
 use super::marker::By;
-use super::{Viewed, layout};
+use super::Viewed;
+use super::layout::{Descriptor, ViewLayout};
 use crate::{Image, Volume};
 
 /// An [`Image`]. `image[(x, y)]` is a pixel.
@@ -142,7 +143,8 @@ macro_rules! pitched {
             type Mut<'a> = $view<'a, T>;
             type Columns = ();
 
-            const LAYOUT: u64 = layout::<T>(stringify!($type), &[]);
+            const VIEW_LAYOUT: &'static ViewLayout =
+                &ViewLayout::buffer::<Self::Stored>(Descriptor::$type, &ViewLayout::bytes::<T>());
 
             #[inline(always)]
             unsafe fn borrow<'a>(at: *const Self::Stored) -> Self::Ref<'a> {

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use super::class::{Class, Single};
 use super::marker::{By, Markers, Own};
-use super::{View, ViewMut, Viewed, edit, layout, same, view};
+use super::{View, ViewMut, Viewed, edit, same, view};
+use super::layout::{Descriptor, ViewLayout};
 use crate::DeviceOnly;
 use crate::gpu::hardware::in_global_memory;
 
@@ -84,7 +85,8 @@ macro_rules! buffers {
             type Mut<'a> = ElementsMut<'a, T, M::First>;
             type Columns = ();
 
-            const LAYOUT: u64 = layout::<Self::Stored>("buffer", &[T::LAYOUT]);
+            const VIEW_LAYOUT: &'static ViewLayout =
+                &ViewLayout::buffer::<Self::Stored>(Descriptor::Slice, T::VIEW_LAYOUT);
 
             #[inline(always)]
             unsafe fn borrow<'a>(at: *const Self::Stored) -> Self::Ref<'a> {

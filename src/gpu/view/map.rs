@@ -7,7 +7,8 @@ use bytemuck::Pod;
 use super::class::Composite;
 use super::list::{Buffer, List};
 use super::marker::{By, Markers, Own};
-use super::{View, Viewed, layout};
+use super::{View, Viewed};
+use super::layout::{Descriptor, ViewLayout};
 
 #[repr(C)]
 pub struct StoredMap<K, V> {
@@ -83,7 +84,10 @@ macro_rules! map {
             type Mut<'a> = MapRef<'a, K, V, M::First>;
             type Columns = ();
 
-            const LAYOUT: u64 = layout::<K>("map", &[V::LAYOUT]);
+            const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::of_struct::<Self::Stored>(&[
+                &ViewLayout::buffer::<Buffer<K>>(Descriptor::Slice, &ViewLayout::bytes::<K>()),
+                &ViewLayout::buffer::<Buffer<V::Stored>>(Descriptor::Slice, V::VIEW_LAYOUT),
+            ]);
 
             #[inline(always)]
             unsafe fn borrow<'a>(at: *const Self::Stored) -> Self::Ref<'a> {

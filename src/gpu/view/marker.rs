@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::Viewed;
 use super::class::Composite;
+use super::layout::ViewLayout;
 
 /// As plain bytes.
 pub enum AsPod {}
@@ -18,7 +19,7 @@ pub enum Soa {}
 /// As the stand-in of an [`Adapter`](crate::Adapter).
 pub struct Adapted<A>(A);
 /// Not at all. A struct may have such a field, but no kernel can then take that struct.
-pub enum Unseen {}
+pub enum Unsupported {}
 
 /// A list of markers, which goes on with [`Own`] for ever.
 pub trait Markers: 'static {
@@ -36,19 +37,19 @@ impl<First: 'static, Rest: Markers> Markers for (First, Rest) {
     type Rest = Rest;
 }
 
-// SAFETY: its `LAYOUT` of 0 keeps it from every kernel.
-unsafe impl<T: 'static> Viewed<Unseen> for T {
+// SAFETY: its unsupported layout keeps it from every kernel.
+unsafe impl<T: 'static> Viewed<Unsupported> for T {
     type Class = Composite;
     type Stored = ();
     type Ref<'a> = ();
     type Mut<'a> = ();
     type Columns = ();
 
-    const LAYOUT: u64 = 0;
+    const VIEW_LAYOUT: &'static ViewLayout = ViewLayout::UNSUPPORTED;
 }
 
 /// The first marker that suits a concrete type, of `Own`, `AsPod`, the one that its spelling
-/// suggests, and those for what an alias may hide; or `only` a given one. Else it is `Unseen`.
+/// suggests, and those for what an alias may hide; or `only` a given one. Else it is `Unsupported`.
 #[macro_export]
 #[doc(hidden)]
 macro_rules! __view_marker {
@@ -91,7 +92,7 @@ impl<T> Unless<false> for T {
 }
 
 impl<T> Unless<true> for T {
-    type Type = Unseen;
+    type Type = Unsupported;
 }
 
 /// One layer around another crate's `Pod` type.
@@ -134,4 +135,4 @@ macro_rules! choices {
     )*};
 }
 
-choices!(0 => AsPod, 1 => Own, 2 => Spelt, 3 => OfPod, 4 => By<(OfPod, ())>, 5 => AsNonZero, 6 => Unseen);
+choices!(0 => AsPod, 1 => Own, 2 => Spelt, 3 => OfPod, 4 => By<(OfPod, ())>, 5 => AsNonZero, 6 => Unsupported);

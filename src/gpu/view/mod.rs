@@ -1,7 +1,7 @@
 //! How a kernel sees each type of field.
 //!
-//! This is all that the GPU's build knows of a type. It follows the device layouts in the manual,
-//! and a launch checks each argument's size against it.
+//! This is all that the GPU's build knows of a type. Each view states the layout that it expects, and a
+//! launch refuses an argument whose schema differs from that anywhere.
 
 mod adapted;
 pub(crate) mod append;
@@ -9,6 +9,7 @@ pub(crate) mod append;
 pub(crate) mod class;
 pub(crate) mod columns;
 pub(crate) mod image;
+pub(crate) mod layout;
 pub(crate) mod list;
 pub(crate) mod map;
 #[allow(missing_docs, reason = "reached only by generated code")]
@@ -23,6 +24,9 @@ pub(crate) mod value;
 use std::mem::{ManuallyDrop, transmute_copy};
 
 use class::Class;
+use layout::ViewLayout;
+#[doc(hidden)]
+pub use layout::layout;
 use marker::Own;
 use value::ValueMut;
 
@@ -33,7 +37,7 @@ use value::ValueMut;
 ///
 /// # Safety
 ///
-/// - `Stored` has the type's device layout, and any bytes are a valid one.
+/// - Any bytes are a valid `Stored`, and `VIEW_LAYOUT` says where the methods read and write in one.
 /// - `Class` is true to its description.
 /// - A value has `load` and `store`, and any other type `borrow` and `borrow_mut`.
 /// - Neither `Ref` nor `Stored` lets safe code write, or keep a pointer beyond `'a`. `Mut` changes no
@@ -59,9 +63,11 @@ pub unsafe trait Viewed<How = Own>: Sized + 'static {
     #[doc(hidden)]
     type Columns: 'static;
 
-    /// A hash of the layout, or 0 if some part of the type has no view.
     #[doc(hidden)]
-    const LAYOUT: u64;
+    const VIEW_LAYOUT: &'static ViewLayout;
+    /// A hash of that, or 0 if some part of the type has no view.
+    #[doc(hidden)]
+    const LAYOUT: u64 = Self::VIEW_LAYOUT.hash;
 
     #[doc(hidden)]
     unsafe fn load(_at: *const Self::Stored) -> Self {
@@ -150,27 +156,4 @@ pub(crate) unsafe fn edit<'a, T: Viewed<How>, How>(at: *mut T::Stored) -> ViewMu
 pub(crate) unsafe fn same<A, B>(value: A) -> B {
     // SAFETY: the types are the same, and the original is not dropped.
     unsafe { transmute_copy(&ManuallyDrop::new(value)) }
-}
-
-/// The [`Viewed::LAYOUT`] of a `Stored` of some kind, with these inside.
-#[doc(hidden)]
-pub const fn layout<Stored>(kind: &str, inside: &[u64]) -> u64 {
-    const fn mix(hash: u64, word: u64) -> u64 {
-        (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    }
-    let mut hash = mix(
-        size_of::<Stored>() as u64,
-        (align_of::<Stored>() as u64) << 32,
-    );
-    let (mut letters, mut inside) = (kind.as_bytes(), inside);
-    while let [letter, rest @ ..] = letters {
-        (hash, letters) = (mix(hash, *letter as u64), rest);
-    }
-    while let [layout, rest @ ..] = inside {
-        if *layout == 0 {
-            return 0;
-        }
-        (hash, inside) = (mix(hash, *layout), rest);
-    }
-    hash | 1
 }

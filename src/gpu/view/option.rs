@@ -1,9 +1,12 @@
 //! `Option`: a null pointer for one absent buffer, and otherwise a tag.
 
+use std::mem::offset_of;
+
 use super::class::Class;
 use super::marker::{By, Markers};
 use super::value::Encoded;
-use super::{View, ViewMut, Viewed, edit, layout, view};
+use super::{View, ViewMut, Viewed, edit, view};
+use super::layout::ViewLayout;
 
 #[repr(C)]
 pub struct Tagged<T> {
@@ -37,7 +40,8 @@ unsafe impl<T: Viewed<M::First>, M: Markers> Viewed<By<M>> for Option<T> {
     type Mut<'a> = Option<ViewMut<'a, T, M::First>>;
     type Columns = ();
 
-    const LAYOUT: u64 = layout::<Self::Stored>("option", &[T::LAYOUT]);
+    const VIEW_LAYOUT: &'static ViewLayout = if T::Class::IS_SINGLE { T::VIEW_LAYOUT } else {
+ const { &ViewLayout::option::<Self::Stored>(offset_of!(Tagged<T::Stored>, value), T::VIEW_LAYOUT) } };
 
     #[inline(always)]
     unsafe fn load(at: *const Self::Stored) -> Self {

@@ -4,7 +4,8 @@ use std::array;
 
 use super::class::{Class, Joined, Value};
 use super::marker::{By, Markers};
-use super::{View, ViewMut, Viewed, edit, layout, view};
+use super::{View, ViewMut, Viewed, edit, view};
+use super::layout::ViewLayout;
 
 // SAFETY: it is stored as an array of its elements.
 unsafe impl<T: Viewed<M::First>, M: Markers, const N: usize> Viewed<By<M>> for [T; N] {
@@ -14,7 +15,7 @@ unsafe impl<T: Viewed<M::First>, M: Markers, const N: usize> Viewed<By<M>> for [
     type Mut<'a> = [ViewMut<'a, T, M::First>; N];
     type Columns = ();
 
-    const LAYOUT: u64 = layout::<Self::Stored>("array", &[T::LAYOUT]);
+    const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::array::<Self::Stored>(T::VIEW_LAYOUT, N);
 
     #[inline(always)]
     unsafe fn load(at: *const Self::Stored) -> Self {
@@ -72,7 +73,8 @@ macro_rules! tuples {
             type Mut<'a> = ($(ViewMut<'a, $type, marker!(M; $($before)*)>,)*);
             type Columns = ();
 
-            const LAYOUT: u64 = layout::<Self::Stored>("tuple", &[$($type::LAYOUT),*]);
+            const VIEW_LAYOUT: &'static ViewLayout =
+                &ViewLayout::of_struct::<Self::Stored>(&[$($type::VIEW_LAYOUT),*]);
 
             #[inline(always)]
             unsafe fn load(at: *const Self::Stored) -> Self {

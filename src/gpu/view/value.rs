@@ -9,7 +9,8 @@ use bytemuck::Pod;
 
 use super::class::{Bytes, Class, Value};
 use super::marker::{AsNonZero, AsPod, By, Markers};
-use super::{View, ViewMut, Viewed, edit, layout, view};
+use super::{View, ViewMut, Viewed, edit, view};
+use super::layout::ViewLayout;
 
 /// The items that a value has no use for.
 #[macro_export]
@@ -30,7 +31,7 @@ macro_rules! bytes {
             type Stored = Self;
             __no_borrows!();
 
-            const LAYOUT: u64 = layout::<Self>("bytes", &[]);
+            const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::bytes::<Self>();
 
             #[inline(always)]
             unsafe fn load(at: *const Self) -> Self {
@@ -100,7 +101,8 @@ macro_rules! __viewed_as_number {
             type Stored = $crate::gpu::Encoded<Self, $how, $number>;
             $crate::__no_borrows!();
 
-            const LAYOUT: u64 = $crate::gpu::__private::layout::<$number>("number", &[]);
+            const VIEW_LAYOUT: &'static $crate::gpu::__private::ViewLayout =
+                &$crate::gpu::__private::ViewLayout::number::<$number>();
 
             #[inline(always)]
             $unsafe fn load(at: *const <Self as $crate::gpu::view::Viewed<$how>>::Stored) -> Self {
@@ -145,7 +147,7 @@ unsafe impl<T: Pod, M: 'static> Viewed<By<M>> for Range<T> {
     type Stored = Encoded<Self, By<M>, [T; 2]>;
     __no_borrows!();
 
-    const LAYOUT: u64 = layout::<[T; 2]>("range", &[]);
+    const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::of_struct::<[T; 2]>(&[&ViewLayout::bytes::<T>(), &ViewLayout::bytes::<T>()]);
 
     #[inline(always)]
     unsafe fn load(at: *const Self::Stored) -> Self {
@@ -171,7 +173,7 @@ macro_rules! boxes {
             type Mut<'a> = ViewMut<'a, T, M::First>;
             type Columns = ();
 
-            const LAYOUT: u64 = T::LAYOUT;
+            const VIEW_LAYOUT: &'static ViewLayout = T::VIEW_LAYOUT;
 
             #[inline(always)]
             unsafe fn borrow<'a>(at: *const T::Stored) -> Self::Ref<'a> {

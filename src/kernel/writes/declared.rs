@@ -59,14 +59,14 @@ fn find_pointers(schema: &Schema, offset: usize, found: &mut Vec<(usize, Memory)
     match schema.form {
         _ if schema.census.buffers == 0 => {}
         // In these descriptors every other word is an address: a column's, or the count's.
-        Form::Buffer(kind, _) if kind.template().is_none() || kind.is_counted_on_device() => {
+        Form::Buffer(kind, ..) if kind.template().is_none() || kind.is_counted_on_device() => {
             found.extend(
                 (0..schema.size)
                     .step_by(16)
                     .map(|word| (offset + word, Memory::PLAIN)),
             );
         }
-        Form::Buffer(_, element) => found.push((offset, Memory::of(element))),
+        Form::Buffer(.., element) => found.push((offset, Memory::of(element))),
         Form::Array(element, len) => {
             (0..len).for_each(|index| find_pointers(element, offset + index * element.size, found));
         }
