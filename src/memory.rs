@@ -96,18 +96,23 @@ impl Drop for Block {
 /// The part of a block that one buffer has to itself.
 pub(crate) struct Region {
     pub block: Arc<Block>,
-    pub offset: usize,
+    address: usize,
     pub capacity: usize,
 }
 
 impl Region {
     /// A region with a block of its own.
     pub fn new(context: &Context, space: Space, capacity: usize, align: usize) -> Result<Self> {
-        Ok(Self {
-            block: Block::new(context, space, capacity, align)?,
-            offset: 0,
+        Block::new(context, space, capacity, align).map(|block| Self::within(block, 0, capacity))
+    }
+
+    /// So many bytes of a block, from an offset on.
+    pub fn within(block: Arc<Block>, offset: usize, capacity: usize) -> Self {
+        Self {
+            address: block.address + offset,
+            block,
             capacity,
-        })
+        }
     }
 
     /// A pinned one whose first `filled` bytes may be an earlier mirror's, so the caller writes
@@ -139,17 +144,21 @@ impl Region {
             zeroed_from: zeroed.start,
             for_kernels,
         };
-        Ok(Self {
-            block: Block::take(context, request, align)?,
-            offset: 0,
-            capacity: zeroed.end,
-        })
+        Block::take(context, request, align).map(|block| Self::within(block, 0, zeroed.end))
     }
 
+    #[inline]
     pub fn address(&self) -> usize {
-        self.block.address + self.offset
+        self.address
     }
 
+    /// Where it starts in its block.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.address - self.block.address
+    }
+
+    #[inline]
     pub fn is_in(&self, block: Option<&Arc<Block>>) -> bool {
         block.is_some_and(|block| Arc::ptr_eq(&self.block, block))
     }

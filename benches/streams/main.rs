@@ -12,6 +12,7 @@ mod lane;
 mod lifetimes;
 mod operations;
 mod ordinary;
+mod overlap;
 mod pipeline;
 mod race;
 mod rows;
@@ -56,6 +57,7 @@ const SECTIONS: &[Section] = &[
     ("allocations", allocations::steady_cycle),
     ("churn", lifetimes::churn),
     ("beside", lifetimes::beside_a_kernel),
+    ("overlap", overlap::two_fields),
     ("pitched", bus::pitched),
     ("contexts", device::between_contexts),
     ("rows", rows::upload),

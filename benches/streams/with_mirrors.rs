@@ -1,6 +1,6 @@
 //! A lane as a mirror.
 
-use cumirror::{Context, Kernel, LaunchShape, Mirror, Mirrored, Module, Stream};
+use cumirror::{Context, Kernel, LaunchShape, Mirror, Mirrored, Module, Stream, Writable};
 
 use crate::lane::{BLOCKS, Lane, Library, PTX, STREAMS, THREADS};
 
@@ -19,8 +19,11 @@ impl Mirrors {
         }
     }
 
-    pub fn launch(&self, stream: &Stream, words: &mut Mirrored<Vec<u32>>, nanoseconds: u64) {
-        let shape = LaunchShape::new(BLOCKS, THREADS);
+    pub fn launch(&self, stream: &Stream, mut words: impl Writable<[u32]>, nanoseconds: u64) {
+        let (shape, words) = (
+            LaunchShape::new(BLOCKS, THREADS),
+            words.operand_mut().unwrap(),
+        );
         // SAFETY: these are the kernel's arguments, and it stays within the buffer.
         unsafe { self.kernel.launch(shape, stream, (words, nanoseconds)) }.unwrap();
     }

@@ -20,7 +20,11 @@ use crate::twin::{Contents, Editor, ElementEditor, Reader};
 ///
 /// Indexing marks only what it names as changed, as in `view[5] = 1.0`. Any other mutable borrow of
 /// the slice marks all of it. A method that fails changes nothing.
-pub struct BufferMut<'a, T>(Edit<'a>, PhantomData<&'a mut [T]>);
+pub struct BufferMut<'a, T>(
+    /// It was taken as a buffer of such elements.
+    Edit<'a>,
+    PhantomData<&'a mut [T]>,
+);
 
 impl<T: Pod> BufferMut<'_, T> {
     /// How many elements fit without allocating.
@@ -59,15 +63,17 @@ impl<T: Pod> BufferMut<'_, T> {
     }
 
     /// Appends an element.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: T) -> Result<()> {
         self.extend_from_slice(&[value])
     }
 
     /// Appends elements.
-    #[inline]
+    #[inline(always)]
     pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
-        crate::staging::copy(self.0.extend(values.len())?, bytes_of(values));
+        // SAFETY: the buffer holds such elements.
+        let added = unsafe { self.0.extend::<T>(values.len()) }?;
+        crate::staging::copy(added, bytes_of(values));
         Ok(())
     }
 
@@ -92,7 +98,8 @@ impl<T: Pod> Deref for BufferMut<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        elements(self.0.bytes(), self.0.len())
+        // SAFETY: the buffer holds such elements, and only this view can change them.
+        unsafe { &*self.0.elements() }
     }
 }
 
@@ -113,11 +120,10 @@ impl<T: Pod, I: SliceIndex<[T]>> Index<I> for BufferMut<'_, T> {
 }
 
 impl<T: Pod, I: SliceIndex<[T]>> IndexMut<I> for BufferMut<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: I) -> &mut I::Output {
-        let len = self.0.len();
-        self.0
-            .pick_mut(|bytes| &mut elements_mut(bytes, len)[index])
+        // SAFETY: the buffer holds such elements.
+        unsafe { self.0.pick_mut(|elements: &mut [T]| &mut elements[index]) }
     }
 }
 
@@ -143,7 +149,7 @@ unsafe impl<C: Container<Item = T>, T: Pod> Field<Slice> for C {
 
     #[inline]
     fn edit<'a>(editor: &mut Editor<'a>, _offset: usize) -> BufferMut<'a, T> {
-        BufferMut(editor.buffer(), PhantomData)
+        BufferMut(editor.buffer_of::<T>(), PhantomData)
     }
 }
 

@@ -96,7 +96,9 @@ impl<T: Plain<How>, How> ElementsMut<'_, T, How> {
 
     /// Appends an element.
     pub fn push(&mut self, value: &T) -> Result<()> {
-        encode(std::slice::from_ref(value), self.0.extend(1)?);
+        // SAFETY: it was taken as a buffer of the elements' device twins.
+        let added = unsafe { self.0.extend::<T::Device>(1) }?;
+        encode(std::slice::from_ref(value), added);
         Ok(())
     }
 
@@ -172,7 +174,7 @@ unsafe impl<C: Container<Item = T>, T: Plain<How>, How> Field<Encoded<How>> for 
     }
 
     fn edit<'a>(editor: &mut Editor<'a>, _offset: usize) -> ElementsMut<'a, T, How> {
-        ElementsMut(editor.buffer(), PhantomData)
+        ElementsMut(editor.buffer_of::<T::Device>(), PhantomData)
     }
 }
 

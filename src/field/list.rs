@@ -136,16 +136,21 @@ impl<T: Item<How>, How> Nested for Items<'_, T, How> {
 
     fn tally(&self, some: Range<usize>, counter: &mut Counter<'_>) {
         self.list.runs(some, |_, run| {
-            run.iter().for_each(|item| item.visit(0, counter.element()))
+            if const { T::SCHEMA.census.levels == 1 } {
+                counter.single_rows(run, |item, size| item.visit(0, size));
+            } else {
+                run.iter().for_each(|item| item.visit(0, counter.element()));
+            }
         });
     }
 
     unsafe fn write(&self, some: Range<usize>, target: Target<'_>) {
         self.list.runs(some, |first, run| {
+            let writers = target.writers();
             for (index, item) in (first..).zip(run) {
                 // SAFETY: the caller's promise covers these elements, and each is taken once.
                 item.visit(0, &mut unsafe {
-                    target.element(index, size_of::<T::Device>())
+                    writers.element(index, size_of::<T::Device>())
                 });
             }
         });

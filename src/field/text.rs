@@ -28,7 +28,8 @@ impl StringMut<'_> {
 
     /// Appends text.
     pub fn push_str(&mut self, text: &str) -> Result<()> {
-        self.0.extend(text.len())?.copy_from_slice(text.as_bytes());
+        // SAFETY: it was taken as a buffer of bytes.
+        unsafe { self.0.extend::<u8>(text.len()) }?.copy_from_slice(text.as_bytes());
         Ok(())
     }
 
@@ -85,7 +86,7 @@ unsafe impl Field<Own> for String {
 
     __one_part!(Own, Part, FieldPart<'static, Self, Own>, |part| part);
 
-    #[inline]
+    #[inline(always)]
     fn visit(&self, _offset: usize, sink: &mut impl Sink) {
         sink.buffer(Some(Source {
             size: Size::row(self.len()),
@@ -110,7 +111,7 @@ unsafe impl Field<Own> for String {
     }
 
     fn edit<'a>(editor: &mut Editor<'a>, _offset: usize) -> StringMut<'a> {
-        StringMut(editor.buffer())
+        StringMut(editor.buffer_of::<u8>())
     }
 
     #[inline(always)]

@@ -113,9 +113,5 @@ pub mod __private {
     pub use super::view::marker::*;
     pub use super::view::record::*;
     #[cfg(not(target_os = "cuda"))]
-    pub use crate::launcher::{
-        Build, Site, Size,
-        accept::Given,
-        launch,
-    };
+    pub use crate::launcher::{Build, Site, Size, accept::Given, launch};
 }

@@ -13,8 +13,8 @@ use crate::field::{Field, HasElements, Own, Record};
 use crate::mirrored::pick;
 use crate::padding::copy_with_padding;
 use crate::parts::AsPart;
-use crate::sync::lock;
 use crate::schema::Schema;
+use crate::sync::lock;
 use crate::twin::{Request, Suspects, Writes};
 use crate::{
     BufferPart, ColumnsPart, DevicePointer, DeviceSlice, DeviceTwin, FieldPart, ImagePart, Mirror,

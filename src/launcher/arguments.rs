@@ -9,8 +9,8 @@ use crate::parts::{AsPart, Exclusive, refuse_adapted};
 use crate::schema::Schema;
 use crate::twin::Writes;
 use crate::{
-    DeviceColumns, DeviceImage, DeviceOnly, DevicePointer, DeviceSlice, DeviceVolume,
-    FieldPart, Image, Mirror, Mirrored, Operand, ReadOnly, Result, Stream, Volume,
+    DeviceColumns, DeviceImage, DeviceOnly, DevicePointer, DeviceSlice, DeviceVolume, FieldPart,
+    Image, Mirror, Mirrored, Operand, ReadOnly, Result, Stream, Volume,
 };
 use sealed::{Arranged, Arrangement, Contains, Declares, Lend, Lent, ValueOrPart};
 
@@ -23,7 +23,7 @@ use sealed::{Arranged, Arrangement, Contains, Declares, Lend, Lent, ValueOrPart}
 pub trait Value<T>: sealed::Sealed<T> {
     /// That of the part, if it is one.
     #[doc(hidden)]
-    const SCHEMA: Option<&'static Schema> = None;
+    const PART_SCHEMA: Option<&'static Schema> = None;
 
     #[doc(hidden)]
     fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>>;
@@ -123,7 +123,7 @@ macro_rules! on_the_device {
         impl<$($generics)*> sealed::Sealed<T> for $part {}
 
         impl<$($generics)*> Value<T> for $part {
-            const SCHEMA: Option<&'static Schema> = Some(<T as Field<<Self as AsPart>::How>>::SCHEMA);
+            const PART_SCHEMA: Option<&'static Schema> = Some(<T as Field<<Self as AsPart>::How>>::SCHEMA);
 
             fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>> {
                 Ok(ValueOrPart::Part(lend(self, Writes::Nothing)?.by_pointer()))

@@ -99,7 +99,14 @@ const fn compare_forms(view: &ViewLayout, schema: &'static Schema) -> Option<Mis
         }
         (ViewForm::Buffer(descriptor, element), Form::Buffer(_, stored, stored_element)) => {
             use {Descriptor as View, schema::Descriptor as Stored};
-            let is_same = matches!((descriptor, stored), (View::Slice, Stored::Slice) | (View::Image, Stored::Image) | (View::Volume, Stored::Volume) | (View::Append, Stored::Append) | (View::Columns, Stored::Columns));
+            let is_same = matches!(
+                (descriptor, stored),
+                (View::Slice, Stored::Slice)
+                    | (View::Image, Stored::Image)
+                    | (View::Volume, Stored::Volume)
+                    | (View::Append, Stored::Append)
+                    | (View::Columns, Stored::Columns)
+            );
             return_if_some!(require(
                 is_same,
                 schema,
@@ -250,7 +257,11 @@ mod tests {
         if let ViewForm::Tagged { data_offset, .. } = &mut view.form {
             *data_offset = 0;
         }
-        let found = compare(&view, <Low as crate::field::Field<crate::field::Own>>::SCHEMA).unwrap();
+        let found = compare(
+            &view,
+            <Low as crate::field::Field<crate::field::Own>>::SCHEMA,
+        )
+        .unwrap();
         assert_eq!(found.what, "has a variant elsewhere");
     }
 }

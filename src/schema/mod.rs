@@ -13,8 +13,8 @@ use std::any::{TypeId, type_name};
 use std::fmt;
 
 pub use census::Census;
-pub use kind::{Extent, Kind, Layout, Size};
 pub(crate) use kind::{Descriptor, Holds, IsDescriptor, Linear, MIN_ALIGN};
+pub use kind::{Extent, Kind, Layout, Size};
 pub(crate) use numbers::{Numbers, Scalar, TextByte, element_and_bounds};
 pub use role::Role;
 
@@ -166,7 +166,10 @@ impl Schema {
         kind: &'static dyn Kind,
         element: &'static Self,
     ) -> Self {
-        Self::new::<T, D>(Form::Buffer(kind, D::DESCRIPTOR, element), element.census.in_buffer())
+        Self::new::<T, D>(
+            Form::Buffer(kind, D::DESCRIPTOR, element),
+            element.census.in_buffer(),
+        )
     }
 
     pub(crate) const fn map<T: 'static, D>(members: &'static [Member; 2]) -> Self {

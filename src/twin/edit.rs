@@ -1,9 +1,12 @@
 //! Handing out the fields of the pinned twin, to edit.
 
 use std::ops::{Bound, Range, RangeBounds};
-use std::slice::IterMut;
+use std::ptr;
+use std::slice::{self, IterMut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::Pod;
 
 use super::measure::Measure;
 use super::nest::next_field;
@@ -52,6 +55,14 @@ impl<'a> Editor<'a> {
     #[inline]
     pub(crate) fn buffer(&mut self) -> Edit<'a> {
         self.nest().top
+    }
+
+    /// The same, for a pinned, linear buffer that [`holds`](Edit::holds) such elements.
+    #[inline]
+    pub(crate) fn buffer_of<T>(&mut self) -> Edit<'a> {
+        let edit = self.buffer();
+        assert!(edit.holds::<T>());
+        edit
     }
 
     #[inline]
@@ -207,16 +218,34 @@ impl Edit<'_> {
         Ok(extent)
     }
 
-    /// Adds elements to a linear buffer, and gives their bytes, which count as changed.
+    /// Adds elements, and gives their bytes, which count as changed.
+    ///
+    /// # Safety
+    ///
+    /// The buffer [`holds`](Self::holds) such elements.
     #[inline(always)]
-    pub(crate) fn extend(&mut self, count: usize) -> Result<&mut [u8]> {
+    pub(crate) unsafe fn extend<T>(&mut self, count: usize) -> Result<&mut [u8]> {
         let (len, old) = (self.len_plus(count)?, self.buffer.extent.pitch_bytes);
-        let new = len.saturating_mul(self.buffer.layout.element_bytes);
-        if new > self.buffer.reserved {
-            self.room_for(Size::row(len))?;
+        let added = count.saturating_mul(size_of::<T>());
+        if added > self.buffer.reserved - old || self.buffer.extent.height != 1 {
+            Self::make_room_to_extend(self.context, self.buffer, len)?;
         }
-        self.buffer.set_extent(Extent::row(len, new));
-        Ok(self.bytes_mut(old..new))
+        let (buffer, new) = (&mut *self.buffer, old + added);
+        (buffer.extent.width, buffer.extent.pitch_bytes) = (len, new);
+        buffer.described &= count == 0;
+        buffer.edits.add(old..new, new);
+        let start = ptr::with_exposed_provenance_mut(buffer.host_address() + old);
+        // SAFETY: the pinned memory holds the reserved bytes, all initialised. The editor gave the buffer
+        // to this value alone, with no transfer in flight, and it is borrowed mutably.
+        Ok(unsafe { slice::from_raw_parts_mut(start, added) })
+    }
+
+    /// Makes the buffer one row, with room for `len` elements.
+    #[cold]
+    fn make_room_to_extend(context: &Context, buffer: &mut Buffer, len: usize) -> Result<()> {
+        Edit { context, buffer }.room_for(Size::row(len))?;
+        buffer.set_extent(Extent::row(buffer.extent.width, buffer.extent.pitch_bytes));
+        Ok(())
     }
 
     #[inline]
@@ -262,14 +291,38 @@ impl Edit<'_> {
         unsafe { &mut *self.buffer.host_bytes(bytes) }
     }
 
-    /// What `pick` takes from the used bytes, which alone now counts as changed.
+    /// Whether this is a pinned, linear buffer of elements that have the size and alignment of a `T`.
     #[inline]
-    pub(crate) fn pick_mut<R: ?Sized>(&mut self, pick: impl FnOnce(&mut [u8]) -> &mut R) -> &mut R {
-        let used = self.buffer.extent.bytes();
-        // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight, and it
-        // is borrowed mutably.
-        let (picked, bytes) =
-            super::edit_log::located(unsafe { &mut *self.buffer.host_bytes(0..used) }, pick);
+    fn holds<T>(&self) -> bool {
+        let layout = self.buffer.layout;
+        self.buffer.is_pinned()
+            && layout.is_linear
+            && layout.element_bytes == size_of::<T>()
+            && layout.align >= align_of::<T>()
+    }
+
+    /// The elements, which can be followed if the buffer [`holds`](Self::holds) such elements.
+    #[inline(always)]
+    pub(crate) fn elements<T>(&self) -> *mut [T] {
+        let start = ptr::with_exposed_provenance_mut(self.buffer.host_address());
+        ptr::slice_from_raw_parts_mut(start, self.len())
+    }
+
+    /// What `pick` takes from the elements, which alone now counts as changed.
+    ///
+    /// # Safety
+    ///
+    /// The buffer [`holds`](Self::holds) such elements.
+    #[inline(always)]
+    pub(crate) unsafe fn pick_mut<T: Pod, R: ?Sized>(
+        &mut self,
+        pick: impl FnOnce(&mut [T]) -> &mut R,
+    ) -> &mut R {
+        // SAFETY: the pinned memory holds the extent, and any bytes make a `Pod`. The editor gave the
+        // buffer to this value alone, with no transfer in flight, and it is borrowed mutably.
+        let elements = unsafe { &mut *self.elements::<T>() };
+        let used = size_of_val(elements);
+        let (picked, bytes) = super::edit_log::located(elements, pick);
         self.buffer.edits.add(bytes, used);
         picked
     }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::Ranges;
 use super::scatter::RANGE_COST_BYTES;
+use crate::Result;
 use crate::sync::{exclusive, lock};
 
 /// So many ranges are always kept apart, however small the buffer.
@@ -15,42 +16,67 @@ const MIN_RANGES: usize = 64;
 /// When sending them one by one would take longer than sending the buffer, all of it counts as
 /// written. That is right, since a buffer is edited only while none of it is unfetched.
 #[derive(Default)]
-pub(crate) struct EditLog(Mutex<Vec<Range<usize>>>);
+pub(crate) struct EditLog(Mutex<Log>);
 
-#[inline]
-fn append(log: &mut Vec<Range<usize>>, bytes: Range<usize>, buffer_bytes: usize) {
-    if let Some(last) = log
-        .last_mut()
-        .filter(|last| last.start <= bytes.start && bytes.start <= last.end)
-    {
-        // A needless store would queue behind the caller's, which may miss the cache.
-        if bytes.end > last.end {
-            last.end = bytes.end;
+#[derive(Default)]
+struct Log {
+    /// The range that the next write may extend. It lies outside the list, so that a write within it or
+    /// right after it costs only two comparisons.
+    latest: Range<usize>,
+    earlier: Vec<Range<usize>>,
+}
+
+impl Log {
+    #[inline(always)]
+    fn add(&mut self, bytes: Range<usize>, buffer_bytes: usize) {
+        if self.latest.start <= bytes.start && bytes.start <= self.latest.end {
+            // A needless store would queue behind the caller's, which may miss the cache.
+            if bytes.end > self.latest.end {
+                self.latest.end = bytes.end;
+            }
+        } else if self.earlier.len() < MIN_RANGES.max(buffer_bytes / RANGE_COST_BYTES) {
+            self.earlier
+                .push(std::mem::replace(&mut self.latest, bytes));
+        } else {
+            self.earlier.clear();
+            self.latest = 0..usize::MAX;
         }
-    } else if log.len() < MIN_RANGES.max(buffer_bytes / RANGE_COST_BYTES) {
-        log.push(bytes);
-    } else {
-        log.truncate(1);
-        log[0] = 0..usize::MAX;
     }
 }
 
 impl EditLog {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, bytes: Range<usize>, buffer_bytes: usize) {
-        append(exclusive(&mut self.0), bytes, buffer_bytes);
+        exclusive(&mut self.0).add(bytes, buffer_bytes);
     }
 
     pub fn add_shared(&self, bytes: Range<usize>, buffer_bytes: usize) {
-        append(&mut lock(&self.0), bytes, buffer_bytes);
+        lock(&self.0).add(bytes, buffer_bytes);
+    }
+
+    /// All the ranges, which may overlap or be empty, if there are more than `least`.
+    #[inline]
+    pub(super) fn ranges_if_more_than(&mut self, least: usize) -> Option<&mut Vec<Range<usize>>> {
+        let Log { latest, earlier } = exclusive(&mut self.0);
+        (earlier.len() > least).then(|| {
+            earlier.push(std::mem::take(latest));
+            earlier
+        })
+    }
+
+    /// Shows `send` the list from [`ranges_if_more_than`](Self::ranges_if_more_than), and empties that if the call succeeds.
+    pub(super) fn send_with(&self, send: impl FnOnce(&[Range<usize>]) -> Result<()>) -> Result<()> {
+        let earlier = &mut lock(&self.0).earlier;
+        send(earlier).map(|()| earlier.clear())
     }
 
     /// Moves the ranges to `unsent`, as far as the buffer still has them.
     #[inline]
     pub(super) fn drain_into(&mut self, unsent: &mut Ranges, buffer_bytes: usize) {
-        let log = exclusive(&mut self.0);
-        if !log.is_empty() {
-            unsent.add_unsorted(log);
+        let Log { latest, earlier } = exclusive(&mut self.0);
+        if latest.end > 0 || !earlier.is_empty() {
+            unsent.add_unsorted(earlier);
+            unsent.add(std::mem::take(latest));
             unsent.remove(buffer_bytes..usize::MAX);
         }
     }
@@ -108,14 +134,14 @@ impl Marked<'_> {
     }
 }
 
-/// What `pick` takes from some bytes, and where among them that lies.
-#[inline]
-pub(super) fn located<R: ?Sized>(
-    bytes: &mut [u8],
-    pick: impl FnOnce(&mut [u8]) -> &mut R,
+/// What `pick` takes from some elements, and which of their bytes that is.
+#[inline(always)]
+pub(super) fn located<T, R: ?Sized>(
+    elements: &mut [T],
+    pick: impl FnOnce(&mut [T]) -> &mut R,
 ) -> (&mut R, Range<usize>) {
-    let first = bytes.as_ptr().addr();
-    let picked = pick(bytes);
+    let first = elements.as_ptr().addr();
+    let picked = pick(elements);
     crate::staging::prefetch(std::ptr::from_ref(picked).cast());
     let (start, len) = (
         std::ptr::from_ref(picked).addr() - first,

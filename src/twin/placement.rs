@@ -1,5 +1,7 @@
 //! Finding room for buffers, on the host and on the device.
 
+use smallvec::SmallVec;
+
 use super::transfers::submit_transfer;
 use super::{Access, Buffer, HEADER, Scope, Twin};
 use crate::backend::{Direction, Op, Space, Transfer};
@@ -87,7 +89,7 @@ impl Twin {
         }
 
         self.check_loans(Scope::WHOLE, Access::Write)?;
-        let (mut places, mut end, mut align) = (Vec::new(), 0usize, 1);
+        let (mut places, mut end, mut align) = (SmallVec::<[_; 8]>::new(), 0usize, 1);
         for &index in &self.arena_order {
             let buffer = &self.buffers[index];
             if in_arena(index, buffer) {
@@ -104,16 +106,10 @@ impl Twin {
         for (index, offset, capacity) in places {
             // SAFETY: there is no view, and now no transfer.
             unsafe {
-                self.buffers[index].move_host(Region {
-                    block: block.clone(),
-                    offset,
-                    capacity,
-                })
+                self.buffers[index].move_host(Region::within(block.clone(), offset, capacity))
             };
         }
-        if let Some(old) = self.device_arena.take() {
-            self.hazards.retire(old);
-        }
+        self.retire_device_arena();
         (self.host_arena, self.arena_bytes) = (Some(block), end);
         Ok(())
     }
@@ -190,27 +186,55 @@ impl Twin {
             );
             return region.inspect_err(|_| self.buffers[index].frugal = true);
         };
-        let block = match &mut self.device_arena {
-            Some(block) => block,
-            none => {
-                let align = self
-                    .plan
-                    .layouts
-                    .iter()
-                    .map(|layout| layout.align)
-                    .fold(1, usize::max);
-                let arena = Region::new(&self.context, Space::Device, self.arena_bytes, align)?;
+        let offset = host.offset();
+        let block = match &self.device_arena {
+            Some(block) => block.clone(),
+            None => {
+                let arena = self.new_device_arena()?;
                 // SAFETY: the block is new, and is kept with the header's work. Zeroing it lets a
-                // download span the gaps.
+                // download span the spare capacity of buffers.
                 unsafe { stream.timeline().submit(zero(&arena), &[]) }?;
-                none.insert(arena.block)
+                self.device_arena.insert(arena.block).clone()
             }
         };
-        Ok(Region {
-            block: block.clone(),
-            offset: host.offset,
-            capacity: buffer.reserved,
-        })
+        Ok(Region::within(block, offset, self.buffers[index].reserved))
+    }
+
+    fn new_device_arena(&self) -> Result<Region> {
+        let aligns = self.plan.layouts.iter().map(|layout| layout.align);
+        let align = aligns.fold(1, usize::max);
+        Region::new(&self.context, Space::Device, self.arena_bytes, align)
+    }
+
+    /// Gives a new mirror its arena on the device without zeroing that, and says so, if sending the whole
+    /// mirror will write every byte that a buffer has there. That saves a call to the driver.
+    ///
+    /// If the upload then fails, the caller must [`retire_device_arena`](Self::retire_device_arena).
+    pub(super) fn place_arena_to_overwrite(&mut self) -> Result<bool> {
+        let is_in_arena = |buffer: &&Buffer| {
+            (buffer.host.as_ref()).is_some_and(|host| host.is_in(self.host_arena.as_ref()))
+        };
+        let is_sent_whole = |buffer: &Buffer| {
+            buffer.layout.is_linear
+                && buffer.travels(Direction::Upload)
+                && buffer.unsent.gaps(0..buffer.reserved).next().is_none()
+        };
+        let is_new = self.device_arena.is_none() && self.buffers[HEADER].device.is_none();
+        let mut others = self.buffers[HEADER + 1..].iter().filter(is_in_arena);
+        if !is_new || self.host_arena.is_none() || !others.all(is_sent_whole) {
+            return Ok(false);
+        }
+        self.device_arena = Some(self.new_device_arena()?.block);
+        let header = &mut self.buffers[HEADER];
+        header.unsent.set(0..header.extent.bytes());
+        Ok(true)
+    }
+
+    /// Has the next upload move the small buffers into a new arena on the device.
+    pub(super) fn retire_device_arena(&mut self) {
+        if let Some(old) = self.device_arena.take() {
+            self.hazards.retire(old);
+        }
     }
 
     /// # Safety

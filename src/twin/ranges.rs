@@ -142,8 +142,8 @@ impl Ranges {
 
     /// Adds many ranges, in any order, in the time that it takes to sort them. It empties the list.
     pub fn add_unsorted(&mut self, ranges: &mut Vec<Range<usize>>) {
-        if let [only] = &ranges[..] {
-            self.add(only.clone());
+        if ranges.len() <= 2 {
+            ranges.iter().for_each(|range| self.add(range.clone()));
         } else {
             ranges.extend(self.0.drain(..));
             let mut rest = sorted(ranges)
@@ -236,7 +236,7 @@ mod tests {
             if random.u8(..10) == 0 {
                 let other = start / 2..start / 2 + 2;
                 mask |= bits(&range) | bits(&other);
-                set.add_unsorted(&mut vec![range, other]);
+                set.add_unsorted(&mut vec![range.clone(), other, range]);
             } else if random.u8(..40) == 0 {
                 mask = bits(&range);
                 set.set(range);

@@ -24,7 +24,7 @@ impl Twin {
     pub(super) fn arena_offset(&self, buffer: &Buffer) -> Option<usize> {
         let (host, device) = (buffer.host.as_ref()?, buffer.device.as_ref()?);
         (host.is_in(self.host_arena.as_ref()) && device.is_in(self.device_arena.as_ref()))
-            .then_some(host.offset)
+            .then(|| host.offset())
     }
 
     fn touches_an_arena(&self, buffer: &Buffer) -> bool {

@@ -78,9 +78,9 @@ impl Twin {
         if !self.behind {
             return Ok(false);
         }
-        self.settle();
         let sent = self
-            .send_changes(scope, stream)
+            .scatter_long_logs(scope, stream)
+            .and_then(|scattered| Ok(self.send_changes(scope, stream)? || scattered))
             .map_err(|error| error.during("cannot upload the mirror"))?;
         self.behind = !scope.is_whole() && self.is_behind(Scope::WHOLE);
         Ok(sent)
@@ -97,6 +97,7 @@ impl Twin {
     }
 
     fn send_changes(&mut self, scope: Scope, stream: &Stream) -> Result<bool> {
+        self.settle();
         let mut moving = self.moving(Fit::Roomy);
         if let Some(others) = moving.take_if(|moving| !scope.covers(*moving)) {
             // SAFETY: `write_device` orders and records.
@@ -109,7 +110,9 @@ impl Twin {
         }
         self.check_loans(scope, Access::Write)?;
         let _range = self.trace("upload");
-        self.write_device(stream, scope, |twin, reads_pinned| {
+        let is_unzeroed =
+            moving.is_some() && scope.is_whole() && self.place_arena_to_overwrite()?;
+        let sent = self.write_device(stream, scope, |twin, reads_pinned| {
             // SAFETY: `write_device` orders and records, and nothing has been sent yet.
             unsafe {
                 if moving.is_some() {
@@ -120,7 +123,11 @@ impl Twin {
                 let through_outbox = twin.send_header(scope, stream, moving.is_some())?;
                 Ok(twin.send_buffers(scope, stream, reads_pinned)? || through_outbox)
             }
-        })
+        });
+        if is_unzeroed && sent.is_err() {
+            self.retire_device_arena();
+        }
+        sent
     }
 
     /// Sends a scope's bytes of the header if the outbox suits them, and says so. Otherwise it readies

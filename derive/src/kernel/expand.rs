@@ -311,7 +311,10 @@ fn argument(
             )
         }
         Kind::Shared(ty) => read(quote!(#ty), marked(ty, markers)),
-        Kind::Columns(ty) => read(quote!(::std::vec::Vec<#ty>), quote!(::std::vec::Vec<#ty>, #private::Soa)),
+        Kind::Columns(ty) => read(
+            quote!(::std::vec::Vec<#ty>),
+            quote!(::std::vec::Vec<#ty>, #private::Soa),
+        ),
         Kind::Reduction(ty, _) => write(quote!(#ty), quote!(#ty, #private::AsPod), quote!(replace)),
         Kind::Atomics(ty) => write_slice(quote!(<#ty as #private::Holds>::Number)),
         Kind::Append(ty) => {

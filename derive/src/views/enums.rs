@@ -174,7 +174,11 @@ impl Enum<'_, '_> {
         let (private, layout) = (&self.views.private, self.layout_type());
         let (repr, class) = (&self.repr, &self.class.ty);
         let variants = self.arms.iter().map(|arm| {
-            let stored = if arm.fields.is_empty() { quote!(()) } else { self.stored(arm) };
+            let stored = if arm.fields.is_empty() {
+                quote!(())
+            } else {
+                self.stored(arm)
+            };
             let (tag, fields) = (&arm.tag, self.views.struct_layout(&stored, &arm.fields));
             quote!((#tag as i128, &#fields))
         });

@@ -148,8 +148,15 @@ impl<'a> Views<'a> {
     }
 
     /// An expression for the `ViewLayout` of the C struct `stored`, which has these fields.
-    fn struct_layout<'f>(&self, stored: &TokenStream, fields: impl IntoIterator<Item = &'f Seen<'f>>) -> TokenStream {
-        let (private, fields) = (&self.private, fields.into_iter().map(|seen| &seen.as_viewed));
+    fn struct_layout<'f>(
+        &self,
+        stored: &TokenStream,
+        fields: impl IntoIterator<Item = &'f Seen<'f>>,
+    ) -> TokenStream {
+        let (private, fields) = (
+            &self.private,
+            fields.into_iter().map(|seen| &seen.as_viewed),
+        );
         quote!(#private::ViewLayout::of_struct::<#stored>(&[#(#fields::VIEW_LAYOUT),*]))
     }
 

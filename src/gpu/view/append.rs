@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
+use super::Viewed;
 use super::class::{Class, Single};
+use super::layout::{Descriptor, ViewLayout};
 use super::list::{Buffer, Elements, elements};
 use super::marker::{By, Markers, Own};
-use super::Viewed;
-use super::layout::{Descriptor, ViewLayout};
 use crate::Append;
 use crate::gpu::hardware::{in_global_memory, take_ticket};
 
@@ -26,7 +26,8 @@ unsafe impl<T: Viewed<M::First>, M: Markers> Viewed<By<M>> for Append<T> {
     type Mut<'a> = Elements<'a, T, M::First>;
     type Columns = ();
 
-    const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::buffer::<Self::Stored>(Descriptor::Append, T::VIEW_LAYOUT);
+    const VIEW_LAYOUT: &'static ViewLayout =
+        &ViewLayout::buffer::<Self::Stored>(Descriptor::Append, T::VIEW_LAYOUT);
 
     #[inline(always)]
     unsafe fn borrow<'a>(at: *const Self::Stored) -> Self::Ref<'a> {

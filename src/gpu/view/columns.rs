@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use super::Viewed;
 use super::class::{Class, Composite, Single};
+use super::layout::{Descriptor, ViewLayout};
 use super::list::{Buffer, Elements, elements};
 use super::marker::Soa;
 use super::record::{Cursor, Family, Record};
-use super::Viewed;
-use super::layout::{Descriptor, ViewLayout};
 
 #[repr(C)]
 pub struct StoredColumns<Descriptors> {

@@ -5,11 +5,11 @@ use std::ops::Index;
 
 use bytemuck::Pod;
 
+use super::Viewed;
 use super::class::Single;
+use super::layout::{Descriptor, ViewLayout};
 use super::list::Buffer;
 use super::marker::By;
-use super::Viewed;
-use super::layout::{Descriptor, ViewLayout};
 use crate::{Image, Volume};
 
 /// An [`Image`]. `image[(x, y)]` is a pixel.

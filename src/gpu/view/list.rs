@@ -8,9 +8,9 @@ use std::slice::{self, SliceIndex};
 use std::sync::Arc;
 
 use super::class::{Class, Single};
+use super::layout::{Descriptor, ViewLayout};
 use super::marker::{By, Markers, Own};
 use super::{View, ViewMut, Viewed, edit, same, view};
-use super::layout::{Descriptor, ViewLayout};
 use crate::DeviceOnly;
 use crate::gpu::hardware::in_global_memory;
 

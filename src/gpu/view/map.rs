@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use bytemuck::Pod;
 
 use super::class::Composite;
+use super::layout::{Descriptor, ViewLayout};
 use super::list::{Buffer, List};
 use super::marker::{By, Markers, Own};
 use super::{View, Viewed};
-use super::layout::{Descriptor, ViewLayout};
 
 #[repr(C)]
 pub struct StoredMap<K, V> {

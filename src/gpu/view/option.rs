@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 
 use super::class::Class;
+use super::layout::ViewLayout;
 use super::marker::{By, Markers};
 use super::value::Encoded;
 use super::{View, ViewMut, Viewed, edit, view};
-use super::layout::ViewLayout;
 
 #[repr(C)]
 pub struct Tagged<T> {
@@ -40,8 +40,16 @@ unsafe impl<T: Viewed<M::First>, M: Markers> Viewed<By<M>> for Option<T> {
     type Mut<'a> = Option<ViewMut<'a, T, M::First>>;
     type Columns = ();
 
-    const VIEW_LAYOUT: &'static ViewLayout = if T::Class::IS_SINGLE { T::VIEW_LAYOUT } else {
- const { &ViewLayout::option::<Self::Stored>(offset_of!(Tagged<T::Stored>, value), T::VIEW_LAYOUT) } };
+    const VIEW_LAYOUT: &'static ViewLayout = if T::Class::IS_SINGLE {
+        T::VIEW_LAYOUT
+    } else {
+        const {
+            &ViewLayout::option::<Self::Stored>(
+                offset_of!(Tagged<T::Stored>, value),
+                T::VIEW_LAYOUT,
+            )
+        }
+    };
 
     #[inline(always)]
     unsafe fn load(at: *const Self::Stored) -> Self {

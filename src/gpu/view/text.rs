@@ -2,11 +2,11 @@
 
 use std::ops::Deref;
 
+use super::Viewed;
 use super::class::Single;
+use super::layout::{Descriptor, ViewLayout};
 use super::list::Buffer;
 use super::marker::By;
-use super::Viewed;
-use super::layout::{Descriptor, ViewLayout};
 
 /// A `String`, which kernels only read. It compares with a `str`, and dereferences to one.
 ///
@@ -62,7 +62,8 @@ unsafe impl<M> Viewed<By<M>> for String {
     type Mut<'a> = Text<'a>;
     type Columns = ();
 
-    const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::buffer::<Buffer<u8>>(Descriptor::Slice, &ViewLayout::bytes::<u8>());
+    const VIEW_LAYOUT: &'static ViewLayout =
+        &ViewLayout::buffer::<Buffer<u8>>(Descriptor::Slice, &ViewLayout::bytes::<u8>());
 
     #[inline(always)]
     unsafe fn borrow<'a>(at: *const Buffer<u8>) -> Text<'a> {

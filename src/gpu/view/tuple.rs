@@ -3,9 +3,9 @@
 use std::array;
 
 use super::class::{Class, Joined, Value};
+use super::layout::ViewLayout;
 use super::marker::{By, Markers};
 use super::{View, ViewMut, Viewed, edit, view};
-use super::layout::ViewLayout;
 
 // SAFETY: it is stored as an array of its elements.
 unsafe impl<T: Viewed<M::First>, M: Markers, const N: usize> Viewed<By<M>> for [T; N] {

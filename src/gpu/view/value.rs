@@ -8,9 +8,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::class::{Bytes, Class, Value};
+use super::layout::ViewLayout;
 use super::marker::{AsNonZero, AsPod, By, Markers};
 use super::{View, ViewMut, Viewed, edit, view};
-use super::layout::ViewLayout;
 
 /// The items that a value has no use for.
 #[macro_export]
@@ -147,7 +147,8 @@ unsafe impl<T: Pod, M: 'static> Viewed<By<M>> for Range<T> {
     type Stored = Encoded<Self, By<M>, [T; 2]>;
     __no_borrows!();
 
-    const VIEW_LAYOUT: &'static ViewLayout = &ViewLayout::of_struct::<[T; 2]>(&[&ViewLayout::bytes::<T>(), &ViewLayout::bytes::<T>()]);
+    const VIEW_LAYOUT: &'static ViewLayout =
+        &ViewLayout::of_struct::<[T; 2]>(&[&ViewLayout::bytes::<T>(), &ViewLayout::bytes::<T>()]);
 
     #[inline(always)]
     unsafe fn load(at: *const Self::Stored) -> Self {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
-use super::{Counter, DESCRIPTOR_BYTES, Level};
+use super::{Counter, DESCRIPTOR_BYTES, Level, RowPlaces};
 use crate::backend::Direction;
 use crate::staging::{self, PARALLEL_BYTES};
 use crate::twin::{Buffer, Contents, Sink, Source};
@@ -18,7 +18,7 @@ pub(crate) trait Nested: Sync {
     /// Shows each of some elements to [`Counter::element`].
     fn tally(&self, some: Range<usize>, counter: &mut Counter<'_>);
 
-    /// Shows each of some elements to its [`Target::element`].
+    /// Shows each of some elements to its [`Writers::element`].
     ///
     /// # Safety
     ///
@@ -39,7 +39,7 @@ pub(crate) struct Target<'t> {
     first_row: usize,
 }
 
-// SAFETY: only `element` writes through it, and its caller has that element to itself.
+// SAFETY: only `Writers::element` writes through it, whose caller has that element to itself.
 unsafe impl Sync for Target<'_> {}
 
 impl<'t> Target<'t> {
@@ -59,6 +59,26 @@ impl<'t> Target<'t> {
         }
     }
 
+    /// What gives the sink for each element. A loop makes it once, and keeps it in registers.
+    #[inline(always)]
+    pub fn writers(self) -> Writers<'t> {
+        Writers {
+            elements: self.elements,
+            first_row: self.first_row,
+            first_level: LevelWriter::first_of(self.below, self.levels),
+        }
+    }
+}
+
+/// See [`Target::writers`].
+#[derive(Clone, Copy)]
+pub(crate) struct Writers<'t> {
+    elements: *mut [u8],
+    first_row: usize,
+    first_level: LevelWriter<'t>,
+}
+
+impl<'t> Writers<'t> {
     /// The sink for an element of `bytes` bytes.
     ///
     /// # Safety
@@ -74,8 +94,41 @@ impl<'t> Target<'t> {
         Writer {
             element,
             row: self.first_row + index,
-            below: self.below,
-            levels: self.levels,
+            level: self.first_level,
+            is_level_used: false,
+        }
+    }
+}
+
+/// All that writing a row needs of its level.
+#[derive(Clone, Copy)]
+struct LevelWriter<'t> {
+    buffer: &'t Buffer,
+    rows: RowPlaces<'t>,
+    /// The address of the pinned bytes.
+    host: usize,
+    /// Where the descriptor lies in an element of the parent.
+    descriptor: usize,
+    takes_contents: bool,
+    /// The levels below this one, and those after them.
+    inside: (&'t [Buffer], &'t [Level]),
+    later: (&'t [Buffer], &'t [Level]),
+}
+
+impl<'t> LevelWriter<'t> {
+    #[inline(always)]
+    fn first_of(buffers: &'t [Buffer], levels: &'t [Level]) -> Self {
+        let (buffer, level) = (&buffers[0], &levels[0]);
+        let (buffers_inside, later_buffers) = buffers[1..].split_at(level.span);
+        let (levels_inside, later_levels) = levels[1..].split_at(level.span);
+        Self {
+            buffer,
+            rows: level.places(),
+            host: level.host.load(Relaxed),
+            descriptor: level.descriptor,
+            takes_contents: buffer.layout.role.takes_contents(),
+            inside: (buffers_inside, levels_inside),
+            later: (later_buffers, later_levels),
         }
     }
 }
@@ -84,9 +137,9 @@ impl<'t> Target<'t> {
 struct Writer<'w> {
     element: &'w mut [u8],
     row: usize,
-    /// The levels that have not been met yet.
-    below: &'w [Buffer],
-    levels: &'w [Level],
+    /// That of the element's last buffer so far, or of its first if none has been met.
+    level: LevelWriter<'w>,
+    is_level_used: bool,
 }
 
 impl Sink for Writer<'_> {
@@ -102,26 +155,20 @@ impl Sink for Writer<'_> {
 
     #[inline(always)]
     fn buffer(&mut self, source: Option<Source<'_>>) {
-        let (level, holder) = (&self.levels[0], &self.below[0]);
-        let (levels, below);
-        (levels, self.levels) = self.levels[1..].split_at(level.span);
-        (below, self.below) = self.below[1..].split_at(level.span);
-        let (descriptor, elements) = (
-            level.describe(self.row),
-            level.shape.elements(self.row..self.row + 1),
-        );
-        let (len, bytes) = (
-            elements.end - elements.start,
-            elements.start * level.element_bytes..elements.end * level.element_bytes,
-        );
-        let start = ptr::with_exposed_provenance_mut(level.host.load(Relaxed) + bytes.start);
-        let row = ptr::slice_from_raw_parts_mut(start, bytes.end - bytes.start);
+        if std::mem::replace(&mut self.is_level_used, true) {
+            self.level = LevelWriter::first_of(self.level.later.0, self.level.later.1);
+        }
+        let level = self.level;
+        let (elements, descriptor) = level.rows.locate(self.row);
+        let (len, step) = (elements.end - elements.start, level.rows.element_bytes);
+        let start = ptr::with_exposed_provenance_mut(level.host + elements.start * step);
+        let row = ptr::slice_from_raw_parts_mut(start, len * step);
         self.element[level.descriptor..][..DESCRIPTOR_BYTES].copy_from_slice(&descriptor);
         assert!(
             len == source.as_ref().map_or(0, |source| source.size.width),
             "a row changed its length while it was being stored"
         );
-        let Some(source) = source.filter(|_| holder.layout.role.takes_contents()) else {
+        let Some(source) = source.filter(|_| level.takes_contents) else {
             return;
         };
         // SAFETY: the row lies in its level's pinned bytes, and belongs to this element alone, so the
@@ -132,14 +179,15 @@ impl Sink for Writer<'_> {
                     0..len,
                     Target {
                         elements: row,
-                        below,
-                        levels,
+                        below: level.inside.0,
+                        levels: level.inside.1,
                         first_row: elements.start,
                     },
                 ),
-                // Without a stream nothing can fail.
                 contents if row.len() >= PARALLEL_BYTES => {
-                    _ = holder.fill(&[bytes], len, contents, None)
+                    let bytes = elements.start * step..elements.end * step;
+                    // Without a stream nothing can fail.
+                    _ = level.buffer.fill(&[bytes], len, contents, None)
                 }
                 Contents::Bytes(from) => staging::short::copy(&mut *row, from),
                 Contents::Encode(encode) => encode(0, 0..len, &mut *row),

@@ -63,7 +63,7 @@ impl Twin {
                         // SAFETY: no transfer is in flight, no view refers to a descriptor, and each is written once.
                         unsafe {
                             (*parent.host_bytes(start..start + DESCRIPTOR_BYTES))
-                                .copy_from_slice(&level.describe(row))
+                                .copy_from_slice(&level.places().locate(row).1)
                         };
                     }
                 },

@@ -101,13 +101,40 @@ impl Level {
         self.shape.0[row + 1] & 1 == 1
     }
 
-    /// What a kernel finds in the parent's element.
-    #[inline]
-    fn describe(&self, row: usize) -> [u8; DESCRIPTOR_BYTES] {
-        let elements = self.shape.elements(row..row + 1);
-        let address = self.address.load(Relaxed) + elements.start * self.element_bytes;
-        let address = if self.is_present(row) { address } else { 0 };
-        bytemuck::cast([address as u64, elements.len() as u64])
+    #[inline(always)]
+    fn places(&self) -> RowPlaces<'_> {
+        RowPlaces {
+            shape: &self.shape.0,
+            address: self.address.load(Relaxed),
+            element_bytes: self.element_bytes,
+        }
+    }
+}
+
+/// Where the rows of a level lie on the device.
+#[derive(Clone, Copy)]
+struct RowPlaces<'a> {
+    /// The entries of its [`Shape`].
+    shape: &'a [usize],
+    address: usize,
+    element_bytes: usize,
+}
+
+impl RowPlaces<'_> {
+    /// The elements of a row, and the descriptor that a kernel finds for it in the parent's element.
+    #[inline(always)]
+    fn locate(self, row: usize) -> (Range<usize>, [u8; DESCRIPTOR_BYTES]) {
+        let (before, own) = (self.shape[row], self.shape[row + 1]);
+        let (start, end, is_present) = (before >> 1, own >> 1, own & 1 == 1);
+        let address = if is_present {
+            self.address + start * self.element_bytes
+        } else {
+            0
+        };
+        (
+            start..end,
+            bytemuck::cast([address as u64, (end - start) as u64]),
+        )
     }
 }
 

@@ -24,6 +24,47 @@ impl Counter<'_> {
         self.next = 0;
         self
     }
+
+    /// Counts elements that are known to hold one buffer each, with no others inside. It does what
+    /// [`element`](Self::element) would, and keeps the sums in registers.
+    #[inline(always)]
+    pub fn single_rows<T>(&mut self, elements: &[T], visit: impl Fn(&T, &mut RowSize)) {
+        let [tally] = self.tallies else {
+            unreachable!("the elements have one level")
+        };
+        let (mut len, mut capacity) = (tally.len, tally.capacity);
+        tally.shape.0.extend(elements.iter().map(|element| {
+            let mut row = RowSize::default();
+            visit(element, &mut row);
+            len = len.saturating_add(row.len);
+            capacity = capacity.saturating_add(row.capacity);
+            len << 1 | usize::from(row.is_present)
+        }));
+        (tally.len, tally.capacity) = (len, capacity);
+    }
+}
+
+/// The size of an element's only buffer.
+#[derive(Default)]
+pub(crate) struct RowSize {
+    is_present: bool,
+    len: usize,
+    capacity: usize,
+}
+
+impl Sink for RowSize {
+    const IS_MEASURING: bool = true;
+
+    fn value(&mut self, _offset: usize, _bytes: &[u8]) {}
+
+    fn zero(&mut self, _offset: usize, _bytes: usize) {}
+
+    #[inline(always)]
+    fn buffer(&mut self, source: Option<Source<'_>>) {
+        if let Some(source) = source {
+            (self.is_present, self.len, self.capacity) = (true, source.size.width, source.capacity);
+        }
+    }
 }
 
 impl Sink for Counter<'_> {
