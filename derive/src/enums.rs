@@ -5,12 +5,14 @@ use quote::quote;
 use syn::Ident;
 
 use crate::ast::Input;
+use crate::recursion::Recursion;
 use crate::twins;
 
 pub fn expand(input: &Input, repr: &Ident, variants: &[&Ident]) -> TokenStream {
     let (krate, name, private) = (&input.krate, &input.syntax.ident, input.private());
     let (first, names) = (variants[0], variants.iter().map(ToString::to_string));
-    let element = twins::not_pod(input, &input.syntax.generics, None);
+    let element = twins::not_pod(input, &input.syntax.generics);
+    let holder = Recursion::default().implement(input);
     twins::scope(quote! {
         ::core::assert!(
             ::core::mem::size_of::<#name>() == ::core::mem::size_of::<#repr>()
@@ -34,5 +36,6 @@ pub fn expand(input: &Input, repr: &Ident, variants: &[&Ident]) -> TokenStream {
         }
 
         #element
+        #holder
     })
 }

@@ -161,12 +161,20 @@ impl<'a> Markers<'a> {
     fn mark(
         &mut self,
         field: &'a Field<'a>,
-        how: TokenStream,
+        mut how: TokenStream,
         bound: &str,
         assertion: &str,
     ) -> Marked<'a> {
         let (ty, private) = (&field.ty, &self.private);
+        if let Some(recurs) = &self.recurs {
+            let check =
+                quote_spanned!(field.syntax.ty.span()=> ::core::assert!(!#recurs, #MESSAGE););
+            self.checks.extend(check);
+        }
         if self.is_generic_field(field) {
+            if let Some(recurs) = &self.recurs {
+                how = quote!(#private::RefusedIf<#recurs, #how>);
+            }
             let (bound, clause) = (format_ident!("{bound}"), self.generics.make_where_clause());
             clause
                 .predicates
@@ -183,9 +191,6 @@ impl<'a> Markers<'a> {
             let alias = quote_spanned!(field.syntax.ty.span()=> __How);
             let mut checked = how.clone();
             if let Some(recurs) = &self.recurs {
-                self.checks.extend(
-                    quote_spanned!(field.syntax.ty.span()=> ::core::assert!(!#recurs, #MESSAGE);),
-                );
                 checked = quote!(#private::Unless<#recurs, #how, #private::Own>);
             }
             self.checks

@@ -163,6 +163,25 @@ pub fn may_be_derived(ty: &Type) -> bool {
         && path_of(ty).is_some_and(|path| !ends_in(path, &["bool", "char", "str", "String"]))
 }
 
+/// Whether a type has a generic argument that holds what [`may_be_derived`].
+pub fn has_derived_argument(ty: &Type) -> bool {
+    let last = path_of(ty).and_then(|path| path.segments.last());
+    let Some(PathArguments::AngleBracketed(list)) = last.map(|last| &last.arguments) else {
+        return false;
+    };
+    let is_derived_leaf = |ty: &Type| matches!(Layer::of(ty), Layer::Leaf) && may_be_derived(ty);
+    (list.args.iter())
+        .any(|it| matches!(it, GenericArgument::Type(ty) if find(ty, &is_derived_leaf).is_some()))
+}
+
+/// A literal of the type of a const parameter, if that is spelt as an integer or a `bool`.
+pub fn some_literal(ty: &Type) -> Option<TokenStream> {
+    match path_of(ty)?.is_ident("bool") {
+        true => Some(quote!(true)),
+        false => is_numeric(ty).then(|| quote!(1)),
+    }
+}
+
 pub fn is_phantom(ty: &Type) -> bool {
     path_of(ty).is_some_and(|path| ends_in(path, &["PhantomData"]))
 }

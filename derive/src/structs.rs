@@ -50,7 +50,10 @@ pub fn expand(input: &Input, fields: &Fields) -> TokenStream {
     let (record, element) = (record(input, &device, &class), element(input, &markers));
 
     let (blank, whole) = (blank(input, &device), parts_as_whole(input, &parts, &class));
-    let one_layout = one_layout(input, &device);
+    let (one_layout, holder) = (
+        one_layout(input, &device),
+        markers.recursion.implement(input),
+    );
 
     let implementations = twins::scope(quote! {
         use #private::No as _;
@@ -60,6 +63,7 @@ pub fn expand(input: &Input, fields: &Fields) -> TokenStream {
         #device_traits
         #record
         #element
+        #holder
         #blank
         #whole
         #one_layout
@@ -324,16 +328,14 @@ fn element(input: &Input, markers: &Markers) -> Option<TokenStream> {
     let generics = &markers.generics;
     if !generics.params.is_empty() {
         // No probe works here, so only a layout that rules `Pod` out settles it.
-        return (!input.repr.is_defined).then(|| twins::not_pod(input, generics, None));
+        return (!input.repr.is_defined).then(|| twins::not_pod(input, generics));
     }
     let (name, private) = (&input.syntax.ident, input.private());
-    let holds = markers.recursion.holds(&private);
     Some(quote! {
         const __IS_POD: ::core::primitive::bool = <#private::Probe<#name, #private::AsPod>>::FIELD;
 
         impl #private::Known for #name {
             type How = #private::OfStruct<__IS_POD>;
-            #holds
         }
 
         impl #private::Element<__IS_POD> for #name {

@@ -84,13 +84,12 @@ pub fn device_traits(input: &Input, ty: &TokenStream, generics: &Generics) -> To
 }
 
 /// Lets a type that is not `Pod` be found through an alias, and be the element of any buffer.
-pub fn not_pod(input: &Input, generics: &Generics, holds: Option<TokenStream>) -> TokenStream {
+pub fn not_pod(input: &Input, generics: &Generics) -> TokenStream {
     let (name, private) = (&input.syntax.ident, input.private());
     let (parameters, arguments, clause) = generics.split_for_impl();
     quote! {
         impl #parameters #private::Known for #name #arguments #clause {
             type How = #private::Own;
-            #holds
         }
 
         impl #parameters #private::Element for #name #arguments #clause {

@@ -106,7 +106,8 @@ pub fn expand(input: &Input, variants: &[Variant]) -> TokenStream {
     let fields = arms.iter().flat_map(|arm| &arm.fields);
     let class = Class::of(input, &markers.generics, fields, false);
     markers.aliases.extend(class.alias);
-    let element = twins::not_pod(input, &markers.generics, markers.recursion.holds(&private));
+    let element = twins::not_pod(input, &markers.generics);
+    let holder = markers.recursion.implement(input);
     let item = Enum {
         class: class.ty,
         public_class: class.public,
@@ -124,7 +125,8 @@ pub fn expand(input: &Input, variants: &[Variant]) -> TokenStream {
     };
     let (aliases, checks, declarations) = (markers.aliases, markers.checks, item.declarations());
     let (private, walks) = (&item.private, item.walks());
-    let implementations = twins::scope(quote!(use #private::No as _; #checks #element #walks));
+    let implementations =
+        twins::scope(quote!(use #private::No as _; #checks #element #holder #walks));
     quote!(#aliases #declarations #implementations)
 }
 

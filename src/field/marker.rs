@@ -2,7 +2,6 @@
 
 use super::Field;
 use super::class::{Class, Group};
-use super::recursion::Holds;
 
 /// By the type's own implementation: a derived type, a number, a buffer of `Pod` elements, and so on.
 pub enum Own {}
@@ -103,8 +102,6 @@ pub type OfStruct<const IS_POD: bool> = <Group<IS_POD> as Class>::IfFlat<AsPod, 
 pub trait Known {
     /// The marker.
     type How;
-    /// The derived types in its fields, if it is one itself.
-    const HOLDS: Holds = Holds::Nothing;
 }
 
 /// What a generic parameter can stand for in a buffer: a `Pod` type, or one with the derive.

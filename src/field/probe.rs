@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::marker::{AsPod, Boxed, Each, Keyed, Known, Maybe, Own, Refused, Sequence};
 use super::members::Declared;
-use super::recursion::Holds;
+use super::recursion::{Holder, HolderOfArguments, Holds};
 use super::{Append, Field, Item, Plain};
 use crate::schema::Schema;
 
@@ -96,6 +96,7 @@ pub trait No {
     const PLAIN: bool = false;
     const LAYER: bool = false;
     const HOLDS: Holds = Holds::Nothing;
+    const HELD_ARGUMENTS: Holds = Holds::Nothing;
     const DECLARED: Option<&'static Schema> = None;
 }
 
@@ -121,8 +122,12 @@ impl<T: Layer + Field<T::How>> Probe<T> {
     pub const LAYER: bool = true;
 }
 
-impl<T: Known> Probe<T> {
+impl<T: Holder> Probe<T> {
     pub const HOLDS: Holds = T::HOLDS;
+}
+
+impl<T: HolderOfArguments> Probe<T> {
+    pub const HELD_ARGUMENTS: Holds = T::HELD_ARGUMENTS;
 }
 
 impl<T: Declared> Probe<T> {

@@ -40,8 +40,8 @@ pub trait Definition: 'static {
         let (parameters, flags) = (Self::Parameters::LAYOUT, Self::COOPERATES as u64 + 1);
         assert!(
             parameters != 0,
-            "a Rust kernel cannot take a field of ndarray's, nalgebra's, image's or cust's types: \
-             take an `&NdArray` or an `&Image`, and pass `&field.parts()`"
+            "a parameter holds a type that Rust kernels cannot read, such as an array of ndarray or nalgebra or \
+             an `ImageBuffer`: declare an `&NdArray` or an `&Image`, and pass `&field.parts()`"
         );
         assert!(
             Self::Parameters::REDUCTIONS <= MAX_REDUCTIONS,

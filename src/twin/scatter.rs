@@ -105,11 +105,11 @@ impl Twin {
             twin.make_room_for_patches(index, estimate.patches)?;
             *reads_pinned = true;
             let buffer = &twin.buffers[index];
-            // SAFETY: `write_device` orders and records, and the room is unused. Views logged these ranges
-            // within the extent, and have ended.
-            buffer
-                .edits
-                .send_with(|log| unsafe { buffer.send_patches(log, estimate.patches, stream) })?;
+            buffer.edits.send_with(|log| {
+                // SAFETY: `write_device` orders and records, and the room is unused. Views logged these
+                // ranges within the extent, and have ended.
+                unsafe { buffer.send_patches(log, estimate.patches, stream) }
+            })?;
             twin.buffers[index].textures.outdate();
             Ok(true)
         })

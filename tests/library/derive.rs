@@ -240,3 +240,35 @@ fn handles_cross_threads() {
         1
     );
 }
+
+/// Each of these names its own type in a field, and holds no value of it.
+#[test]
+fn a_type_that_only_mentions_itself_is_not_taken_for_recursive() {
+    #[derive(Mirror, Debug, PartialEq)]
+    struct Id<T>(u32, PhantomData<T>);
+    #[derive(Mirror, Debug, PartialEq)]
+    struct List<T>(Vec<T>);
+    type Ids<T> = List<Id<T>>;
+    #[derive(Mirror, Debug, PartialEq)]
+    struct Node {
+        parent: Id<Node>,
+        children: Ids<Node>,
+    }
+    #[derive(Mirror, Debug, PartialEq)]
+    struct Tree<T: Copy> {
+        weights: Vec<List<T>>,
+        this: Id<Tree<T>>,
+        nodes: Vec<Node>,
+    }
+
+    let tree = Tree {
+        weights: vec![List(vec![0.5f32])],
+        this: Id(1, PhantomData),
+        nodes: vec![Node {
+            parent: Id(2, PhantomData),
+            children: List(vec![Id(3, PhantomData)]),
+        }],
+    };
+    let mirror = Mirrored::new(&cumirror::Context::host(), &tree).unwrap();
+    assert_eq!(mirror.to_value().unwrap(), tree);
+}

@@ -113,7 +113,8 @@ on_both! {
         let stream = &rig.streams[0];
         let add = |twin: &mut Mirrored<Batch>| launch(&rig.kernels.add, stream, (twin, 1u32));
         let allowed = [Batch::new(1), Batch::new(1).plus(1)];
-        assert!(fail_each(rig, || Mirrored::new(&rig.context, &allowed[0]).unwrap(), add, &allowed) >= 6);
+        // Two allocations, two uploads and the launch.
+        assert!(fail_each(rig, || Mirrored::new(&rig.context, &allowed[0]).unwrap(), add, &allowed) >= 5);
         let start = || {
             let mut twin = rig.resident(&allowed[0]);
             add(&mut twin).map(|()| twin).unwrap()

@@ -203,10 +203,10 @@ impl Enum<'_, '_> {
         }
     }
 
-    /// A function's body, which makes the variant of `target` that the tag names.
+    /// A function's body, which makes the variant that the tag names. `path` spells one, given its name.
     fn decode(
         &self,
-        target: TokenStream,
+        path: impl Fn(&Ident) -> TokenStream,
         field: impl Fn(&Ident, &TokenStream) -> TokenStream,
     ) -> TokenStream {
         let make = |arm: &Arm| {
@@ -215,8 +215,8 @@ impl Enum<'_, '_> {
                 .fields
                 .iter()
                 .map(|seen| field(&arm.cursor, &seen.arguments));
-            let name = arm.variant.name;
-            quote!(#target::#name { #(#members: #values),* })
+            let path = path(arm.variant.name);
+            quote!(#path { #(#members: #values),* })
         };
         let (cursors, first) = (self.cursors(), make(&self.arms[0]));
         let (tags, others): (Vec<_>, Vec<_>) = self.arms[1..]
@@ -232,7 +232,7 @@ impl Enum<'_, '_> {
     /// The methods by which a kernel holds the enum as itself.
     fn as_value(&self) -> TokenStream {
         let load = self.decode(
-            quote!(Self),
+            |name| quote!(Self::#name),
             |cursor, arguments| quote!(#cursor.load::<#arguments>()),
         );
         let stores = self.arms.iter().map(
@@ -316,7 +316,9 @@ impl Enum<'_, '_> {
         ]);
 
         let decode = |view: &Ident, family: TokenStream| {
-            self.decode(quote!(#view), |cursor, arguments| {
+            // Left to infer the arguments, the compiler would add its own errors for a recursive type.
+            let turbofish = arguments.as_turbofish();
+            self.decode(|name| quote!(#view::#name #turbofish), |cursor, arguments| {
                 quote!(<#private::#family<'__a> as #private::Family>::make::<#arguments>(#cursor))
             })
         };

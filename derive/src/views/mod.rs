@@ -86,6 +86,14 @@ impl<'a> Views<'a> {
             .any(|ty| self.markers.is_generic(ty))
         {
             let predicates = &mut self.generics.make_where_clause().predicates;
+            if let Some(recurs) = &self.markers.recurs {
+                // The compiler stops at this bound, before it recurses. Without the `for`, it would be an error.
+                let library = self.input.private();
+                predicates.insert(
+                    0,
+                    parse_quote!(for<'any> #library::RefusedIf<#recurs, ()>: #library::NotRefused),
+                );
+            }
             predicates.push(parse_quote!(#ty: #krate::gpu::view::Viewed<#how>));
         }
         Seen {

@@ -143,10 +143,13 @@ fn declare(
         true => quote!((#(#declared),*) #clause;),
         false => quote!(#clause { #(#declared),* }),
     };
+    let arguments = generics.split_for_impl().1;
+    let arguments = arguments.as_turbofish();
     let (vis, quiet, align) = (&input.syntax.vis, twins::quiet(), input.repr.align.iter());
     (
         quote!(#quiet #[doc(hidden)] #[repr(C #(, align(#align))*)] #vis struct #family #generics #body),
-        quote!(#family { #(#made),* }),
+        // Left to infer the arguments, the compiler would add its own errors for a recursive type.
+        quote!(#family #arguments { #(#made),* }),
     )
 }
 

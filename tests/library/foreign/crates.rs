@@ -196,3 +196,37 @@ on_both! {
         assert_eq!(mirror.to_value()?, Model { scores: Array2::zeros((2, 3)), picture: RgbImage::new(2, 2), ..model });
     }
 }
+
+#[test]
+fn a_rust_kernel_takes_their_stand_ins() -> Result<()> {
+    use cumirror::gpu::{Sum, kernel};
+    use cumirror::{Image, NdArray};
+
+    #[kernel]
+    fn corners(total: Sum<f32>, array: &NdArray<f32, 2>, photo: &Image<[u8; 3]>) {
+        let last = (0..2).map(|axis| (array.shape[axis] - 1) * array.strides[axis]);
+        total.add(array.data[last.sum::<u64>() as usize] + f32::from(photo[(4, 2)][0]));
+    }
+
+    let rig = Rig::host();
+    let mut twin = Mirrored::new(&rig.context, &studio(counted(2, 3)))?;
+    let (mut f, mut total) = (twin.parts(), Mirrored::new(&rig.context, &0.0f32)?);
+    corners(
+        &rig.streams[0],
+        1,
+        &mut total,
+        &f.array.parts(),
+        &f.photo.parts(),
+    )?;
+    assert_eq!(total.host()?, 1200.0 + 204.0);
+    Ok(())
+}
+
+#[rustversion::attr(
+    not(stable(1.95)),
+    ignore = "the recorded message is that of Rust 1.95"
+)]
+#[test]
+fn a_rust_kernel_that_takes_them_directly_is_refused_with_the_remedy() {
+    trybuild::TestCases::new().compile_fail("tests/library/foreign/kernel_takes_an_array.rs");
+}

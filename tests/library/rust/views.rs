@@ -2,6 +2,9 @@
 
 use std::num::NonZero;
 
+use cumirror::gpu::__private::{By, Bytes, ViewLayout};
+use cumirror::gpu::view::Viewed;
+use cumirror::gpu::{Sum, kernel};
 use cumirror::{Append, DeviceOnly, ErrorKind, Image, Mirror, Volume};
 use glam::{Vec3, vec3};
 
@@ -74,6 +77,22 @@ fn both_ways(len: usize, capacity: usize) -> Bodies {
         found: Append::with_capacity(capacity),
         total: 0,
     }
+}
+
+/// Its view is wrong, in a way that the size of no argument shows.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Cell(u32);
+
+// SAFETY: no launch that uses it is queued.
+unsafe impl<M> Viewed<By<M>> for Cell {
+    type Class = Bytes;
+    type Stored = u64;
+    type Ref<'a> = ();
+    type Mut<'a> = ();
+    type Columns = ();
+
+    const VIEW_LAYOUT: &'static ViewLayout = <u64 as Viewed>::VIEW_LAYOUT;
 }
 
 on_both! {
@@ -181,6 +200,24 @@ on_both! {
             assert!(view.found.iter().all(|(index, body)| index > 10 && body == bodies(300)[index as usize]));
             assert_eq!(view.total, view.found.iter().map(|it| it.0).sum::<u32>());
         }
+    }
+
+    fn a_view_that_differs_from_the_schema_is_refused(rig) {
+        #[derive(Mirror)]
+        struct Cells(Vec<Vec<Cell>>);
+        #[kernel]
+        fn count(total: Sum<u32>, cells: &Cells) {
+            total.add(cells.0.len() as u32);
+        }
+        #[kernel]
+        fn clear(#[each] _cell: &mut Cell) {}
+
+        let (stream, mut total) = (&rig.streams[0], mirror(rig, 7u32));
+        let cause = "the mirror's `library::rust::views::Cell` has another size";
+        let refused = count(stream, 1, &mut total, &mirror(rig, Cells(vec![vec![Cell(1)]])));
+        assert_refused(refused, ErrorKind::InvalidArgument, &format!("`cells` does not lie as the kernel expects: {cause}"));
+        assert_refused(clear(stream, &mut mirror(rig, vec![Cell(1)])), ErrorKind::InvalidArgument, cause);
+        assert_eq!(total.host()?, 7);
     }
 
     fn a_number_that_names_no_variant_is_read_as_the_first(rig) {
