@@ -1,6 +1,7 @@
 """Converts the particles that release 0.1 pickled, and saves its results."""
 
 import dataclasses
+import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -46,7 +47,9 @@ def _table_source(
 ) -> TableSource:
     """Reads the table again, as that release did, and puts the replaced values back."""
     b, binning = old["_cutting"] or (None, None)
-    keywords = _keywords.converted({**old["_reading"], "b": b, "bin": binning})
+    # That release looked in the working directory first, where today two matches are an error.
+    reading = {"datadir": os.getcwd(), **old["_reading"]}
+    keywords = _keywords.converted({**reading, "b": b, "bin": binning})
     # Unlikely values must not lose the particles. They still stop each use that needs them.
     whole = TableSource.open(old["path"], keywords | {"trust_table": True}, old["_pixel_size"])
     whole = dataclasses.replace(whole, keywords=keywords)
