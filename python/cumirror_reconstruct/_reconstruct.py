@@ -71,7 +71,7 @@ def reconstruct(
     progress: Progress = None,
     **keywords: Any,
 ) -> Result | Results:
-    """Makes the map that `cumirror-reconstruct` and `relion_reconstruct` make.
+    """Makes the map that `cumirror-reconstruct` makes, by the method of `relion_reconstruct`.
 
     The keywords are the program's flags, such as `sym="D2"`, `halves=True` or `maxres=8`; all are
     listed at the end. The particles' CTF is corrected, if they have one, unless `ctf=False`.

@@ -1,6 +1,6 @@
 //! The file in which a compiled kernel image is saved.
 //!
-//! `docs/library-kernels.md` gives its layout, which later versions of this crate must keep reading.
+//! `docs/library-cpp.md` gives its layout, which later versions of this crate must keep reading.
 
 use std::io::Write;
 use std::path::Path;

@@ -19,8 +19,8 @@ use crate::flags::flag;
 const ABOUT: &str = "\
 Turns cryo-EM particle images into a 3D map, on CUDA GPUs or on the CPU.
 
-Without a command it takes the flags of relion_reconstruct, with RELION 5's defaults, and makes the \
-same map. Where a table has a CTF, say whether to correct it, with --ctf or --no-ctf. A run that fails leaves earlier outputs as they were.";
+Without a command it takes the flags and the method of relion_reconstruct, with RELION 5's \
+defaults. Where a table has a CTF, say whether to correct it, with --ctf or --no-ctf. A run that fails leaves earlier outputs as they were.";
 
 const EXAMPLES: &str = "\
 Examples:
