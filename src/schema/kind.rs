@@ -234,14 +234,21 @@ impl Extent {
 
 impl Layout {
     /// The extent of a buffer of this size, if its bytes can be counted.
+    #[inline]
     pub(crate) fn extent_of(&self, size: Size) -> Result<Extent> {
         let fits = |pitch: &usize| {
             let rows = size.height.checked_mul(size.depth);
             rows.and_then(|rows| pitch.checked_mul(rows.max(1)))
                 .is_some_and(|bytes| bytes <= isize::MAX as usize)
         };
-        let pitch = self.kind.row_bytes(self, size.width).filter(fits);
-        Ok(Extent::new(size, pitch.ok_or_else(Error::too_large)?))
+        let pitch = match self.is_linear {
+            true => size.width.checked_mul(self.element_bytes),
+            false => self.kind.row_bytes(self, size.width),
+        };
+        Ok(Extent::new(
+            size,
+            pitch.filter(fits).ok_or_else(Error::too_large)?,
+        ))
     }
 
     /// How many units a buffer of this extent has.

@@ -14,6 +14,8 @@ pub(crate) struct Buffer {
     pub layout: &'static Layout,
     /// Holds at least `extent`, if the role is a pinned one. All its bytes are initialised.
     pub host: Option<Region>,
+    /// That of `host`. Without one it is still well aligned, and not null.
+    pub host_address: usize,
     /// Holds at least `device_bytes`, and `extent` too once the buffer is `described`.
     pub device: Option<Region>,
     pub extent: Extent,
@@ -29,6 +31,9 @@ pub(crate) struct Buffer {
     pub incoming: Incoming,
     /// What views have written since `unsent` was last brought up to date.
     pub edits: EditLog,
+    /// The length up to which a view can append with no further record, or 0. It lies within the pinned
+    /// memory, `edits` covers all that it adds, and the buffer is not `described`.
+    pub append_limit: usize,
     /// Bytes that changed on the host. An output's are zeroed on the device, not uploaded.
     pub unsent: Ranges,
     /// Bytes that may have changed on the device.
@@ -63,6 +68,7 @@ impl Buffer {
         let buffer = |(index, layout): (usize, &'static Layout)| Self {
             layout,
             host: None,
+            host_address: layout.align,
             device: None,
             extent: Extent::default(),
             device_bytes: 0,
@@ -71,6 +77,7 @@ impl Buffer {
             frugal: false,
             incoming: Incoming::default(),
             edits: EditLog::default(),
+            append_limit: 0,
             unsent: Ranges::default(),
             unfetched: Ranges::default(),
             unchecked: Ranges::default(),
@@ -114,13 +121,6 @@ impl Buffer {
         } else {
             bytes.max(self.reserved)
         }
-    }
-
-    #[inline]
-    pub fn host_address(&self) -> usize {
-        self.host
-            .as_ref()
-            .map_or(self.layout.align, Region::address)
     }
 
     /// Not null and well aligned, also for a buffer that needs no memory.
@@ -174,7 +174,7 @@ impl Buffer {
             // SAFETY: the regions are distinct, and nothing else uses either.
             unsafe { crate::staging::copy(&mut *region.bytes(used.clone()), &*old.bytes(used)) };
         }
-        self.reserved = region.capacity;
+        (self.reserved, self.host_address) = (region.capacity, region.address());
         self.host = Some(region);
     }
 
@@ -195,7 +195,7 @@ impl Buffer {
     pub(super) fn set_extent(&mut self, extent: Extent) {
         assert!(extent.bytes() <= self.reserved);
         self.described &= self.extent == extent;
-        self.extent = extent;
+        (self.extent, self.append_limit) = (extent, 0);
     }
 
     /// Gives up the contents on both sides, for a value of this extent that the host will write.
@@ -236,7 +236,7 @@ impl Buffer {
 
     #[inline]
     pub fn settle(&mut self) {
-        self.is_split = false;
+        (self.is_split, self.append_limit) = (false, 0);
         self.edits.drain_into(&mut self.unsent, self.extent.bytes());
     }
 
@@ -327,7 +327,7 @@ impl Buffer {
         }
         let _range = crate::trace::range(|| self.layout.name.clone());
         let (host, device) = (
-            self.host_address() + bytes.start,
+            self.host_address + bytes.start,
             self.device_address() + bytes.start,
         );
         let linear = |to, from| Transfer::linear(direction, to, from, bytes.len());

@@ -210,6 +210,9 @@ impl Edit<'_> {
     #[inline]
     pub(super) fn room_for(&mut self, size: Size) -> Result<Extent> {
         let extent = self.buffer.layout.extent_of(size)?;
+        if extent.bytes() <= self.buffer.reserved {
+            return Ok(extent);
+        }
         // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight.
         unsafe {
             self.buffer
@@ -225,27 +228,30 @@ impl Edit<'_> {
     /// The buffer [`holds`](Self::holds) such elements.
     #[inline(always)]
     pub(crate) unsafe fn extend<T>(&mut self, count: usize) -> Result<&mut [u8]> {
-        let (len, old) = (self.len_plus(count)?, self.buffer.extent.pitch_bytes);
-        let added = count.saturating_mul(size_of::<T>());
-        if added > self.buffer.reserved - old || self.buffer.extent.height != 1 {
-            Self::make_room_to_extend(self.context, self.buffer, len)?;
-        }
-        let (buffer, new) = (&mut *self.buffer, old + added);
-        (buffer.extent.width, buffer.extent.pitch_bytes) = (len, new);
-        buffer.described &= count == 0;
-        buffer.edits.add(old..new, new);
-        let start = ptr::with_exposed_provenance_mut(buffer.host_address() + old);
-        // SAFETY: the pinned memory holds the reserved bytes, all initialised. The editor gave the buffer
-        // to this value alone, with no transfer in flight, and it is borrowed mutably.
-        Ok(unsafe { slice::from_raw_parts_mut(start, added) })
+        let (old, buffer) = (self.len(), &mut *self.buffer);
+        let len = match old.checked_add(count) {
+            Some(len) if len <= buffer.append_limit => len,
+            _ => Self::begin_appending(self.context, buffer, count)?,
+        };
+        (buffer.extent.width, buffer.extent.pitch_bytes) = (len, len * size_of::<T>());
+        let start = ptr::with_exposed_provenance_mut(buffer.host_address + old * size_of::<T>());
+        // SAFETY: the pinned memory holds the elements up to the limit, all initialised. The editor gave the
+        // buffer to this value alone, with no transfer in flight, and it is borrowed mutably.
+        Ok(unsafe { slice::from_raw_parts_mut(start, count * size_of::<T>()) })
     }
 
-    /// Makes the buffer one row, with room for `len` elements.
+    /// Makes room for `count` more elements, and gives the length with them. All that lies past the present
+    /// end is marked as changed, so that later elements need no mark of their own.
     #[cold]
-    fn make_room_to_extend(context: &Context, buffer: &mut Buffer, len: usize) -> Result<()> {
-        Edit { context, buffer }.room_for(Size::row(len))?;
-        buffer.set_extent(Extent::row(buffer.extent.width, buffer.extent.pitch_bytes));
-        Ok(())
+    fn begin_appending(context: &Context, buffer: &mut Buffer, count: usize) -> Result<usize> {
+        let mut edit = Edit { context, buffer };
+        let (len, used) = (edit.len_plus(count)?, edit.buffer.extent.bytes());
+        edit.room_for(Size::row(len))?;
+        let limit = edit.capacity();
+        buffer.set_extent(Extent::row(buffer.extent.width, used));
+        buffer.edits.add(used..usize::MAX, used);
+        (buffer.append_limit, buffer.described) = (limit, false);
+        Ok(len)
     }
 
     #[inline]
@@ -304,7 +310,7 @@ impl Edit<'_> {
     /// The elements, which can be followed if the buffer [`holds`](Self::holds) such elements.
     #[inline(always)]
     pub(crate) fn elements<T>(&self) -> *mut [T] {
-        let start = ptr::with_exposed_provenance_mut(self.buffer.host_address());
+        let start = ptr::with_exposed_provenance_mut(self.buffer.host_address);
         ptr::slice_from_raw_parts_mut(start, self.len())
     }
 
@@ -323,7 +329,8 @@ impl Edit<'_> {
         let elements = unsafe { &mut *self.elements::<T>() };
         let used = size_of_val(elements);
         let (picked, bytes) = super::edit_log::located(elements, pick);
-        self.buffer.edits.add(bytes, used);
+        let first = ptr::from_ref(picked).cast();
+        self.buffer.edits.add_ahead_of_write(bytes, used, first);
         picked
     }
 

@@ -1,40 +1,50 @@
 //! Recording which bytes a view writes, in constant time for each write.
 
 use std::ops::Range;
+use std::ptr;
 use std::sync::Mutex;
 
 use super::Ranges;
 use super::scatter::RANGE_COST_BYTES;
-use crate::Result;
+use crate::staging::prefetch;
 use crate::sync::{exclusive, lock};
 
 /// So many ranges are always kept apart, however small the buffer.
 const MIN_RANGES: usize = 64;
 
-/// The ranges that views have written, in that order. The views of one buffer may be on several threads.
+/// The ranges that views have written, in that order. They may overlap, and reach past the buffer's end.
 ///
 /// When sending them one by one would take longer than sending the buffer, all of it counts as
 /// written. That is right, since a buffer is edited only while none of it is unfetched.
 #[derive(Default)]
-pub(crate) struct EditLog(Mutex<Log>);
+pub(crate) struct EditLog {
+    /// For a view that has the whole buffer to itself.
+    exclusive: Log,
+    /// For the views of its values, rows or columns, which may be on several threads.
+    shared: Mutex<Log>,
+}
 
 #[derive(Default)]
 struct Log {
-    /// The range that the next write may extend. It lies outside the list, so that a write within it or
-    /// right after it costs only two comparisons.
+    /// The range that the next write may extend. It lies outside the list, so that a write right after
+    /// it costs one comparison and one store.
     latest: Range<usize>,
     earlier: Vec<Range<usize>>,
 }
 
 impl Log {
+    /// Calls `on_jump` unless the bytes come right after the latest.
     #[inline(always)]
-    fn add(&mut self, bytes: Range<usize>, buffer_bytes: usize) {
-        if self.latest.start <= bytes.start && bytes.start <= self.latest.end {
-            // A needless store would queue behind the caller's, which may miss the cache.
-            if bytes.end > self.latest.end {
-                self.latest.end = bytes.end;
-            }
-        } else if self.earlier.len() < MIN_RANGES.max(buffer_bytes / RANGE_COST_BYTES) {
+    fn add(&mut self, bytes: Range<usize>, buffer_bytes: usize, on_jump: impl FnOnce()) {
+        if bytes.start == self.latest.end {
+            return self.latest.end = bytes.end;
+        }
+        on_jump();
+        // A needless store would queue behind the caller's, which may miss the cache.
+        if self.latest.start <= bytes.start && bytes.end <= self.latest.end {
+            return;
+        }
+        if self.earlier.len() < MIN_RANGES.max(buffer_bytes / RANGE_COST_BYTES) {
             self.earlier
                 .push(std::mem::replace(&mut self.latest, bytes));
         } else {
@@ -42,43 +52,57 @@ impl Log {
             self.latest = 0..usize::MAX;
         }
     }
+
+    #[inline]
+    fn drain_into(&mut self, unsent: &mut Ranges, buffer_bytes: usize) {
+        if self.latest.end > 0 || !self.earlier.is_empty() {
+            unsent.add_unsorted(&mut self.earlier);
+            unsent.add(std::mem::take(&mut self.latest));
+            unsent.remove(buffer_bytes..usize::MAX);
+        }
+    }
 }
 
 impl EditLog {
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, bytes: Range<usize>, buffer_bytes: usize) {
-        exclusive(&mut self.0).add(bytes, buffer_bytes);
+        self.exclusive.add(bytes, buffer_bytes, || {});
+    }
+
+    /// The same for a write that follows at once, to `first` and on. Unless it is sequential, its
+    /// cache line starts to load now.
+    #[inline(always)]
+    pub fn add_ahead_of_write(
+        &mut self,
+        bytes: Range<usize>,
+        buffer_bytes: usize,
+        first: *const u8,
+    ) {
+        self.exclusive.add(bytes, buffer_bytes, || prefetch(first));
     }
 
     pub fn add_shared(&self, bytes: Range<usize>, buffer_bytes: usize) {
-        lock(&self.0).add(bytes, buffer_bytes);
+        lock(&self.shared).add(bytes, buffer_bytes, || {});
     }
 
-    /// All the ranges, which may overlap or be empty, if there are more than `least`.
+    /// How many ranges [`exclusive_ranges`](Self::exclusive_ranges) would give, but for the latest.
     #[inline]
-    pub(super) fn ranges_if_more_than(&mut self, least: usize) -> Option<&mut Vec<Range<usize>>> {
-        let Log { latest, earlier } = exclusive(&mut self.0);
-        (earlier.len() > least).then(|| {
-            earlier.push(std::mem::take(latest));
-            earlier
-        })
+    pub(super) fn exclusive_len(&self) -> usize {
+        self.exclusive.earlier.len()
     }
 
-    /// Shows `send` the list from [`ranges_if_more_than`](Self::ranges_if_more_than), and empties that if the call succeeds.
-    pub(super) fn send_with(&self, send: impl FnOnce(&[Range<usize>]) -> Result<()>) -> Result<()> {
-        let earlier = &mut lock(&self.0).earlier;
-        send(earlier).map(|()| earlier.clear())
+    /// All the ranges that were not added as shared. Some may be empty.
+    pub(super) fn exclusive_ranges(&mut self) -> &mut Vec<Range<usize>> {
+        let Log { latest, earlier } = &mut self.exclusive;
+        earlier.extend(Some(std::mem::take(latest)).filter(|latest| !latest.is_empty()));
+        earlier
     }
 
     /// Moves the ranges to `unsent`, as far as the buffer still has them.
     #[inline]
     pub(super) fn drain_into(&mut self, unsent: &mut Ranges, buffer_bytes: usize) {
-        let Log { latest, earlier } = exclusive(&mut self.0);
-        if latest.end > 0 || !earlier.is_empty() {
-            unsent.add_unsorted(earlier);
-            unsent.add(std::mem::take(latest));
-            unsent.remove(buffer_bytes..usize::MAX);
-        }
+        self.exclusive.drain_into(unsent, buffer_bytes);
+        exclusive(&mut self.shared).drain_into(unsent, buffer_bytes);
     }
 }
 
@@ -129,6 +153,7 @@ impl Marked<'_> {
     #[inline]
     pub fn pick_mut<R: ?Sized>(&mut self, pick: impl FnOnce(&mut [u8]) -> &mut R) -> &mut R {
         let (picked, bytes) = located(self.bytes, pick);
+        prefetch(ptr::from_ref(picked).cast());
         self.mark.some(bytes);
         picked
     }
@@ -142,11 +167,7 @@ pub(super) fn located<T, R: ?Sized>(
 ) -> (&mut R, Range<usize>) {
     let first = elements.as_ptr().addr();
     let picked = pick(elements);
-    crate::staging::prefetch(std::ptr::from_ref(picked).cast());
-    let (start, len) = (
-        std::ptr::from_ref(picked).addr() - first,
-        size_of_val(picked),
-    );
+    let (start, len) = (ptr::from_ref(picked).addr() - first, size_of_val(picked));
     (picked, start..start + len)
 }
 

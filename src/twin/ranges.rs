@@ -96,9 +96,10 @@ impl Ranges {
 
     #[inline]
     pub fn add(&mut self, range: Range<usize>) {
-        match self.0.last() {
+        match self.0.last_mut() {
             _ if range.is_empty() => {}
-            Some(last) if last.end >= range.start => self.merge(range),
+            Some(last) if range.start < last.start => self.merge(range),
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
             _ => self.0.push(range),
         }
     }

@@ -70,7 +70,9 @@ impl Twin {
         let mut sent = false;
         if self.unsettled {
             for index in self.plan.buffers_of(scope) {
-                sent |= self.scatter_log(index, stream)?;
+                if self.buffers[index].edits.exclusive_len() > MANY_RANGES {
+                    sent |= self.scatter_log(index, stream)?;
+                }
             }
         }
         Ok(sent)
@@ -78,18 +80,15 @@ impl Twin {
 
     fn scatter_log(&mut self, index: usize, stream: &Stream) -> Result<bool> {
         let buffer = &mut self.buffers[index];
-        // The device has room for all that was logged, and no descriptor is among it.
-        let suits = buffer.described
-            && buffer.travels(Direction::Upload)
-            && buffer.layout.holds == Holds::Values;
-        let slot = Scope::slot(buffer.layout.slot);
-        let Some(log) = buffer
-            .edits
-            .ranges_if_more_than(MANY_RANGES)
-            .filter(|_| suits)
-        else {
+        // The extent has not changed, so the device has room for all that was logged.
+        let suits = buffer.described && buffer.travels(Direction::Upload);
+        if !suits || buffer.layout.holds != Holds::Values {
             return Ok(false);
-        };
+        }
+        let (slot, log) = (
+            Scope::slot(buffer.layout.slot),
+            buffer.edits.exclusive_ranges(),
+        );
         let estimate = Estimate::of(log);
         if estimate.is_hull_quicker {
             log.clear();
@@ -104,13 +103,17 @@ impl Twin {
             twin.retire_surplus_textures(index);
             twin.make_room_for_patches(index, estimate.patches)?;
             *reads_pinned = true;
-            let buffer = &twin.buffers[index];
-            buffer.edits.send_with(|log| {
-                // SAFETY: `write_device` orders and records, and the room is unused. Views logged these
-                // ranges within the extent, and have ended.
-                unsafe { buffer.send_patches(log, estimate.patches, stream) }
-            })?;
-            twin.buffers[index].textures.outdate();
+            let buffer = &mut twin.buffers[index];
+            let log = std::mem::take(buffer.edits.exclusive_ranges());
+            // SAFETY: `write_device` orders and records, and the room is unused. Views logged these
+            // ranges within the extent, and have ended.
+            let sent = unsafe { buffer.send_patches(&log, estimate.patches, stream) };
+            // The list keeps its capacity, and after a failure its ranges too.
+            let kept = buffer.edits.exclusive_ranges();
+            *kept = log;
+            sent?;
+            kept.clear();
+            buffer.textures.outdate();
             Ok(true)
         })
     }
@@ -247,6 +250,7 @@ mod tests {
     on_both_back_ends!(
         edits_that_several_threads_pack_all_arrive,
         a_long_log_arrives_however_its_edits_lie,
+        pushes_arrive_between_other_edits_and_uploads,
     );
 
     fn edits_that_several_threads_pack_all_arrive(context: &Context) {
@@ -265,6 +269,30 @@ mod tests {
         assert_eq!(context.statistics().uploads - before.uploads, 1);
         assert!(context.statistics().uploaded_bytes - before.uploaded_bytes < 1 << 20);
         assert!(twin.host().unwrap() == bytes);
+    }
+
+    fn pushes_arrive_between_other_edits_and_uploads(context: &Context) {
+        let (stream, mut random) = (context.stream().unwrap(), fastrand::Rng::with_seed(3));
+        let (mut words, mut twin) = (Vec::new(), Mirrored::new(context, &Vec::new()).unwrap());
+        for _ in 0..300 {
+            let mut view = twin.host_mut().unwrap();
+            for _ in 0..random.usize(..8) {
+                let (word, place) = (random.u32(..), random.usize(..=words.len()));
+                match random.u8(..8) {
+                    0 => {
+                        view.truncate(place);
+                        words.truncate(place);
+                    }
+                    1 if place < words.len() => (view[place], words[place]) = (word, word),
+                    _ => {
+                        view.push(word).unwrap();
+                        words.push(word);
+                    }
+                }
+            }
+            stream.with_device((&mut twin,), drop).unwrap();
+            assert_eq!(twin.host().unwrap(), words);
+        }
     }
 
     fn a_long_log_arrives_however_its_edits_lie(context: &Context) {

@@ -86,6 +86,25 @@ on_both! {
         }
     }
 
+    fn a_first_upload_leaves_nothing_of_an_earlier_mirror_even_if_it_fails(rig) {
+        #[derive(Mirror)]
+        struct Small(Option<Vec<u32>>, Vec<u32>);
+        let (rig, earlier) = (with_limit(rig, MIB), Small(Some(vec![]), vec![!0; 8]));
+        let stream = &rig.streams[0];
+        for nth in 0..4 {
+            drop(rig.resident(&earlier));
+            let mut twin = Mirrored::new(&rig.context, &Small(None, vec![0; 8]))?;
+            rig.context.simulate_failure(nth);
+            let _ = twin.copy_to_device(stream);
+            rig.context.simulate_failure(0);
+            twin.host_mut()?.1.truncate(2);
+            let addresses = stream.with_device((twin.by_pointer(), &twin), |(header, small)| [header.address(), small.1.address()])?;
+            twin.wait()?;
+            let [absent, words] = addresses.map(|address| device_words(&rig, address as usize, 4));
+            assert_eq!((absent, words), (vec![0; 4], vec![0; 4]), "after failure {nth}");
+        }
+    }
+
     fn no_earlier_mirrors_bytes_show(rig) {
         const SECRET: u32 = 0x5ec2_e75e;
         let (rig, rows) = (with_limit(rig, 8 * MIB), 256);

@@ -91,7 +91,7 @@ fn upload(parent: &Buffer, level: &Level) -> Option<Transfer> {
     let whole = Transfer::linear(
         Direction::Upload,
         parent.device_address(),
-        parent.host_address(),
+        parent.host_address,
         bytes,
     );
     if parent.unfetched.is_empty() {
