@@ -1,7 +1,7 @@
 //! The calls of a mirror that wait, as futures.
 
 use crate::sync::lock;
-use crate::twin::{Need, current_async};
+use crate::twin::{Need, await_current};
 use crate::{Completion, Mirror, Mirrored, Part, Result, Stream, ToValue, View, ViewMut};
 
 /// Each of these awaits what its plain form would block on, and then does the same. They run on any
@@ -12,13 +12,13 @@ use crate::{Completion, Mirror, Mirrored, Part, Result, Stream, ToValue, View, V
 impl<T: Mirror> Mirrored<T> {
     /// [`host`](Self::host), awaiting the kernels and the downloads.
     pub async fn host_async(&self) -> Result<View<'_, T>> {
-        current_async(&self.twin, Part::WHOLE, Need::View).await?;
+        await_current(&self.twin, Part::WHOLE, Need::View).await?;
         self.host()
     }
 
     /// [`host_mut`](Self::host_mut), awaiting the kernels and the transfers.
     pub async fn host_mut_async(&mut self) -> Result<ViewMut<'_, T>> {
-        current_async(&self.twin, Part::WHOLE, Need::Edit).await?;
+        await_current(&self.twin, Part::WHOLE, Need::Edit).await?;
         self.host_mut()
     }
 

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use crate::backend::{self, Backend, Failure};
+use crate::cache::MemoryCache;
 use crate::launcher::{Functions, Panics};
-use crate::recycler::Recycler;
 use crate::statistics::{CacheStatistics, Counters};
 use crate::stream::Timeline;
 use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result, Statistics, Uuid};
@@ -29,7 +29,7 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 pub struct Context(Arc<Shared>);
 
 struct Shared {
-    recycler: Arc<Recycler>,
+    cache: Arc<MemoryCache>,
     backend: Arc<dyn Backend>,
     fallback_reason: Option<Error>,
     counters: Counters,
@@ -44,7 +44,7 @@ struct Shared {
 impl Context {
     pub(crate) fn new(backend: Arc<dyn Backend>, fallback_reason: Option<Error>) -> Self {
         Self(Arc::new(Shared {
-            recycler: Recycler::of(&backend),
+            cache: MemoryCache::of(&backend),
             backend,
             fallback_reason,
             counters: Counters::default(),
@@ -138,7 +138,7 @@ impl Context {
 
     /// The memory that mirrors have given up, and that is kept for later ones.
     pub fn cache_statistics(&self) -> CacheStatistics {
-        self.0.recycler.statistics()
+        self.0.cache.statistics()
     }
 
     /// Sets how much pinned memory the cache keeps, and as much on the device. It starts at 256 MiB
@@ -148,14 +148,14 @@ impl Context {
     /// stays until a later allocation or drop finds them all idle. Only when the excess outgrows the
     /// most that mirrors have ever held at once does an allocation wait to free it.
     pub fn set_cache_limit(&self, bytes: usize) {
-        self.0.recycler.set_limit(bytes);
+        self.0.cache.set_limit(bytes);
     }
 
     /// Gives all cached memory back to the driver, as happens by itself when an allocation fails.
     ///
     /// If there is any, this waits for all work in the context.
     pub fn trim(&self) {
-        self.0.recycler.trim();
+        self.0.cache.trim();
     }
 
     /// Makes the `nth` allocation, copy or launch from now fail, once, to test error handling.
@@ -193,8 +193,8 @@ impl Context {
         &self.0.transfers
     }
 
-    pub(crate) fn recycler(&self) -> &Arc<Recycler> {
-        &self.0.recycler
+    pub(crate) fn cache(&self) -> &Arc<MemoryCache> {
+        &self.0.cache
     }
 
     pub(crate) fn counters(&self) -> &Counters {

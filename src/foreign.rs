@@ -36,7 +36,7 @@ impl ForeignMemory {
     }
 
     /// The pitch, if these rows fit.
-    fn admit(self, rows: usize, row_bytes: usize) -> Result<usize> {
+    fn pitch_for(self, rows: usize, row_bytes: usize) -> Result<usize> {
         let pitch = self.pitch_bytes.unwrap_or(row_bytes);
         if pitch < row_bytes {
             return Err(Error::invalid_argument(format!(
@@ -114,15 +114,15 @@ pub(crate) unsafe fn copy(
     stream: &Stream,
 ) -> Result<()> {
     let (span, backend) = (twin.span(part)?, stream.context().backend());
-    let blame = |error: Error| error.during(format_args!("cannot copy {}", span.field));
+    let in_context = |error: Error| error.during(format_args!("cannot copy {}", span.field));
     let (address, pitch_bytes) = (
         foreign.address as usize,
         foreign
-            .admit(span.rows(), span.row_bytes())
-            .map_err(blame)?,
+            .pitch_for(span.rows(), span.row_bytes())
+            .map_err(in_context)?,
     );
     if span.rows() * span.row_bytes() > 0 {
-        backend.check_address(address).map_err(blame)?;
+        backend.check_address(address).map_err(in_context)?;
     }
     twin.with_part(part, access, stream, |own| {
         let theirs = DeviceRows {

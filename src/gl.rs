@@ -74,7 +74,7 @@ impl GlBuffer {
         access: Access,
         stream: &Stream,
     ) -> Result<()> {
-        self.context.admit(stream, "OpenGL buffer")?;
+        self.context.check_stream(stream, "OpenGL buffer")?;
         self.last_copy
             .iter()
             .try_for_each(|last| stream.follow(last))?;
@@ -118,7 +118,7 @@ impl Drop for GlBuffer {
         if self
             .last_copy
             .as_ref()
-            .is_some_and(|last| last.outlast().is_err())
+            .is_some_and(|last| last.wait_until_over().is_err())
         {
             std::mem::forget(self.resource.take());
         }

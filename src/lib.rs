@@ -49,6 +49,7 @@
 
 mod awaiting;
 mod backend;
+mod cache;
 mod context;
 mod device;
 pub mod dlpack;
@@ -65,10 +66,10 @@ mod kernel;
 pub mod launcher;
 mod memory;
 mod mirrored;
+mod other_crates;
 mod padding;
 mod parts;
 mod pool;
-mod recycler;
 mod ring;
 mod schema;
 mod shape;
@@ -79,6 +80,7 @@ mod sync;
 mod texture;
 mod trace;
 mod twin;
+mod types;
 
 #[cfg(feature = "driver")]
 pub use backend::cuda::LibrarySearch;
@@ -90,24 +92,22 @@ pub use cust;
 pub use device::{DeviceInfo, MemoryInfo, Uuid};
 pub use error::{Error, ErrorKind, Result};
 pub use field::{
-    Adapter, Append, AppendMut, AppendView, BufferMut, BufferSize, ColumnParts, Columns,
-    ColumnsMut, ColumnsPart, DeviceAppend, DeviceColumns, DeviceImage, DeviceMap, DeviceOnly,
-    DeviceOnlyMut, DeviceOption, DevicePointer, DeviceSlice, DeviceVolume, DynArray,
-    DynArrayDevice, DynArrayParts, DynArrayView, DynArrayViewMut, Elements, ElementsMut, Image,
-    ImageView, ImageViewMut, ItemsMut, MapView, NdArray, NdArrayDevice, NdArrayParts, NdArrayView,
-    NdArrayViewMut, OptionMut, OutputMut, Rows, RowsMut, SliceMut, StandIn, StringMut, TaggedMut,
-    ValueMut, Volume, VolumeView, VolumeViewMut, WholeMut,
+    DeviceAppend, DeviceImage, DevicePointer, DeviceSlice, DeviceTwin, DeviceVolume, Mirror, Parts,
+    ToValue, TypedParts, View, ViewMut,
 };
 pub use foreign::ForeignMemory;
 pub use header::{CudaHeader, Signature};
 #[cfg(feature = "cuda")]
 pub use kernel::DeviceValue;
 pub use kernel::{
-    Argument, Arguments, ByPointer, Compiler, Kernel, Module, Operand, Parameters, Readable,
-    Texture, Writable, Writing,
+    Argument, Arguments, ByPointer, Compiler, Kernel, Module, Parameters, Texture, Writing,
 };
-pub use mirrored::{DeviceTwin, Mirror, Mirrored, Parts, ToValue, View, ViewMut};
-pub use parts::{BufferPart, FieldPart, ReadOnly, TypedParts};
+pub use mirrored::Mirrored;
+pub use other_crates::{
+    DynArray, DynArrayDevice, DynArrayParts, DynArrayView, DynArrayViewMut, NdArray, NdArrayDevice,
+    NdArrayParts, NdArrayView, NdArrayViewMut,
+};
+pub use parts::{BufferPart, FieldPart, Operand, ReadOnly, Readable, Writable};
 pub use pool::{Pool, PoolSlot};
 pub use ring::{Consumer, FilledSlot, FreeSlot, Producer, ring};
 pub use shape::{Dimensions, LaunchShape};
@@ -115,6 +115,13 @@ pub use statistics::{CacheStatistics, Statistics};
 pub use stream::{Completion, Graph, Stream, Timestamp};
 pub use texture::{Addressing, Filter, Sampling, Texel};
 pub use twin::{ImagePart, Part};
+pub use types::{
+    Adapter, Append, AppendMut, AppendView, BufferMut, BufferSize, ColumnParts, Columns,
+    ColumnsMut, ColumnsPart, DeviceColumns, DeviceMap, DeviceOnly, DeviceOnlyMut, DeviceOption,
+    Elements, ElementsMut, Image, ImageView, ImageViewMut, ItemsMut, MapView, OptionMut, OutputMut,
+    Rows, RowsMut, SliceMut, StandIn, StringMut, TaggedMut, ValueMut, Volume, VolumeView,
+    VolumeViewMut, WholeMut,
+};
 
 #[cfg(any(doc, doctest))]
 pub mod manual;
@@ -131,15 +138,15 @@ pub mod __private {
     pub use crate::field::probe::*;
     pub use crate::field::recursion::*;
     pub use crate::field::{
-        Blank, Family, Field, Item, Maker, Plain, Record, Walker, invalid_variant,
+        Blank, Family, Field, Handle, Item, Maker, PartFamily, Plain, Record, Selectors, Typed,
+        Walker,
     };
     pub use crate::header::{Parameter, Passing};
     pub use crate::kernel::{ByValue, without_raw_prefix};
-    pub use crate::parts::{
-        AsPart, Exclusive, Handle, PartFamily, Selectors, Typed, get, set, whole,
-    };
+    pub use crate::parts::{AsPart, Exclusive, get, set, whole};
     pub use crate::schema::{Member, Schema, Variant};
     pub use crate::twin::{Editor, ElementEditor, Reader, Sink};
+    pub use crate::types::invalid_variant;
 }
 
 /// Implements cust's `DeviceCopy` for a device twin, whose crate need not know cust or the feature.

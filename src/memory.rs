@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::backend::{Op, Space};
-use crate::recycler::{Allocation, Request};
+use crate::cache::{Allocation, Request};
 use crate::statistics::Counter;
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -13,14 +13,14 @@ pub(crate) struct Block {
     context: Context,
     space: Space,
     allocation: Allocation,
-    /// What the statistics count: what was asked of the recycler, which may have given more.
+    /// What the statistics count: what was asked of the cache, which may have given more.
     allocated_bytes: usize,
     /// The allocation's start, rounded up to the alignment that was asked for.
     address: usize,
 }
 
 impl Block {
-    /// Pinned memory starts zeroed; device memory does not: see [`Region::leftovers`].
+    /// Pinned memory starts zeroed; device memory does not: see [`Region::zero_stale_bytes`].
     pub fn new(context: &Context, space: Space, bytes: usize, align: usize) -> Result<Arc<Self>> {
         let request = Request {
             space,
@@ -46,7 +46,7 @@ impl Block {
         request.bytes = allocated_bytes;
         let allocation = context
             .fail_if_simulated(ErrorKind::OutOfMemory)
-            .and_then(|()| context.recycler().take(&request))
+            .and_then(|()| context.cache().take(&request))
             .map_err(|error| {
                 error.during(format_args!(
                     "cannot allocate {bytes} bytes of {space} memory"
@@ -89,7 +89,7 @@ impl Drop for Block {
         self.held().subtract(self.allocated_bytes);
         let allocation = std::mem::take(&mut self.allocation);
         // SAFETY: this is the allocation taken in `new`, and the block's owner has waited for its users.
-        unsafe { self.context.recycler().give(self.space, allocation) }
+        unsafe { self.context.cache().give(self.space, allocation) }
     }
 }
 
@@ -164,7 +164,7 @@ impl Region {
     }
 
     /// Takes a region that has its block to itself out of the statistics, ahead of its drop.
-    pub fn disown(&mut self) {
+    pub fn uncount(&mut self) {
         if let Some(block) = Arc::get_mut(&mut self.block) {
             let bytes = std::mem::take(&mut block.allocated_bytes);
             block.held().subtract(bytes);
@@ -172,7 +172,7 @@ impl Region {
     }
 
     /// What zeroes a new device region from `start` on, if an earlier mirror's bytes may be there.
-    pub fn leftovers(&self, start: usize) -> Option<Op> {
+    pub fn zero_stale_bytes(&self, start: usize) -> Option<Op> {
         (self.block.allocation.recycled && start < self.capacity).then(|| Op::Zero {
             address: self.address() + start,
             bytes: self.capacity - start,

@@ -6,48 +6,14 @@ use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
 
-use crate::field::{As, AsPod, Blank, Field, Items, Own};
-use crate::parts::{AsPart, Exclusive, Handle, Selectors, Typed};
+use crate::field::{
+    AsPod, Handle, Items, Mirror, Own, Parts, Selectors, ToValue, Typed, View, ViewMut, WithMarker,
+};
+use crate::parts::{AsPart, Exclusive};
 use crate::schema::Schema;
 use crate::sync::{exclusive, lock};
-use crate::twin::{Editor, Need, Reader, Reading, Storing, Twin, Walks, current};
+use crate::twin::{Editor, ErasedWalk, Need, Reader, Reading, Storing, Twin, lock_current};
 use crate::{Completion, Context, Part, ReadOnly, Result, Stream, TypedParts};
-
-/// A type that can have a pinned twin and a device twin.
-///
-/// [Derive it](derive@crate::Mirror) for your own structs. It is also implemented for numbers,
-/// `bool`, `String`, arrays and buffers of any `Pod` type, the library's own buffers such as
-/// [`Image`](crate::Image), and `Option`s, `Box`es and tuples of those. Any other buffer, such as a
-/// `Vec<Mesh>` or a `Vec<Vec<f32>>`, is mirrored as a field of a struct.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be mirrored",
-    note = "if it is a type of yours, add `#[derive(cumirror::Mirror)]` to it, and to the types given for its parameters",
-    note = "otherwise make it a field: `#[derive(cumirror::Mirror)] struct Twin({Self});`"
-)]
-pub trait Mirror: Field<Own> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Field<Own>> Mirror for T {}
-
-/// A [`Mirror`] of which [`Mirrored::to_value`] can make a new value: its skipped and adapted fields have `Default`.
-#[diagnostic::on_unimplemented(
-    message = "a mirror cannot make a new `{Self}`",
-    label = "some field has no value to start from",
-    note = "its skipped fields, and those with an adapter, need `Default`; or use `copy_into` with a value of your own"
-)]
-pub trait ToValue: Mirror + Blank<Own> {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Mirror + Blank<Own>> ToValue for T {}
-
-/// What a kernel receives for a `T`: `BatchDevice` for a struct `Batch`.
-pub type DeviceTwin<T> = <T as Field<Own>>::Device;
-/// What [`Mirrored::host`] gives: `BatchView` for a struct `Batch`.
-pub type View<'a, T> = <T as Field<Own>>::View<'a>;
-/// What [`Mirrored::host_mut`] gives: `BatchViewMut` for a struct `Batch`.
-pub type ViewMut<'a, T> = <T as Field<Own>>::ViewMut<'a>;
-/// A [`Part`] for each field of a `T`, under the field's name: `BatchParts` for a struct `Batch`.
-pub type Parts<T> = <T as Field<Own>>::Parts<Selectors>;
 
 /// One value in two places: pinned host memory, and the device.
 ///
@@ -73,19 +39,23 @@ impl<T: Mirror> Mirrored<T> {
     /// if a buffer has no pinned twin to wait in.
     pub fn new(context: &Context, value: &T) -> Result<Self> {
         // SAFETY: the value is a `T`.
-        unsafe { Self::create(context, &As::<T, Own>::new(value), false) }
+        unsafe { Self::create(context, &WithMarker::<T, Own>::new(value), false) }
     }
 
     /// Like [`new`](Self::new), and reserves on both sides the capacity that each `Vec` has.
     pub fn with_capacity(context: &Context, value: &T) -> Result<Self> {
         // SAFETY: the value is a `T`.
-        unsafe { Self::create(context, &As::<T, Own>::new(value), true) }
+        unsafe { Self::create(context, &WithMarker::<T, Own>::new(value), true) }
     }
 
     /// # Safety
     ///
     /// `value` reports what a `T` does.
-    unsafe fn create(context: &Context, value: &dyn Walks, with_capacity: bool) -> Result<Self> {
+    unsafe fn create(
+        context: &Context,
+        value: &dyn ErasedWalk,
+        with_capacity: bool,
+    ) -> Result<Self> {
         // SAFETY: the caller's promise is passed on.
         match unsafe { new_twin(context, T::SCHEMA, value, with_capacity) } {
             Ok((twin, context)) => Ok(Self {
@@ -112,7 +82,9 @@ impl<T: Mirror> Mirrored<T> {
             with_capacity: false,
         };
         // SAFETY: the twin is planned for `T`, and `&mut self` rules out views.
-        unsafe { exclusive(&mut self.twin).store(Part::WHOLE, &As::<T, Own>::new(value), how) }
+        unsafe {
+            exclusive(&mut self.twin).store(Part::WHOLE, &WithMarker::<T, Own>::new(value), how)
+        }
     }
 
     /// A [part](TypedParts) for each field, under the field's name. Each reads or replaces its field
@@ -236,7 +208,7 @@ impl<T: Mirror> Mirrored<T> {
     /// [`InvalidValue`](crate::ErrorKind::InvalidValue) if a kernel left a tag that names no variant,
     /// or text that is not UTF-8. [`Lent`](crate::ErrorKind::Lent) while another library may write a part.
     pub fn host(&self) -> Result<View<'_, T>> {
-        let mut twin = current(&self.twin, Part::WHOLE, Need::View)?;
+        let mut twin = lock_current(&self.twin, Part::WHOLE, Need::View)?;
         // SAFETY: the twin is planned for `T`, and is current. Whatever changes it needs `&mut self`.
         unsafe { twin.read(Part::WHOLE, Reading::View, T::view) }
     }
@@ -253,7 +225,7 @@ impl<T: Mirror> Mirrored<T> {
         }
     }
 
-    const CHECK: Check = if T::SCHEMA.census.checked {
+    const CHECK: Check = if T::SCHEMA.counts.checked {
         Some(check::<T>)
     } else {
         None
@@ -297,6 +269,23 @@ unsafe impl<T: Mirror> AsPart for Mirrored<T> {
         Ok(self.whole())
     }
 }
+
+/// Lets a slot of a pool or a ring stand for its mirror.
+macro_rules! slot_as_part {
+    ([$($generics:tt)*] $slot:ty) => {
+        // SAFETY: a slot has its mirror to itself.
+        unsafe impl<T: $crate::Mirror, $($generics)*> $crate::parts::AsPart for $slot {
+            type Value = T;
+            type How = $crate::field::Own;
+            type Access = $crate::parts::Exclusive;
+
+            fn handle(&self) -> $crate::Result<$crate::field::Handle<'_>> {
+                $crate::Mirrored::<T>::handle(self)
+            }
+        }
+    };
+}
+pub(crate) use slot_as_part;
 
 impl<T> Mirrored<T> {
     #[inline]
@@ -389,7 +378,7 @@ fn check<T: Mirror>(reader: &mut Reader<'_, '_>, offset: usize) -> Result<()> {
 unsafe fn new_twin(
     context: &Context,
     schema: &'static Schema,
-    value: &dyn Walks,
+    value: &dyn ErasedWalk,
     with_capacity: bool,
 ) -> Result<(Mutex<Twin>, Context)> {
     let (mut twin, how) = (
@@ -412,7 +401,7 @@ unsafe fn new_twin(
 /// `check` is that of the type that the twin is planned for, and no view exists.
 #[inline]
 unsafe fn editor(twin: &mut Mutex<Twin>, check: Check) -> Result<Editor<'_>> {
-    drop(current(twin, Part::WHOLE, Need::Edit)?);
+    drop(lock_current(twin, Part::WHOLE, Need::Edit)?);
     let twin = exclusive(twin);
     // SAFETY: the twin is current, and the check's view ends at once.
     unsafe {
@@ -428,7 +417,7 @@ unsafe fn editor(twin: &mut Mutex<Twin>, check: Check) -> Result<Editor<'_>> {
 /// `check` and `value` are of the type that the twin is planned for.
 #[inline]
 unsafe fn load(twin: &Mutex<Twin>, check: Check, value: &mut dyn Load) -> Result<()> {
-    let mut twin = current(twin, Part::WHOLE, Need::Load)?;
+    let mut twin = lock_current(twin, Part::WHOLE, Need::Load)?;
     // SAFETY: the twin is current, and no view leaves a check or a load.
     unsafe {
         if let Some(mut check) = check {

@@ -162,4 +162,4 @@ impl<T> fmt::Debug for PoolSlot<T> {
     }
 }
 
-crate::parts::slot_as_part!([] PoolSlot<T>);
+crate::mirrored::slot_as_part!([] PoolSlot<T>);

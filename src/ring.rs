@@ -121,7 +121,7 @@ impl<T, Tag> Shared<T, Tag> {
         must_wait: impl Fn(&State<T, Tag>) -> bool,
     ) -> MutexGuard<'_, State<T, Tag>> {
         let (mut state, start) = (lock(&self.state), Instant::now());
-        // More threads hide each other's waking, and need the cores.
+        // With more threads, one works while another wakes, and polling would take their cores.
         let is_pair = state.producers + state.consumers <= 2;
         while is_pair && must_wait(&state) && start.elapsed() < POLL_TIME {
             drop(state);
@@ -189,7 +189,7 @@ impl<T, Tag> Producer<T, Tag> {
             return Err(closed());
         }
         if state.unmade == 0 {
-            return Ok(FreeSlot(Loan {
+            return Ok(FreeSlot(TakenSlot {
                 mirror: state.free.pop_front(),
                 shared,
             }));
@@ -199,7 +199,7 @@ impl<T, Tag> Producer<T, Tag> {
         let undo = scopeguard::guard((), |()| shared.announce(|state| state.unmade += 1));
         let mirror = (shared.make)()?;
         scopeguard::ScopeGuard::into_inner(undo);
-        Ok(FreeSlot(Loan {
+        Ok(FreeSlot(TakenSlot {
             mirror: Some(mirror),
             shared,
         }))
@@ -241,7 +241,7 @@ impl<T, Tag> Consumer<T, Tag> {
         }
         Ok(state.filled.pop_front().map(|(mirror, tag)| {
             (
-                FilledSlot(Loan {
+                FilledSlot(TakenSlot {
                     mirror: Some(mirror),
                     shared,
                 }),
@@ -257,13 +257,13 @@ impl<T, Tag> Consumer<T, Tag> {
 }
 
 /// A mirror that returns to the free slots when dropped.
-struct Loan<'r, T, Tag> {
+struct TakenSlot<'r, T, Tag> {
     /// Taken only on the way out.
     mirror: Option<Mirrored<T>>,
     shared: &'r Shared<T, Tag>,
 }
 
-impl<T, Tag> Drop for Loan<'_, T, Tag> {
+impl<T, Tag> Drop for TakenSlot<'_, T, Tag> {
     fn drop(&mut self) {
         let Some(mut mirror) = self.mirror.take() else {
             return;
@@ -284,7 +284,7 @@ impl<T, Tag> Drop for Loan<'_, T, Tag> {
 
 /// A mirror to fill, best through its [parts](Mirrored::parts), which fetch nothing. It still holds its last
 /// contents. Dropped unsubmitted, it is free again.
-pub struct FreeSlot<'r, T, Tag = ()>(Loan<'r, T, Tag>);
+pub struct FreeSlot<'r, T, Tag = ()>(TakenSlot<'r, T, Tag>);
 
 impl<T, Tag> FreeSlot<'_, T, Tag> {
     /// Passes the slot to the consumers, or fails if the ring is closed.
@@ -304,7 +304,7 @@ impl<T, Tag> FreeSlot<'_, T, Tag> {
 }
 
 /// A submitted mirror. Drop it as soon as its work is queued, to hand it back.
-pub struct FilledSlot<'r, T, Tag = ()>(Loan<'r, T, Tag>);
+pub struct FilledSlot<'r, T, Tag = ()>(TakenSlot<'r, T, Tag>);
 
 macro_rules! side {
     ($end:ident, $count:ident, $slot:ident) => {
@@ -338,7 +338,7 @@ macro_rules! side {
             }
         }
 
-        crate::parts::slot_as_part!([Tag] $slot<'_, T, Tag>);
+        crate::mirrored::slot_as_part!([Tag] $slot<'_, T, Tag>);
 
         impl<T, Tag> DerefMut for $slot<'_, T, Tag> {
             fn deref_mut(&mut self) -> &mut Mirrored<T> {

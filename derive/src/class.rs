@@ -5,8 +5,8 @@ use quote::quote;
 use syn::{Generics, parse_quote};
 
 use crate::ast::Input;
-use crate::how::Marked;
-use crate::spelling::Evident;
+use crate::how::MarkedField;
+use crate::spelling::KnownBySpelling;
 use crate::twins;
 
 /// The class of a struct or an enum.
@@ -27,16 +27,22 @@ impl Class {
     pub fn of<'a>(
         input: &Input,
         generics: &Generics,
-        fields: impl Iterator<Item = &'a Marked<'a>> + Clone,
+        fields: impl Iterator<Item = &'a MarkedField<'a>> + Clone,
         has_skipped: bool,
     ) -> Self {
         let private = input.private();
-        let is_buffer = |it: &Marked| matches!(it.evident, Some(Evident::Buffer | Evident::Rows));
+        let is_buffer = |it: &MarkedField| {
+            matches!(
+                it.known_by_spelling,
+                Some(KnownBySpelling::Buffer | KnownBySpelling::Rows)
+            )
+        };
         let may_be_flat = !has_skipped && !fields.clone().any(is_buffer);
         // Safety rests on this answer, and a user may call any type `bool`. Numbers must be `Pod`.
-        let telling = fields.filter(|marked| marked.evident != Some(Evident::Numbers));
-        let classes: Vec<_> = telling
-            .map(|Marked { as_field, .. }| quote!(#as_field::Class))
+        let deciding =
+            fields.filter(|marked| marked.known_by_spelling != Some(KnownBySpelling::Numbers));
+        let classes: Vec<_> = deciding
+            .map(|MarkedField { as_field, .. }| quote!(#as_field::Class))
             .collect();
         let named = |ty: TokenStream, alias| Self {
             public: ty.clone(),

@@ -12,30 +12,30 @@ use syn::{Generics, Ident, Type, parse_quote};
 use crate::ast::{Field, Input};
 use crate::attr::{OnField, Role};
 use crate::recursion::{MESSAGE, Recursion};
-use crate::spelling::{self, Evident, Layer};
+use crate::spelling::{self, KnownBySpelling, Layer};
 use crate::twins;
 
 /// A field, with its marker.
-pub struct Marked<'a> {
+pub struct MarkedField<'a> {
     pub field: &'a Field<'a>,
     pub how: TokenStream,
-    /// The field's type, as the `Field` that it is.
+    /// `<Type as Field<How>>`.
     pub as_field: TokenStream,
     /// The type and the marker, as the arguments of something generic.
     pub arguments: TokenStream,
-    /// What the spelling told, if no probe was needed.
-    pub evident: Option<Evident>,
+    /// What the type's spelling shows, if that made a probe needless.
+    pub known_by_spelling: Option<KnownBySpelling>,
 }
 
-impl Marked<'_> {
-    /// The field as a `Member` of a schema. The trait `No` must be in scope.
+impl MarkedField<'_> {
+    /// The field as a `Member` of a schema. The trait `ProbeDefaults` must be in scope.
     pub fn member(&self, private: &TokenStream) -> TokenStream {
         let (name, as_field) = (self.field.name(), &self.as_field);
         let has_array = spelling::find(&self.field.ty, &|ty| {
             matches!(Layer::of(ty), Layer::Array(_))
         })
         .is_some();
-        if self.evident.is_some() && !has_array {
+        if self.known_by_spelling.is_some() && !has_array {
             let arguments = &self.arguments;
             return quote!(#private::member::<#arguments>(#name));
         }
@@ -53,7 +53,7 @@ impl Marked<'_> {
 pub struct Markers<'a> {
     input: &'a Input<'a>,
     private: TokenStream,
-    /// Each alias, after the text of what it stands for.
+    /// The text of each aliased type, and its alias.
     known: Vec<(String, Ident)>,
     /// Their declarations, which must lie beside the input.
     pub aliases: TokenStream,
@@ -81,8 +81,8 @@ impl<'a> Markers<'a> {
     }
 
     /// Marks a field of a struct.
-    pub fn field(&mut self, field: &'a Field<'a>) -> Marked<'a> {
-        if let Some(marked) = self.evident(field) {
+    pub fn field(&mut self, field: &'a Field<'a>) -> MarkedField<'a> {
+        if let Some(marked) = self.known_by_spelling(field) {
             return marked;
         }
         self.recurs = self.recursion.add(self.input, field, &mut self.aliases);
@@ -112,8 +112,8 @@ impl<'a> Markers<'a> {
     }
 
     /// Marks a field of a variant.
-    pub fn payload(&mut self, field: &'a Field<'a>) -> Marked<'a> {
-        self.evident(field).unwrap_or_else(|| {
+    pub fn payload(&mut self, field: &'a Field<'a>) -> MarkedField<'a> {
+        self.known_by_spelling(field).unwrap_or_else(|| {
             self.recurs = self.recursion.add(self.input, field, &mut self.aliases);
             let private = self.private.clone();
             let (how, assertion) = match &field.attributes.adapter {
@@ -126,35 +126,35 @@ impl<'a> Markers<'a> {
     }
 
     /// Marks a field that needs neither a probe nor a check, which are what takes the compiler longest.
-    fn evident(&self, field: &'a Field<'a>) -> Option<Marked<'a>> {
+    fn known_by_spelling(&self, field: &'a Field<'a>) -> Option<MarkedField<'a>> {
         let is_ordinary = field.attributes.suits_an_element()
             && field.attributes.adapter.is_none()
             && !self.is_generic(&field.ty);
-        let (evident, private) = (
-            Evident::of(&field.ty).filter(|_| is_ordinary)?,
+        let (known_by_spelling, private) = (
+            KnownBySpelling::of(&field.ty).filter(|_| is_ordinary)?,
             &self.private,
         );
-        let how = match evident {
-            Evident::Numbers => quote!(#private::AsPod),
-            Evident::Bool | Evident::Buffer => quote!(#private::Own),
-            Evident::Rows => quote!(#private::Sequence<#private::Own>),
+        let how = match known_by_spelling {
+            KnownBySpelling::Numbers => quote!(#private::AsPod),
+            KnownBySpelling::Bool | KnownBySpelling::Buffer => quote!(#private::Own),
+            KnownBySpelling::Rows => quote!(#private::Sequence<#private::Own>),
         };
-        Some(self.marked(field, how, Some(evident)))
+        Some(self.marked(field, how, Some(known_by_spelling)))
     }
 
     fn marked(
         &self,
         field: &'a Field<'a>,
         how: TokenStream,
-        evident: Option<Evident>,
-    ) -> Marked<'a> {
+        known_by_spelling: Option<KnownBySpelling>,
+    ) -> MarkedField<'a> {
         let (ty, private) = (&field.ty, &self.private);
-        Marked {
+        MarkedField {
             field,
             as_field: quote!(<#ty as #private::Field<#how>>),
             arguments: quote!(#ty, #how),
             how,
-            evident,
+            known_by_spelling,
         }
     }
 
@@ -164,7 +164,7 @@ impl<'a> Markers<'a> {
         mut how: TokenStream,
         bound: &str,
         assertion: &str,
-    ) -> Marked<'a> {
+    ) -> MarkedField<'a> {
         let (ty, private) = (&field.ty, &self.private);
         if let Some(recurs) = &self.recurs {
             let check =
@@ -262,7 +262,7 @@ impl<'a> Markers<'a> {
         }
     }
 
-    /// The probe's choice for a concrete type, as the `Select` that it is.
+    /// The probe's choice for a concrete type, as `<Answer as Select<..>>`.
     fn probe(&mut self, ty: &Type, otherwise: TokenStream) -> TokenStream {
         let (krate, private) = (&self.input.krate, self.private.clone());
         // The probe needs no help with numbers, nor with a buffer of anything but a further layer.

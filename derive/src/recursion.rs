@@ -15,7 +15,7 @@ pub const MESSAGE: &str = "a recursive type cannot be mirrored: keep all the nod
 /// What the input's fields hold.
 #[derive(Default)]
 pub struct Recursion {
-    /// A `Holds` for each field that may hold a derived type.
+    /// A `HeldTypes` for each field that may hold a derived type.
     fields: Vec<TokenStream>,
     /// The input's type parameters that a field holds.
     parameters: Vec<Type>,
@@ -51,16 +51,16 @@ impl Recursion {
         let index = self.fields.len() as u64;
         let [inside, check, instance] =
             ["Holds", "Recurs", "Instance"].map(|what| input.hidden_name(format!("{what}{index}")));
-        let mut holds = quote!(#private::Holds::Fields(&[#(#holds,)* #(#of_arguments,)*]));
+        let mut holds = quote!(#private::HeldTypes::Fields(&[#(#holds,)* #(#of_arguments,)*]));
         if !generics.params.is_empty() {
             holds = of_some_instance(input, &instance, holds);
         }
         let position = quote!((::core::line!() as u64) << 32 | #index);
-        let behind = quote!(#private::Holds::Behind(#position, &raw const #inside));
+        let behind = quote!(#private::HeldTypes::Behind(#position, &raw const #inside));
         items.extend(quote! {
             #[allow(non_upper_case_globals, non_camel_case_types, unused, clippy::all, clippy::pedantic)]
-            static #inside: #private::Holds = {
-                use #private::No as _;
+            static #inside: #private::HeldTypes = {
+                use #private::ProbeDefaults as _;
                 #holds
             };
 
@@ -72,13 +72,13 @@ impl Recursion {
     }
 
     /// The input's impls of `Holder` and `HolderOfArguments`. They have no bounds that could recurse. The
-    /// trait `No` must be in scope.
+    /// trait `ProbeDefaults` must be in scope.
     pub fn implement(&self, input: &Input) -> TokenStream {
         let (name, private, fields) = (&input.syntax.ident, input.private(), &self.fields);
         let mut generics = input.syntax.generics.clone();
         let (parameters, arguments, clause) = input.syntax.generics.split_for_impl();
         let holds = (!fields.is_empty()).then(
-            || quote!(const HOLDS: #private::Holds = #private::Holds::Fields(&[#(#fields),*]);),
+            || quote!(const HOLDS: #private::HeldTypes = #private::HeldTypes::Fields(&[#(#fields),*]);),
         );
         let holder =
             quote!(impl #parameters #private::Holder for #name #arguments #clause { #holds });
@@ -93,8 +93,8 @@ impl Recursion {
             #holder
 
             impl #parameters #private::HolderOfArguments for #name #arguments #clause {
-                const HELD_ARGUMENTS: #private::Holds =
-                    #private::Holds::Fields(&[#(<#held as #private::Holder>::HOLDS),*]);
+                const HELD_ARGUMENTS: #private::HeldTypes =
+                    #private::HeldTypes::Fields(&[#(<#held as #private::Holder>::HOLDS),*]);
             }
         }
     }
@@ -115,10 +115,10 @@ fn of_some_instance(input: &Input, name: &Ident, holds: TokenStream) -> TokenStr
         struct #name<#(#unbounded),*>(#(::core::marker::PhantomData<#types>),*);
 
         impl #parameters #private::Holder for #name #arguments #clause {
-            const HOLDS: #private::Holds = #holds;
+            const HOLDS: #private::HeldTypes = #holds;
         }
 
-        #private::Holds::Nothing #(.or(<#private::Probe<#name<#trials>>>::HOLDS))*
+        #private::HeldTypes::Nothing #(.or(<#private::Probe<#name<#trials>>>::HOLDS))*
     }
 }
 

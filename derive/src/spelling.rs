@@ -128,7 +128,7 @@ pub fn is_numeric(ty: &Type) -> bool {
 
 /// A type that holds only primitives, and whose spelling says how it is mirrored.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Evident {
+pub enum KnownBySpelling {
     /// A number, or an array of them.
     Numbers,
     Bool,
@@ -138,7 +138,7 @@ pub enum Evident {
     Rows,
 }
 
-impl Evident {
+impl KnownBySpelling {
     pub fn of(ty: &Type) -> Option<Self> {
         // Another crate's `math::Vec<f32>` is left to the probe.
         let is_unqualified = path_of(ty).is_some_and(|path| path.segments.len() == 1);

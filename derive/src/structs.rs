@@ -9,8 +9,8 @@ use syn::{Generics, parse_quote};
 
 use crate::ast::{Fields, Input};
 use crate::class::Class;
-use crate::how::{Marked, Markers};
-use crate::spelling::Evident;
+use crate::how::{MarkedField, Markers};
+use crate::spelling::KnownBySpelling;
 use crate::twins::{self, Twin};
 
 pub fn expand(input: &Input, fields: &Fields) -> TokenStream {
@@ -56,7 +56,7 @@ pub fn expand(input: &Input, fields: &Fields) -> TokenStream {
     );
 
     let implementations = twins::scope(quote! {
-        use #private::No as _;
+        use #private::ProbeDefaults as _;
 
         #class_alias
         #checks
@@ -99,12 +99,12 @@ fn declarations(input: &Input, [device, view, view_mut, parts]: [&Twin; 4]) -> T
     let krate = &input.krate;
     let declare = |twin: &Twin, layout: TokenStream, associated: TokenStream, role: &str| {
         let doc = format!("{role} `{name}`.");
-        let type_of = |marked: &Marked| {
+        let type_of = |marked: &MarkedField| {
             let (ty, as_field) = (&marked.field.ty, &marked.as_field);
             // What is known of numbers spares the compiler a search.
-            match marked.evident {
-                Some(Evident::Numbers) if twin.name == device.name => quote!(#ty),
-                Some(Evident::Numbers) if twin.name == view_mut.name => {
+            match marked.known_by_spelling {
+                Some(KnownBySpelling::Numbers) if twin.name == device.name => quote!(#ty),
+                Some(KnownBySpelling::Numbers) if twin.name == view_mut.name => {
                     quote!(#krate::ValueMut<'view, #ty>)
                 }
                 _ => quote!(#as_field::#associated),
@@ -154,7 +154,10 @@ fn bounded(
     // Without the `for`, a bound that a concrete type fails would be an error.
     let mut generics = generics.clone();
     let predicates = &mut generics.make_where_clause().predicates;
-    for Marked { field, how, .. } in marked.iter().filter(|marked| marked.evident.is_none()) {
+    for MarkedField { field, how, .. } in marked
+        .iter()
+        .filter(|marked| marked.known_by_spelling.is_none())
+    {
         let ty = &field.ty;
         predicates.push(parse_quote!(for<'any> #ty: #bound<#how>));
     }
@@ -281,7 +284,7 @@ fn record(input: &Input, device: &Twin, class: &Class) -> Option<TokenStream> {
         generics: twins::with_parameter(&generics, parse_quote!(__F: #private::Family)),
         ..*device
     };
-    let type_of = |Marked { arguments, .. }: &Marked| quote!(__F::Of<#arguments>);
+    let type_of = |MarkedField { arguments, .. }: &MarkedField| quote!(__F::Of<#arguments>);
     let (declaration, family_ty) = (family.declare(quote!(#[repr(C)] pub), type_of), family.ty());
     // Only columns need it, which hold no buffers.
     let copyable = class.may_be_flat.then(|| {
@@ -293,7 +296,7 @@ fn record(input: &Input, device: &Twin, class: &Class) -> Option<TokenStream> {
         twins::copyable(&family_ty, &copying)
     });
     let make = family.construct(
-        |Marked {
+        |MarkedField {
              field, arguments, ..
          }| {
             let member = &field.member;
@@ -302,7 +305,7 @@ fn record(input: &Input, device: &Twin, class: &Class) -> Option<TokenStream> {
             } else {
                 quote!(0)
             };
-            quote!(#private::Place::make::<#arguments, __M>(&mut __place, __maker, #offset))
+            quote!(#private::FieldOffsets::make::<#arguments, __M>(&mut __place, __maker, #offset))
         },
     );
     let (parameters, arguments, clause) = generics.split_for_impl();
@@ -316,7 +319,7 @@ fn record(input: &Input, device: &Twin, class: &Class) -> Option<TokenStream> {
 
             #[inline]
             fn fields<__M: #private::Maker>(__maker: &mut __M) -> Self::Fields<__M::Family> {
-                let mut __place = #private::Place::at(0);
+                let mut __place = #private::FieldOffsets::at(0);
                 #make
             }
         }

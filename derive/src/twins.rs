@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::{GenericParam, Generics, Ident, Member, parse_quote};
 
 use crate::ast::{Fields, Input};
-use crate::how::Marked;
+use crate::how::MarkedField;
 
 /// The generics, with every type bounded by `'static`.
 pub fn static_generics(generics: &Generics) -> Generics {
@@ -17,15 +17,15 @@ pub fn static_generics(generics: &Generics) -> Generics {
     bounded
 }
 
-/// The lints that generated types are no subject for.
-pub fn quiet() -> TokenStream {
+/// Attributes that turn off the lints which generated types would set off.
+pub fn allowed_lints() -> TokenStream {
     quote! {
         #[allow(dead_code, missing_docs, missing_debug_implementations, non_camel_case_types, non_snake_case)]
         #[allow(private_bounds, private_interfaces, clippy::all, clippy::pedantic)]
     }
 }
 
-/// Implementations, out of sight of the input's neighbours and of lints.
+/// Wraps items in an anonymous constant, which hides their names and turns off lints.
 pub fn scope(items: TokenStream) -> TokenStream {
     quote! {
         #[allow(unused, private_bounds, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
@@ -103,7 +103,7 @@ pub struct Twin<'a> {
     pub name: Ident,
     pub generics: Generics,
     pub fields: &'a Fields<'a>,
-    pub marked: &'a [Marked<'a>],
+    pub marked: &'a [MarkedField<'a>],
 }
 
 impl Twin<'_> {
@@ -137,7 +137,7 @@ impl Twin<'_> {
     /// one, to keep the later fields' numbers.
     fn each(
         &self,
-        mirrored: impl Fn(&Marked) -> TokenStream,
+        mirrored: impl Fn(&MarkedField) -> TokenStream,
         placeholder: impl Fn(&Member) -> TokenStream,
     ) -> TokenStream {
         let mut marked = self.marked.iter();
@@ -155,11 +155,11 @@ impl Twin<'_> {
     pub fn declare(
         &self,
         head: TokenStream,
-        type_of: impl Fn(&Marked) -> TokenStream,
+        type_of: impl Fn(&MarkedField) -> TokenStream,
     ) -> TokenStream {
         let Self { name, generics, .. } = self;
         let label = |member: &Member| (!self.fields.is_tuple).then(|| quote!(#member:));
-        let declare = |marked: &Marked| {
+        let declare = |marked: &MarkedField| {
             let (field, ty) = (marked.field, type_of(marked));
             let (docs, vis, label) = (field.docs(), &field.syntax.vis, label(&field.member));
             quote!(#(#docs)* #vis #label #ty)
@@ -170,17 +170,17 @@ impl Twin<'_> {
             let lifetimes = generics.lifetimes();
             quote!(#label ::core::marker::PhantomData<fn() -> (#(&#lifetimes (),)* #(#parameters,)*)>,)
         });
-        let (quiet, clause) = (quiet(), &generics.where_clause);
+        let (allowed_lints, clause) = (allowed_lints(), &generics.where_clause);
         if self.fields.is_tuple {
-            quote!(#quiet #head struct #name #generics (#fields #marker) #clause;)
+            quote!(#allowed_lints #head struct #name #generics (#fields #marker) #clause;)
         } else {
-            quote!(#quiet #head struct #name #generics #clause { #fields #marker })
+            quote!(#allowed_lints #head struct #name #generics #clause { #fields #marker })
         }
     }
 
     /// An expression that builds the struct, evaluating its fields in order.
-    pub fn construct(&self, value: impl Fn(&Marked) -> TokenStream) -> TokenStream {
-        let set = |marked: &Marked| {
+    pub fn construct(&self, value: impl Fn(&MarkedField) -> TokenStream) -> TokenStream {
+        let set = |marked: &MarkedField| {
             let (member, value) = (&marked.field.member, value(marked));
             quote!(#member: #value)
         };

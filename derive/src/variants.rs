@@ -6,14 +6,14 @@ use syn::{Generics, Ident, Member, parse_quote};
 
 use crate::ast::{Input, Variant};
 use crate::class::Class;
-use crate::how::{Marked, Markers};
+use crate::how::{MarkedField, Markers};
 use crate::twins;
 
 /// A variant, with what its code is made of.
 struct Arm<'a> {
     name: &'a Ident,
     is_tuple: bool,
-    fields: Vec<Marked<'a>>,
+    fields: Vec<MarkedField<'a>>,
     tag: TokenStream,
     /// A struct with the variant's field names, and a parameter for the type of each.
     holder: Ident,
@@ -126,7 +126,7 @@ pub fn expand(input: &Input, variants: &[Variant]) -> TokenStream {
     let (aliases, checks, declarations) = (markers.aliases, markers.checks, item.declarations());
     let (private, walks) = (&item.private, item.walks());
     let implementations =
-        twins::scope(quote!(use #private::No as _; #checks #element #holder #walks));
+        twins::scope(quote!(use #private::ProbeDefaults as _; #checks #element #holder #walks));
     quote!(#aliases #declarations #implementations)
 }
 
@@ -192,13 +192,13 @@ impl Enum<'_> {
             spread,
             ..
         } = self;
-        let (name, vis, quiet) = (
+        let (name, vis, allowed_lints) = (
             &self.input.syntax.ident,
             &self.input.syntax.vis,
-            twins::quiet(),
+            twins::allowed_lints(),
         );
         let (filled, clause) = (self.filled(), &generics.where_clause);
-        let hidden = quote!(#quiet #[doc(hidden)] #[derive(::core::clone::Clone, ::core::marker::Copy)] #[repr(C)] #vis);
+        let hidden = quote!(#allowed_lints #[doc(hidden)] #[derive(::core::clone::Clone, ::core::marker::Copy)] #[repr(C)] #vis);
         let holders = filled.iter().map(|arm| {
             let (holder, types) = (&arm.holder, arm.numbered("T"));
             let (body, end) = (
@@ -236,7 +236,7 @@ impl Enum<'_> {
             #hidden struct #spread<#(#types),*> { #(pub #names: #types),* }
 
             #[doc = #device_doc]
-            #quiet
+            #allowed_lints
             #[repr(C)]
             #vis struct #device #generics #clause {
                 /// The variant's number.
@@ -246,11 +246,11 @@ impl Enum<'_> {
             }
 
             #[doc = #view_doc]
-            #quiet
+            #allowed_lints
             #vis enum #view #view_generics #clause { #(#view_variants),* }
 
             #[doc = #parts_doc]
-            #quiet
+            #allowed_lints
             #vis struct #parts #generics #clause { #(pub #names: #part_types),* }
         }
     }
@@ -277,7 +277,7 @@ impl Enum<'_> {
                 name, tag, holder, ..
             } = arm;
             let (members, as_fields) = (arm.members(), arm.as_fields());
-            let census = quote!(const { <Self as #private::Field<#private::Variants>>::SCHEMA.census_of_variant(#index) });
+            let counts = quote!(const { <Self as #private::Field<#private::Variants>>::SCHEMA.counts_of_variant(#index) });
             let (own, blank, start) = (arm.numbered("__own"), arm.blank(private), self.start(arm));
             let offsets: Vec<_> = Self::offsets(arm)
                 .iter()
@@ -288,14 +288,14 @@ impl Enum<'_> {
                     __sink.value(__offset, &#tag.to_ne_bytes());
                     #(#as_fields::visit(#own, #offsets, __sink);)*
                 } else {
-                    __sink.absent(#census);
+                    __sink.absent(#counts);
                 }
             });
             views.extend(quote! {
                 if __tag == #tag {
                     __found = ::core::option::Option::Some(#view::#name { #(#members: #as_fields::view(__reader, #offsets)?),* });
                 } else {
-                    __reader.skip(#census);
+                    __reader.skip(#counts);
                 }
             });
             loads.extend(quote! {
@@ -308,7 +308,7 @@ impl Enum<'_> {
                     }
                     __found = ::core::option::Option::Some(());
                 } else {
-                    __reader.skip(#census);
+                    __reader.skip(#counts);
                 }
             });
             if !members.is_empty() {
@@ -391,8 +391,8 @@ impl Enum<'_> {
                 type Mut<'view> = ();
 
                 #[inline]
-                fn lend(__element: &mut #private::ElementEditor<'_>, _: usize) {
-                    __element.skip(<Self as #private::Field<#private::Variants>>::SCHEMA.census);
+                fn edit_in_element(__element: &mut #private::ElementEditor<'_>, _: usize) {
+                    __element.skip(<Self as #private::Field<#private::Variants>>::SCHEMA.counts);
                 }
             }
         }

@@ -43,7 +43,7 @@ impl Drop for Imported {
         // If the end of the copies cannot be shown, the memory must never be reused.
         let unused = exclusive(&mut self.last_copy)
             .iter()
-            .all(|copy| copy.outlast().is_ok());
+            .all(|copy| copy.wait_until_over().is_ok());
         if let Some(deleter) = self.deleter.filter(|_| unused) {
             // SAFETY: `new` was promised this one call.
             unsafe { deleter(std::ptr::with_exposed_provenance_mut(self.managed)) }

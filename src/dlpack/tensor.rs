@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::DataType;
 use super::import::Imported;
-use crate::twin::Borrowed;
+use crate::twin::Loan;
 use crate::{Error, Result, Stream};
 
 /// An array on the device that keeps its memory alive: part of a mirror, or another library's.
@@ -22,7 +22,7 @@ pub struct Tensor {
 }
 
 pub(super) enum Owner {
-    Mirror(Borrowed),
+    Mirror(Loan),
     Foreign(Imported),
 }
 

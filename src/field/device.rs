@@ -177,7 +177,7 @@ impl<T> DeviceVolume<T> {
     }
 }
 
-/// An [`Append`](super::Append) on the device: `cumirror::Append<T>` in the generated header.
+/// An [`Append`](crate::Append) on the device: `cumirror::Append<T>` in the generated header.
 #[repr(C)]
 pub struct DeviceAppend<T> {
     data: DevicePointer<T>,

@@ -70,11 +70,11 @@ macro_rules! __forward {
             type Mut<'__view> = <Self as $crate::__private::Item<$to>>::Mut<'__view>;
 
             #[inline]
-            fn lend<'__view>(
+            fn edit_in_element<'__view>(
                 element: &mut $crate::__private::ElementEditor<'__view>,
                 offset: usize,
             ) -> <Self as $crate::__private::Item<$to>>::Mut<'__view> {
-                <Self as $crate::__private::Item<$to>>::lend(element, offset)
+                <Self as $crate::__private::Item<$to>>::edit_in_element(element, offset)
             }
         }
     };
@@ -137,5 +137,5 @@ impl<T> Blank<Refused> for T {
 unsafe impl<T: 'static> Item<Refused> for T {
     type Mut<'a> = ();
 
-    fn lend(_element: &mut crate::twin::ElementEditor<'_>, _offset: usize) {}
+    fn edit_in_element(_element: &mut crate::twin::ElementEditor<'_>, _offset: usize) {}
 }

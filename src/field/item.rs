@@ -13,7 +13,7 @@ use crate::twin::{ElementEditor, Reader};
 
 /// A field of which a value can be made from nothing, for a load to overwrite.
 pub trait Blank<How>: Sized {
-    /// Some value.
+    /// Any valid value.
     fn blank() -> Self;
 }
 
@@ -28,7 +28,7 @@ macro_rules! blank_by_default {
         }
     )*};
 }
-pub(super) use blank_by_default;
+pub(crate) use blank_by_default;
 
 blank_by_default! {
     [T] T: Slice;
@@ -63,14 +63,14 @@ blank_as_inside!(Whole, Input: Accepted, Output: Accepted, Resident: Accepted);
 /// # Safety
 ///
 /// - All its buffers are linear, and lie on both sides.
-/// - `lend` meets the values and buffers of `SCHEMA`, in that order, and each once.
+/// - `edit_in_element` meets the values and buffers of `SCHEMA`, in that order, and each once.
 /// - `visit` only reads, and may run on any thread. So may `load`, unless it has skipped fields.
 pub unsafe trait Item<How>: Field<How> + Blank<How> {
     /// What the host edits in one element of a buffer that holds buffers.
     type Mut<'a>;
 
     /// Takes its values and buffers from an element, in which it lies at `offset`.
-    fn lend<'a>(element: &mut ElementEditor<'a>, offset: usize) -> Self::Mut<'a>;
+    fn edit_in_element<'a>(element: &mut ElementEditor<'a>, offset: usize) -> Self::Mut<'a>;
 
     /// The bytes of some items, if they are those of their device twins.
     #[inline]
@@ -90,7 +90,7 @@ pub unsafe trait Item<How>: Field<How> + Blank<How> {
 
 /// The value that a reader has at an offset.
 #[inline]
-pub(super) fn owned<T: Field<How> + Blank<How>, How>(
+pub(crate) fn owned<T: Field<How> + Blank<How>, How>(
     reader: &mut Reader<'_, '_>,
     offset: usize,
 ) -> Result<T> {
@@ -151,27 +151,27 @@ pub struct RecordField {
 }
 
 /// The family of [`Item::Mut`].
-pub struct Lent<'a>(PhantomData<&'a ()>);
+pub struct EditableFields<'a>(PhantomData<&'a ()>);
 
-impl<'a> Family for Lent<'a> {
+impl<'a> Family for EditableFields<'a> {
     type Of<T: Item<How>, How> = T::Mut<'a>;
 }
 
-struct Lender<'s, 'a>(&'s mut ElementEditor<'a>, usize);
+struct FieldEditor<'s, 'a>(&'s mut ElementEditor<'a>, usize);
 
-impl<'a> Maker for Lender<'_, 'a> {
-    type Family = Lent<'a>;
+impl<'a> Maker for FieldEditor<'_, 'a> {
+    type Family = EditableFields<'a>;
 
     fn field<T: Item<How>, How>(&mut self, field: RecordField) -> T::Mut<'a> {
-        T::lend(self.0, self.1 + field.device_offset)
+        T::edit_in_element(self.0, self.1 + field.device_offset)
     }
 }
 
 // SAFETY: its fields are items, which `Record` meets in order.
 unsafe impl<T: Record> Item<Own> for T {
-    type Mut<'a> = T::Fields<Lent<'a>>;
+    type Mut<'a> = T::Fields<EditableFields<'a>>;
 
-    fn lend<'a>(element: &mut ElementEditor<'a>, offset: usize) -> Self::Mut<'a> {
-        T::fields(&mut Lender(element, offset))
+    fn edit_in_element<'a>(element: &mut ElementEditor<'a>, offset: usize) -> Self::Mut<'a> {
+        T::fields(&mut FieldEditor(element, offset))
     }
 }

@@ -6,16 +6,15 @@ use std::sync::OnceLock;
 
 use bytemuck::Pod;
 
-use super::encoded::encode;
-use super::slice::{bytes_of, bytes_of_mut};
+use super::bytes::{bytes_of, bytes_of_mut, encode};
 use super::{Container, Item};
 use crate::Result;
 use crate::schema::Size;
-use crate::staging::{self, Shared};
+use crate::staging::{self, DisjointSlice};
 use crate::twin::{Check, Contents, Counter, Nested, Reader, Row, Sink, Source, Target, Walk};
 
 /// Where some elements lie.
-pub(super) enum List<'a, T> {
+pub(crate) enum List<'a, T> {
     Slices([&'a [T]; 2]),
     Apart(&'a [&'a T]),
 }
@@ -53,9 +52,9 @@ impl<T> List<'_, T> {
     }
 }
 
-/// The elements of an ordinary buffer, as the items that they are.
+/// The elements of an ordinary buffer, with the marker by which they are mirrored.
 pub(crate) struct Items<'a, T, How> {
-    pub(super) list: List<'a, T>,
+    pub(crate) list: List<'a, T>,
     /// The length that there is room for.
     room: usize,
     how: PhantomData<How>,
@@ -66,7 +65,7 @@ unsafe impl<T: Item<How>, How> Sync for Items<'_, T, How> {}
 
 impl<'a, T: Item<How>, How> Items<'a, T, How> {
     #[inline]
-    pub(super) fn new(list: List<'a, T>) -> Self {
+    pub(crate) fn new(list: List<'a, T>) -> Self {
         Self {
             room: list.len(),
             list,
@@ -80,16 +79,16 @@ impl<'a, T: Item<How>, How> Items<'a, T, How> {
     }
 
     #[inline]
-    pub(super) fn of(container: &'a impl Container<Item = T>) -> Self {
+    pub(crate) fn of(container: &'a impl Container<Item = T>) -> Self {
         Self {
             room: container.room(),
             ..Self::new(List::Slices(container.slices()))
         }
     }
 
-    /// A source of their number.
+    /// A [`Source`] with their number and these contents.
     #[inline]
-    pub(super) fn source<'s>(&self, contents: Contents<'s>) -> Option<Source<'s>> {
+    pub(crate) fn source<'s>(&self, contents: Contents<'s>) -> Option<Source<'s>> {
         Some(Source {
             size: Size::row(self.list.len()),
             capacity: self.room,
@@ -99,8 +98,8 @@ impl<'a, T: Item<How>, How> Items<'a, T, How> {
 
     /// Shows them to `take` in the quickest way that suits them.
     #[inline(always)]
-    pub(super) fn with_contents<R>(&self, take: impl FnOnce(Contents<'_>) -> R) -> R {
-        if const { T::SCHEMA.census.buffers > 0 } {
+    pub(crate) fn with_contents<R>(&self, take: impl FnOnce(Contents<'_>) -> R) -> R {
+        if const { T::SCHEMA.counts.buffers > 0 } {
             take(Contents::Nest(self))
         } else if let List::Slices([all, []]) = self.list
             && let Some(bytes) = T::bytes_of(all)
@@ -136,7 +135,7 @@ impl<T: Item<How>, How> Nested for Items<'_, T, How> {
 
     fn tally(&self, some: Range<usize>, counter: &mut Counter<'_>) {
         self.list.runs(some, |_, run| {
-            if const { T::SCHEMA.census.levels == 1 } {
+            if const { T::SCHEMA.counts.levels == 1 } {
                 counter.single_rows(run, |item, size| item.visit(0, size));
             } else {
                 run.iter().for_each(|item| item.visit(0, counter.element()));
@@ -159,8 +158,8 @@ impl<T: Item<How>, How> Nested for Items<'_, T, How> {
 
 /// A reader of an element, whose size the compiler knows if it holds no buffers.
 #[inline(always)]
-pub(super) fn element<'a, T: Item<How>, How>(row: &Row<'a>, index: usize) -> Reader<'a, 'a> {
-    if const { T::SCHEMA.census.buffers > 0 } {
+pub(crate) fn element<'a, T: Item<How>, How>(row: &Row<'a>, index: usize) -> Reader<'a, 'a> {
+    if const { T::SCHEMA.counts.buffers > 0 } {
         return row.element(index);
     }
     assert!(
@@ -173,12 +172,12 @@ pub(super) fn element<'a, T: Item<How>, How>(row: &Row<'a>, index: usize) -> Rea
 
 /// Makes sure that the elements of a row are valid.
 #[inline]
-pub(super) fn check<T: Item<How>, How>(
+pub(crate) fn check<T: Item<How>, How>(
     row: Row<'_>,
     check: &Check<'_>,
     column: Option<&str>,
 ) -> Result<()> {
-    if const { !T::SCHEMA.census.checked } {
+    if const { !T::SCHEMA.counts.checked } {
         return Ok(());
     }
     check.each(column, |index| {
@@ -188,23 +187,23 @@ pub(super) fn check<T: Item<How>, How>(
 
 /// The reader's next linear buffer, whose elements are valid.
 #[inline]
-pub(super) fn valid_row<'a, T: Item<How>, How>(reader: &mut Reader<'_, 'a>) -> Result<Row<'a>> {
+pub(crate) fn valid_row<'a, T: Item<How>, How>(reader: &mut Reader<'_, 'a>) -> Result<Row<'a>> {
     reader.row(|row, unchecked| check::<T, How>(row, &unchecked, None))
 }
 
 /// Lets `load` overwrite ranges of some items: on several threads, if they take many bytes and may be sent there.
 #[inline]
-pub(super) fn load_ranges<T: Item<How>, How>(
+pub(crate) fn load_ranges<T: Item<How>, How>(
     items: &mut [T],
     unit_bytes: usize,
     load: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
 ) -> Result<()> {
-    if const { T::SCHEMA.census.has_skipped }
+    if const { T::SCHEMA.counts.has_skipped }
         || items.len().saturating_mul(unit_bytes) < staging::PARALLEL_BYTES
     {
         return load(0, items);
     }
-    let (len, items, failure) = (items.len(), Shared::new(items), OnceLock::new());
+    let (len, items, failure) = (items.len(), DisjointSlice::new(items), OnceLock::new());
     staging::for_units(len, unit_bytes, |some| {
         // SAFETY: each range is given to one call, and `Item` lets these load on any thread.
         load(some.start, unsafe { items.range(some) })
@@ -214,11 +213,11 @@ pub(super) fn load_ranges<T: Item<How>, How>(
 }
 
 /// [`Item::load_all`], element by element.
-pub(super) fn load_each<T: Item<How>, How>(
+pub(crate) fn load_each<T: Item<How>, How>(
     container: &mut impl Container<Item = T>,
     reader: &mut Reader<'_, '_>,
 ) -> Result<()> {
-    let blame = reader.blame_elements();
+    let name_error = reader.element_error_namer();
     let row = valid_row::<T, How>(reader)?;
     let unit_bytes = if reader.is_of_header() {
         row.unit_bytes()
@@ -231,7 +230,7 @@ pub(super) fn load_each<T: Item<How>, How>(
         |first, items| {
             (first..).zip(items).try_for_each(|(index, item)| {
                 item.load(&mut element::<T, How>(&row, index), 0)
-                    .map_err(|cause| blame(index, cause))
+                    .map_err(|cause| name_error(index, cause))
             })
         },
     )
@@ -239,7 +238,7 @@ pub(super) fn load_each<T: Item<How>, How>(
 
 /// [`Item::load_all`], as one copy.
 #[inline]
-pub(super) fn load_bytes<C: Container<Item = T>, T: Pod>(
+pub(crate) fn load_bytes<C: Container<Item = T>, T: Pod>(
     container: &mut C,
     reader: &mut Reader<'_, '_>,
 ) -> Result<()> {
@@ -261,40 +260,3 @@ pub(super) fn load_bytes<C: Container<Item = T>, T: Pod>(
     }
     loaded
 }
-
-/// The items of a `Field` for a container of `T`s, but for its views.
-macro_rules! linear_buffer {
-    ($marker:ty, elements: $how:ty) => {
-        type Device = $crate::DeviceSlice<<T as $crate::field::Field<$how>>::Device>;
-        type Element = <T as $crate::field::Field<$how>>::Element;
-        type Class = $crate::field::Single;
-
-        const SCHEMA: &'static $crate::schema::Schema =
-            &$crate::schema::Schema::buffer::<Self, $crate::DeviceSlice<()>>(
-                &$crate::schema::Linear,
-                <T as $crate::field::Field<$how>>::SCHEMA,
-            );
-
-        $crate::__one_part!(
-            $marker,
-            $crate::Part,
-            $crate::BufferPart<'static, T, $how>,
-            |part| part
-        );
-
-        #[inline(always)]
-        fn visit(&self, offset: usize, sink: &mut impl $crate::twin::Sink) {
-            $crate::twin::Walk::report(&$crate::field::Items::<T, $how>::of(self), offset, sink);
-        }
-
-        #[inline]
-        fn load(
-            &mut self,
-            reader: &mut $crate::twin::Reader<'_, '_>,
-            _offset: usize,
-        ) -> $crate::Result<()> {
-            <T as $crate::field::Item<$how>>::load_all(self, reader)
-        }
-    };
-}
-pub(super) use linear_buffer;

@@ -97,8 +97,8 @@ pub type OfStruct<const IS_POD: bool> = <Group<IS_POD> as Class>::IfFlat<AsPod, 
 
 /// A type whose marker follows from the type alone, however an alias spells it.
 ///
-/// That is every type but those that hold another crate's `Pod` types, for which no trait can
-/// speak that also speaks for `Vec`.
+/// That is every type but those that hold another crate's `Pod` types, since Rust allows no impl
+/// for all `Pod` types beside one for `Vec`.
 pub trait Known {
     /// The marker.
     type How;

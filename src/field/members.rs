@@ -4,13 +4,13 @@ use super::{Family, Field, Item, Maker, Own, Record, RecordField};
 use crate::schema::{Member, Schema};
 
 /// Finds each field of a device twin in turn, by the rule of `repr(C)`.
-pub struct Place {
+pub struct FieldOffsets {
     start: usize,
     /// The end of the last field, counted from `start`.
     end: usize,
 }
 
-impl Place {
+impl FieldOffsets {
     /// Before the first field of a twin that lies at this offset.
     #[inline]
     pub fn at(start: usize) -> Self {
@@ -19,7 +19,7 @@ impl Place {
 
     /// The offset of the next field, whose twin is a `D`.
     #[inline(always)]
-    pub(super) fn next<D>(&mut self) -> usize {
+    pub(crate) fn next<D>(&mut self) -> usize {
         let offset = (self.end + align_of::<D>() - 1) & !(align_of::<D>() - 1);
         self.end = offset + size_of::<D>();
         self.start + offset
@@ -39,7 +39,7 @@ impl Place {
     }
 }
 
-/// A field in which nothing is [`Declared`].
+/// The schema's member for a field that holds no [`Declared`] type.
 pub const fn member<T: Field<How>, How>(name: &'static str) -> Member {
     Member::new(name, T::SCHEMA, None)
 }

@@ -1,83 +1,44 @@
-//! What each type of field looks like on each side.
+//! The traits by which a type is mirrored. `types` implements them for each type of the library's.
 //!
 //! Rust will not let one trait cover both "every `Pod` type" and `Vec<T>`, so [`Field`] takes a
 //! [`marker`] that says *how* a type is mirrored. The derive finds each field's marker in [`probe`].
 
-mod adapter;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub mod advice;
-mod append;
-mod array;
-mod boxed;
-mod buffer;
+pub(crate) mod bytes;
 pub mod class;
-mod columns;
 mod container;
 mod device;
-#[cfg(feature = "cuda")]
-mod device_copy;
-mod device_only;
-mod encoded;
+mod family;
 mod forward;
-mod image;
-mod item;
-mod list;
-mod map;
+mod handle;
+pub(crate) mod item;
+pub(crate) mod list;
 pub mod marker;
 pub mod members;
-mod nd_array;
-mod optional;
-mod other_crates;
-mod pitched;
+mod mirror;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub mod probe;
 pub mod recursion;
-mod role;
-mod rows;
-mod slice;
-mod tagged;
-mod text;
-mod tuple;
-mod value;
-mod volume;
 mod walks;
 
-pub use adapter::{Adapter, StandIn};
-pub use append::{Append, AppendMut, AppendView};
-pub use buffer::BufferMut;
+pub(crate) use bytes::{elements_mut, encode};
 pub(crate) use class::{Class, Composite, Single};
-pub use columns::{ColumnParts, Columns, ColumnsMut, ColumnsPart, DeviceColumns};
 pub use container::{Container, HasElements};
 pub use device::{DeviceAppend, DeviceImage, DevicePointer, DeviceSlice, DeviceVolume};
-pub use device_only::{DeviceOnly, DeviceOnlyMut};
-pub(crate) use encoded::encode;
-pub use encoded::{Elements, ElementsMut};
-pub use image::{Image, ImageView, ImageViewMut};
+pub use family::{PartFamily, Selectors, TypedPart};
+pub use handle::{Handle, Typed};
 pub use item::{Blank, Family, Item, Maker, Plain, Record, RecordField};
 pub(crate) use list::Items;
-pub use map::{DeviceMap, MapView};
 pub(crate) use marker::{AsPod, Own};
-pub use nd_array::{
-    DynArray, DynArrayDevice, DynArrayParts, DynArrayView, DynArrayViewMut, NdArray, NdArrayDevice,
-    NdArrayParts, NdArrayView, NdArrayViewMut,
-};
-pub use optional::OptionMut;
-pub use role::{BufferSize, OutputMut};
-pub use rows::{ItemsMut, Rows, RowsMut};
-pub use slice::SliceMut;
-pub(crate) use slice::elements_mut;
-pub use tagged::{DeviceOption, TaggedMut, WholeMut};
-pub use text::StringMut;
-pub use value::{ValueMut, invalid_variant};
-pub use volume::{Volume, VolumeView, VolumeViewMut};
+pub use mirror::{DeviceTwin, Mirror, Parts, ToValue, TypedParts, View, ViewMut};
 pub use walks::Walker;
 
 use std::marker::PhantomData;
 
 use crate::Result;
-use crate::parts::PartFamily;
 use crate::schema::Schema;
-use crate::twin::{Edit, Editor, Reader, Sink, Walk};
+use crate::twin::{Editor, Reader, Sink, Walk};
 
 /// A type that can be a field of a mirrored struct.
 ///
@@ -149,16 +110,16 @@ pub unsafe trait Field<How>: Sized + 'static {
     }
 }
 
-/// A value, as the field that it is.
-pub(crate) struct As<'a, T, How>(&'a T, PhantomData<How>);
+/// A value with the marker by which it is mirrored, so that a mirror can store it.
+pub(crate) struct WithMarker<'a, T, How>(&'a T, PhantomData<How>);
 
-impl<'a, T, How> As<'a, T, How> {
+impl<'a, T, How> WithMarker<'a, T, How> {
     pub fn new(value: &'a T) -> Self {
         Self(value, PhantomData)
     }
 }
 
-impl<T: Field<How>, How> Walk for As<'_, T, How> {
+impl<T: Field<How>, How> Walk for WithMarker<'_, T, How> {
     #[inline]
     fn report(&self, offset: usize, sink: &mut impl Sink) {
         self.0.visit(offset, sink);

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use super::marker::{AsPod, Boxed, Each, Keyed, Known, Maybe, Own, Refused, Sequence};
 use super::members::Declared;
-use super::recursion::{Holder, HolderOfArguments, Holds};
-use super::{Append, Field, Item, Plain};
+use super::recursion::{HeldTypes, Holder, HolderOfArguments};
+use super::{Field, Item, Plain};
 use crate::schema::Schema;
 
 /// The choice of a marker for a concrete type: the first way that works. `$spelt` is the marker
@@ -23,7 +23,7 @@ macro_rules! __choose {
         $crate::__private::Answer<
             {
                 #[allow(unused_imports)]
-                use $crate::__private::No as _;
+                use $crate::__private::ProbeDefaults as _;
                 $crate::__private::first(&[
                     <$crate::__private::Probe<$type, $crate::__private::AsPod>>::FIELD,
                     $(<$crate::__private::Probe<$type, $spelt>>::FIELD ||)? false,
@@ -53,7 +53,7 @@ macro_rules! __either {
         <$crate::__private::Answer<
             {
                 #[allow(unused_imports)]
-                use $crate::__private::No as _;
+                use $crate::__private::ProbeDefaults as _;
                 if <$crate::__private::Probe<$type, $yes>>::$question {
                     1
                 } else {
@@ -79,7 +79,7 @@ macro_rules! layers {
 
 layers! {
     Each<Own>: [T, const N: usize] [T; N];
-    Sequence<Own>: [T] Vec<T>, [T] VecDeque<T>, [T] Box<[T]>, [T] Arc<[T]>, [T] Append<T>;
+    Sequence<Own>: [T] Vec<T>, [T] VecDeque<T>, [T] Box<[T]>, [T] Arc<[T]>;
     Maybe<AsPod>: [T] Option<T>;
     Boxed<AsPod>: [T] Box<T>, [T] Arc<T>;
     Keyed<AsPod>: [K, V] BTreeMap<K, V>, [K, V, S] HashMap<K, V, S>;
@@ -88,19 +88,19 @@ layers! {
 /// Has an inherent item for each thing that `T` can do.
 pub struct Probe<T, How = Own>(PhantomData<(T, How)>);
 
-/// The answers for a type that cannot.
-pub trait No {
+/// The answers for a type that lacks the bounds of an inherent item.
+pub trait ProbeDefaults {
     const FIELD: bool = false;
     const ITEM: bool = false;
     const KNOWN: bool = false;
     const PLAIN: bool = false;
     const LAYER: bool = false;
-    const HOLDS: Holds = Holds::Nothing;
-    const HELD_ARGUMENTS: Holds = Holds::Nothing;
+    const HOLDS: HeldTypes = HeldTypes::Nothing;
+    const HELD_ARGUMENTS: HeldTypes = HeldTypes::Nothing;
     const DECLARED: Option<&'static Schema> = None;
 }
 
-impl<T, How> No for Probe<T, How> {}
+impl<T, How> ProbeDefaults for Probe<T, How> {}
 
 impl<T: Field<How>, How> Probe<T, How> {
     pub const FIELD: bool = true;
@@ -123,11 +123,11 @@ impl<T: Layer + Field<T::How>> Probe<T> {
 }
 
 impl<T: Holder> Probe<T> {
-    pub const HOLDS: Holds = T::HOLDS;
+    pub const HOLDS: HeldTypes = T::HOLDS;
 }
 
 impl<T: HolderOfArguments> Probe<T> {
-    pub const HELD_ARGUMENTS: Holds = T::HELD_ARGUMENTS;
+    pub const HELD_ARGUMENTS: HeldTypes = T::HELD_ARGUMENTS;
 }
 
 impl<T: Declared> Probe<T> {

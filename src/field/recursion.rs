@@ -7,33 +7,33 @@ use crate::__forward;
 
 /// The derived types that a type holds.
 #[derive(Clone, Copy)]
-pub enum Holds {
+pub enum HeldTypes {
     /// None.
     Nothing,
     /// Those of each of some fields.
-    Fields(&'static [Holds]),
+    Fields(&'static [HeldTypes]),
     /// Those of a field through which a type could lead back to itself, such as one with a `Vec` or a `Box`.
     /// The number is the field's position in the source, and the pointer is to a static.
-    Behind(u64, *const Holds),
+    Behind(u64, *const HeldTypes),
 }
 
 /// A type that derives `Mirror`, or that is often the argument of a generic one.
 pub trait Holder {
     /// What its fields hold, apart from its generic arguments.
-    const HOLDS: Holds = Holds::Nothing;
+    const HOLDS: HeldTypes = HeldTypes::Nothing;
 }
 
 /// A generic type whose fields hold some of its arguments.
 pub trait HolderOfArguments {
     /// What those hold.
-    const HELD_ARGUMENTS: Holds;
+    const HELD_ARGUMENTS: HeldTypes;
 }
 
 macro_rules! holders {
     ($($plain:ty)*; $($layer:ident)*) => {
         $(impl Holder for $plain {})*
         $(impl<T: Holder> Holder for $layer<T> {
-            const HOLDS: Holds = T::HOLDS;
+            const HOLDS: HeldTypes = T::HOLDS;
         })*
     };
 }
@@ -41,12 +41,12 @@ macro_rules! holders {
 holders!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64 bool String; Vec Option Box);
 
 // SAFETY: it points only to statics that never change.
-unsafe impl Sync for Holds {}
+unsafe impl Sync for HeldTypes {}
 
 /// A path through so many fields is taken to be a cycle.
 const ENDLESS: usize = 96;
 
-impl Holds {
+impl HeldTypes {
     /// This, or `other` if this is nothing.
     pub const fn or(self, other: Self) -> Self {
         match self {

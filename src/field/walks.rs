@@ -4,10 +4,9 @@
 
 use std::mem::MaybeUninit;
 
-use super::Field;
-use super::members::Place;
+use super::members::FieldOffsets;
+use super::{Field, PartFamily};
 use crate::Result;
-use crate::parts::PartFamily;
 use crate::twin::{Editor, Reader, Sink};
 
 /// Does something for each field of a derived struct.
@@ -21,17 +20,17 @@ pub trait Walker {
 }
 
 /// Fills a `repr(C)` struct, field by field.
-struct Filling {
+struct StructWriter {
     start: *mut u8,
-    place: Place,
+    place: FieldOffsets,
 }
 
-impl Filling {
+impl StructWriter {
     #[inline]
     fn new(start: *mut u8) -> Self {
         Self {
             start,
-            place: Place::at(0),
+            place: FieldOffsets::at(0),
         }
     }
 
@@ -40,7 +39,7 @@ impl Filling {
     /// The struct has not moved, and its next field is a `T`.
     #[inline]
     unsafe fn push<T>(&mut self, value: T) {
-        // SAFETY: `Place` follows the rule of `repr(C)`.
+        // SAFETY: `FieldOffsets` follows the rule of `repr(C)`.
         unsafe {
             self.start
                 .add(self.place.next::<T>())
@@ -50,7 +49,7 @@ impl Filling {
     }
 }
 
-struct Visitor<'s, S>(Place, &'s mut S);
+struct Visitor<'s, S>(FieldOffsets, &'s mut S);
 
 impl<S: Sink> Walker for Visitor<'_, S> {
     #[inline]
@@ -68,19 +67,19 @@ pub(super) fn visit<T: Field<How>, How>(value: &T, offset: usize, sink: &mut imp
     unsafe {
         T::walk(
             value as *const T as _,
-            &mut Visitor(Place::at(offset), sink),
+            &mut Visitor(FieldOffsets::at(offset), sink),
         )
     };
 }
 
 /// A reader that takes no more fields once one has failed. As a walker, it loads.
-struct Reading<'r, 't, 'a> {
+struct Loader<'r, 't, 'a> {
     reader: &'r mut Reader<'t, 'a>,
-    place: Place,
+    place: FieldOffsets,
     outcome: Result<()>,
 }
 
-impl Walker for Reading<'_, '_, '_> {
+impl Walker for Loader<'_, '_, '_> {
     #[inline]
     unsafe fn field<T: Field<How>, How>(&mut self, value: *mut T) {
         let Self {
@@ -106,14 +105,14 @@ pub(super) fn load<T: Field<How>, How>(
     reader: &mut Reader<'_, '_>,
     offset: usize,
 ) -> Result<()> {
-    let mut reading = Reading {
+    let mut loader = Loader {
         reader,
-        place: Place::at(offset),
+        place: FieldOffsets::at(offset),
         outcome: Ok(()),
     };
     // SAFETY: the value is borrowed mutably.
-    unsafe { T::walk(value, &mut reading) };
-    reading.outcome
+    unsafe { T::walk(value, &mut loader) };
+    loader.outcome
 }
 
 /// Walks without a value. The walker ignores the pointers that it is given.
@@ -124,14 +123,14 @@ fn walk_types<T: Field<How>, How>(walker: &mut impl Walker) {
     unsafe { T::walk(&raw mut room as _, walker) }
 }
 
-struct Viewer<'r, 't, 'a>(Filling, Reading<'r, 't, 'a>);
+struct ViewMaker<'r, 't, 'a>(StructWriter, Loader<'r, 't, 'a>);
 
-impl Walker for Viewer<'_, '_, '_> {
+impl Walker for ViewMaker<'_, '_, '_> {
     #[inline]
     unsafe fn field<T: Field<How>, How>(&mut self, _: *mut T) {
         let Self(
             view,
-            Reading {
+            Loader {
                 reader,
                 place,
                 outcome,
@@ -153,10 +152,10 @@ pub(super) fn view<'a, T: Field<How>, How>(
     reader: &mut Reader<'_, 'a>,
     offset: usize,
 ) -> Result<T::View<'a>> {
-    let (mut view, place) = (const { MaybeUninit::uninit() }, Place::at(offset));
-    let mut viewer = Viewer(
-        Filling::new(&raw mut view as _),
-        Reading {
+    let (mut view, place) = (const { MaybeUninit::uninit() }, FieldOffsets::at(offset));
+    let mut viewer = ViewMaker(
+        StructWriter::new(&raw mut view as _),
+        Loader {
             reader,
             place,
             outcome: Ok(()),
@@ -170,9 +169,9 @@ pub(super) fn view<'a, T: Field<How>, How>(
     }
 }
 
-struct Opener<'e, 'a>(Filling, Place, &'e mut Editor<'a>);
+struct ViewMutMaker<'e, 'a>(StructWriter, FieldOffsets, &'e mut Editor<'a>);
 
-impl Walker for Opener<'_, '_> {
+impl Walker for ViewMutMaker<'_, '_> {
     #[inline]
     unsafe fn field<T: Field<How>, How>(&mut self, _: *mut T) {
         let Self(view, place, editor) = self;
@@ -189,18 +188,18 @@ pub(super) fn edit<'a, T: Field<How>, How>(
     offset: usize,
 ) -> T::ViewMut<'a> {
     let mut view = const { MaybeUninit::uninit() };
-    walk_types::<T, How>(&mut Opener(
-        Filling::new(&raw mut view as _),
-        Place::at(offset),
+    walk_types::<T, How>(&mut ViewMutMaker(
+        StructWriter::new(&raw mut view as _),
+        FieldOffsets::at(offset),
         editor,
     ));
     // SAFETY: each field has been written.
     unsafe { view.assume_init() }
 }
 
-struct Namer<'s, K>(Filling, K, &'s mut usize);
+struct PartsMaker<'s, K>(StructWriter, K, &'s mut usize);
 
-impl<K: PartFamily> Walker for Namer<'_, K> {
+impl<K: PartFamily> Walker for PartsMaker<'_, K> {
     #[inline]
     unsafe fn field<T: Field<How>, How>(&mut self, _: *mut T) {
         let Self(parts, family, slot) = self;
@@ -213,7 +212,11 @@ impl<K: PartFamily> Walker for Namer<'_, K> {
 #[inline]
 pub(super) fn parts<T: Field<How>, How, K: PartFamily>(family: K, slot: &mut usize) -> T::Parts<K> {
     let mut parts = const { MaybeUninit::uninit() };
-    walk_types::<T, How>(&mut Namer(Filling::new(&raw mut parts as _), family, slot));
+    walk_types::<T, How>(&mut PartsMaker(
+        StructWriter::new(&raw mut parts as _),
+        family,
+        slot,
+    ));
     // SAFETY: each field has been written.
     unsafe { parts.assume_init() }
 }

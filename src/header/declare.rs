@@ -112,7 +112,7 @@ impl Writer {
         name
     }
 
-    /// Those of a struct that have a size.
+    /// The members of a struct, but for those of size zero.
     fn members(&mut self, schema: &Schema) -> Vec<Member> {
         let sized = schema
             .members()

@@ -7,12 +7,11 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::{Operand, Readable, Writable};
 use crate::backend::MAX_ARGUMENTS;
 use crate::field::{Field, HasElements, Own, Record};
 use crate::mirrored::pick;
 use crate::padding::copy_with_padding;
-use crate::parts::AsPart;
+use crate::parts::{AsPart, Operand, Readable, Writable};
 use crate::schema::Schema;
 use crate::sync::lock;
 use crate::twin::{Request, Suspects, Writes};
@@ -100,7 +99,7 @@ pub struct Packed {
     pub(super) bytes: SmallVec<[u8; 4096]>,
     pub(super) sizes: [u32; MAX_ARGUMENTS],
     pub(super) count: usize,
-    /// Those of all that the arguments read. They outlast [`clear`](Self::clear).
+    /// The suspects of all that the arguments read. [`clear`](Self::clear) keeps them.
     pub(crate) suspects: Suspects,
 }
 
@@ -154,6 +153,25 @@ impl<T: Pod> sealed::Pass for T {
     }
 
     fn end(&mut self, _queued: Queued<'_>) {}
+}
+
+impl<D: Copy + 'static> sealed::Pass for Operand<'_, D> {
+    type Device = D;
+
+    #[inline]
+    fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()> {
+        let mut twin = lock(self.twin);
+        twin.begin(&self.request, stream)?;
+        twin.gather_suspects(&self.request, &mut packed.suspects);
+        twin.argument(&self.request, stream, packed.push_zeros(size_of::<D>()))
+    }
+
+    #[inline]
+    fn end(&mut self, queued: Queued<'_>) {
+        let mut twin = lock(self.twin);
+        twin.end(&self.request, queued.stream, queued.tick);
+        twin.spread_suspects(&self.request, queued.suspects);
+    }
 }
 
 /// Passes each type as the operand that it makes. That gives the same for `begin` and for `end`.

@@ -63,7 +63,7 @@ impl Module {
         let (source, compiler, target) = (source.as_ref(), settings.into(), target_of(context)?);
         let key = cache::key(context, compiler.whole_input(source).as_bytes());
         let mut warnings = String::new();
-        let mut module = Self::by_way_of(context, cache.as_ref(), &key, || {
+        let mut module = Self::load_or_build(context, cache.as_ref(), &key, || {
             let compiled = compiler.run_checked(source, target)?;
             warnings = compiled.log;
             match Image::recognise(&compiled.image)?.is_ptx() {

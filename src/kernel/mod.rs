@@ -5,7 +5,6 @@ mod cache;
 mod compiler;
 mod existing;
 mod module;
-mod operand;
 mod typed;
 mod writes;
 
@@ -21,7 +20,6 @@ pub use compiler::Compiler;
 #[cfg(feature = "cuda")]
 pub use existing::DeviceValue;
 pub use module::Module;
-pub use operand::{Operand, Readable, Writable};
 pub use typed::{ByValue, without_raw_prefix};
 
 use crate::backend::host::Closure;
@@ -95,9 +93,9 @@ impl Kernel {
         mut arguments: A,
     ) -> Result<()> {
         let _range = crate::trace::range(|| format!("launch {}", self.name));
-        let blame = |error: Error| error.during(format_args!("cannot launch `{}`", self.name));
+        let in_context = |error: Error| error.during(format_args!("cannot launch `{}`", self.name));
         match &self.context {
-            Some(context) => context.admit(stream, "kernel"),
+            Some(context) => context.check_stream(stream, "kernel"),
             None if stream.context().is_cuda() => Err(Error::new(
                 ErrorKind::WrongContext,
                 "a closure runs only on the host back end",
@@ -105,14 +103,14 @@ impl Kernel {
             None => stream.context().failure().check(),
         }
         .and_then(|()| shape.check())
-        .map_err(blame)?;
+        .map_err(in_context)?;
 
         let mut packed = Packed::new();
-        arguments.begin(stream, &mut packed).map_err(blame)?;
+        arguments.begin(stream, &mut packed).map_err(in_context)?;
         let types = (TypeId::of::<A::Device>(), type_name::<A::Device>());
         self.function
             .admit(&shape, &packed.sizes[..packed.count], types)
-            .map_err(blame)?;
+            .map_err(in_context)?;
         if shape.grid.contains(&0) {
             return Ok(());
         }
@@ -122,7 +120,8 @@ impl Kernel {
             sizes: packed.sizes,
         };
         // SAFETY: the mirrors are ordered, and recorded below; the caller vouches for the kernel.
-        unsafe { stream.timeline().submit(Op::Launch(launch), &packed.bytes) }.map_err(blame)?;
+        unsafe { stream.timeline().submit(Op::Launch(launch), &packed.bytes) }
+            .map_err(in_context)?;
         let tick = stream.timeline().mark();
         arguments.end(Queued {
             stream,
@@ -140,7 +139,7 @@ impl fmt::Debug for Kernel {
 }
 
 impl Stream {
-    /// Lends device twins to another library, such as cuFFT or cust's `launch!`, in stream order.
+    /// Gives device twins to another library, such as cuFFT or cust's `launch!`, in stream order.
     ///
     /// `arguments` is the tuple that a [launch](Kernel::launch) would take, and `work` gets what
     /// the kernel would get. It runs at once, with the context current. What it queues on this

@@ -69,13 +69,13 @@ impl Module {
             ));
         }
         let key = cache::key(context, ptx.as_ref());
-        Self::by_way_of(context, cache.as_ref(), &key, || {
+        Self::load_or_build(context, cache.as_ref(), &key, || {
             context.backend().compile(image.bytes())
         })
     }
 
     /// Loads the file if it starts with `key`, and otherwise saves there the cubin that `build` makes.
-    pub(super) fn by_way_of(
+    pub(super) fn load_or_build(
         context: &Context,
         file: &Path,
         key: &[u8],

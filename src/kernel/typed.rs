@@ -39,7 +39,7 @@ use crate::{Result, Stream};
 ///
 /// // On a GPU this is `Scale::load(&module)?`.
 /// let scale = Scale::from_fn(|_, values, factor, absolute| {
-///     // SAFETY: the launch lends the buffer for writing.
+///     // SAFETY: the signature lets the kernel write the buffer.
 ///     for value in unsafe { values.as_mut_slice() } {
 ///         *value = if absolute != 0 { (*value * factor).abs() } else { *value * factor };
 ///     }
@@ -197,7 +197,7 @@ macro_rules! __kernel {
 
             fn parameters() -> ::std::vec::Vec<(&'static str, $crate::__private::Parameter)> {
                 #[allow(unused_imports)]
-                use $crate::__private::No as _;
+                use $crate::__private::ProbeDefaults as _;
                 ::std::vec![$((stringify!($name), $declaration)),*]
             }
         }

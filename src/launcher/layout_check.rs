@@ -82,7 +82,7 @@ const fn compare_forms(view: &ViewLayout, schema: &'static Schema) -> Option<Mis
         // A `Pod` type that also derives `Mirror` may be bytes to one side, and its fields to the other.
         (_, Form::Pod) => require(is_plain(view), schema, OTHER_FORM),
         (ViewForm::Bytes, _) => {
-            let is_plain = schema.census.buffers == 0 && !schema.census.checked;
+            let is_plain = schema.counts.buffers == 0 && !schema.counts.checked;
             require(is_plain, schema, OTHER_FORM)
         }
         (ViewForm::Array(element, len), Form::Array(stored, stored_len)) => {

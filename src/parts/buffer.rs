@@ -6,9 +6,10 @@ use std::ops::RangeBounds;
 
 use bytemuck::Pod;
 
-use super::{AsPart, Exclusive, Handle, TypedPart};
+use super::{AsPart, Exclusive};
 use crate::field::marker::Sequence;
 use crate::field::{AsPod, Field, Item, Items, elements_mut};
+use crate::field::{Handle, TypedPart};
 use crate::twin::Reading;
 use crate::{ReadOnly, Readable, Result, Stream};
 
@@ -126,7 +127,7 @@ impl<T: Item<How>, How> BufferPart<'_, T, How> {
     ///
     /// `source` may be of any mirror and any context. `stream` belongs to this part's.
     pub fn copy_from(&mut self, source: &impl Readable<[T]>, stream: &Stream) -> Result<()> {
-        self.handle.copy_from(source.operand()?, stream)
+        source.operand()?.copy_to(self.handle, stream)
     }
 }
 
@@ -137,16 +138,16 @@ impl<T: Pod> BufferPart<'_, T> {
         let mut twin = self.handle.twin();
         twin.check_takes_elements(self.handle.part)?;
         // SAFETY: the part is borrowed mutably until the guard below has run, and is `Pod`.
-        let lent = unsafe { twin.lend_to_fill(self.handle.part, len) }?;
+        let pinned = unsafe { twin.begin_fill(self.handle.part, len) }?;
         drop(twin);
-        let Some((buffer, range, bytes)) = lent else {
+        let Some((buffer, range, bytes)) = pinned else {
             let mut elements = bytemuck::allocation::try_zeroed_vec(len)
                 .map_err(|()| crate::Error::too_large())?;
             let result = fill(&mut elements);
             return self.set(elements).map(|()| result);
         };
         scopeguard::defer!(self.handle.twin().note_overwritten(buffer, range));
-        // SAFETY: the bytes were lent to this call alone.
+        // SAFETY: `begin_fill` gave the bytes to this call alone.
         Ok(fill(elements_mut(unsafe { &mut *bytes }, len)))
     }
 }

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::{AsPart, Exclusive, Handle, TypedPart};
+use super::{AsPart, Exclusive};
 use crate::field::{AsPod, Blank, Field};
+use crate::field::{Handle, TypedPart};
 use crate::{Readable, Result, Stream};
 
 /// One field of a mirror, as a value of its own: a number, a string, an enum, an image, a map, and so on.
@@ -74,7 +75,7 @@ impl<T: Field<How>, How> FieldPart<'_, T, How> {
     ///
     /// `source` may be of any mirror and any context. `stream` belongs to this part's.
     pub fn copy_from(&mut self, source: &impl Readable<T>, stream: &Stream) -> Result<()> {
-        self.handle.copy_from(source.operand()?, stream)
+        source.operand()?.copy_to(self.handle, stream)
     }
 }
 

@@ -1,99 +1,19 @@
-//! The fields of a mirror as values of their own.
-//!
-//! One derived struct, `BatchParts<K>`, has a member for each field. With [`Selectors`] those are
-//! [`Part`]s, which only name. With [`Typed`] they borrow the mirror, and can read and replace.
+//! The fields of a mirror as values of their own, and as the arguments of kernels.
 
 mod buffer;
 mod field;
-mod handle;
+mod operand;
 
 use std::any::{TypeId, type_name};
-use std::fmt;
 use std::ops::Deref;
 
 pub use buffer::BufferPart;
 pub use field::FieldPart;
-pub use handle::{Handle, Typed};
+pub use operand::{Operand, Readable, Writable};
 
-use crate::field::{As, Blank, Field, Own};
+use crate::field::{Blank, Field, Handle, Mirror, TypedParts, WithMarker};
 use crate::twin::Reading;
-use crate::{Error, Mirror, Part, Result};
-
-/// A part for each field of a `T`, under the field's name: what [`Mirrored::parts`](crate::Mirrored::parts) gives.
-///
-/// | For | It is |
-/// |---|---|
-/// | a `Vec` or another linear buffer | a [`BufferPart`] |
-/// | a buffer with `#[mirror(soa)]` | a [`ColumnsPart`](crate::ColumnsPart) |
-/// | a struct, a tuple or an array that is not `Pod` | its own parts; a struct's also have `get` and `set` |
-/// | anything else | a [`FieldPart`] |
-pub type TypedParts<'a, T> = <T as Field<Own>>::Parts<Typed<'a>>;
-
-/// What the members of a struct of parts are.
-pub trait PartFamily: Copy {
-    /// The one for a field with this selector and this typed part.
-    type Of<S, P: TypedPart>;
-
-    /// Makes it.
-    fn make<S, P: TypedPart>(self, part: Part, selector: impl FnOnce() -> S) -> Self::Of<S, P>;
-}
-
-/// The family of selectors.
-#[derive(Clone, Copy)]
-pub struct Selectors;
-
-impl PartFamily for Selectors {
-    type Of<S, P: TypedPart> = S;
-
-    #[inline]
-    fn make<S, P: TypedPart>(self, _: Part, selector: impl FnOnce() -> S) -> S {
-        selector()
-    }
-}
-
-impl<'a> PartFamily for Typed<'a> {
-    type Of<S, P: TypedPart> = P::At<'a>;
-
-    #[inline]
-    fn make<S, P: TypedPart>(self, part: Part, _: impl FnOnce() -> S) -> P::At<'a> {
-        // SAFETY: only `Handle::parts` gives a field this family, with the slots that it was planned for.
-        unsafe { P::at(Handle { mirror: self, part }) }
-    }
-}
-
-/// A type of part, for any lifetime. It is made of handles alone.
-pub trait TypedPart {
-    /// The type itself, for this one.
-    type At<'a>;
-
-    /// # Safety
-    ///
-    /// The handle names a field of the part's type, and is used for no other part that may write.
-    unsafe fn at(handle: Handle<'_>) -> Self::At<'_>;
-}
-
-/// The items of a `Field` that is named as a whole.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! __one_part {
-    ($how:ty, $selector:ty, $typed:ty, |$part:ident| $select:expr) => {
-        type Parts<__K: $crate::__private::PartFamily> = __K::Of<$selector, $typed>;
-
-        #[inline]
-        fn parts<__K: $crate::__private::PartFamily>(
-            family: __K,
-            slot: &mut usize,
-        ) -> __K::Of<$selector, $typed> {
-            let $part = $crate::Part::take(
-                slot,
-                <Self as $crate::__private::Field<$how>>::SCHEMA
-                    .census
-                    .slots(),
-            );
-            family.make::<$selector, $typed>($part, || $select)
-        }
-    };
-}
+use crate::{Error, Part, Result};
 
 /// Parts that can only be read: those of a shared mirror, or a range of a borrowed part.
 #[derive(Debug)]
@@ -156,23 +76,6 @@ pointers! {
     P::Access: &mut P, Box<P>, std::cell::RefMut<'_, P>, std::sync::MutexGuard<'_, P>, std::sync::RwLockWriteGuard<'_, P>;
 }
 
-/// Lets a slot of a pool or a ring stand for its mirror.
-macro_rules! slot_as_part {
-    ([$($generics:tt)*] $slot:ty) => {
-        // SAFETY: a slot has its mirror to itself.
-        unsafe impl<T: $crate::Mirror, $($generics)*> $crate::parts::AsPart for $slot {
-            type Value = T;
-            type How = $crate::field::Own;
-            type Access = $crate::parts::Exclusive;
-
-            fn handle(&self) -> $crate::Result<$crate::parts::Handle<'_>> {
-                $crate::Mirrored::<T>::handle(self)
-            }
-        }
-    };
-}
-pub(crate) use slot_as_part;
-
 /// A field with an adapter has another type's layout than the one that its part names.
 pub(crate) fn refuse_adapted<P: AsPart>() -> Result<()> {
     let schema = <P::Value as Field<P::How>>::SCHEMA;
@@ -200,7 +103,7 @@ pub fn get<P: AsPart<Value: Blank<P::How>>>(part: &P) -> Result<P::Value> {
 /// Replaces the value that a part holds.
 pub fn set<P: AsPart<Access = Exclusive>>(part: &mut P, value: &P::Value) -> Result<()> {
     // SAFETY: the handle names a field of this type, which is borrowed mutably.
-    unsafe { part.handle()?.store(&As::<_, P::How>::new(value)) }
+    unsafe { part.handle()?.store(&WithMarker::<_, P::How>::new(value)) }
 }
 
 /// # Safety
@@ -246,17 +149,11 @@ pub fn whole<'a, T: Mirror>(parts: &TypedParts<'a, T>) -> Result<Handle<'a>> {
         .ok_or_else(taken_apart)?;
     let whole = Handle {
         mirror,
-        part: Part::take(&mut { part.scope.start }, T::SCHEMA.census.slots()),
+        part: Part::take(&mut { part.scope.start }, T::SCHEMA.counts.slots()),
     };
     if !whole.twin().has_struct((T::SCHEMA.id)(), part.scope.start) {
         return Err(taken_apart());
     }
     // SAFETY: a `T` lies there, and its new parts are only compared.
     unsafe { check_same(parts, &whole.parts::<T>()) }.map(|()| whole)
-}
-
-impl fmt::Debug for Handle<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.twin().name_of(self.part))
-    }
 }

@@ -4,7 +4,7 @@
 //! plan, its parts, `swap`, DLPack and the C++ header all read that tree, and the views of Rust kernels
 //! are held against it.
 
-mod census;
+mod counts;
 mod kind;
 mod numbers;
 mod role;
@@ -12,7 +12,7 @@ mod role;
 use std::any::{TypeId, type_name};
 use std::fmt;
 
-pub use census::Census;
+pub use counts::Counts;
 pub(crate) use kind::{Descriptor, Holds, IsDescriptor, Linear, MIN_ALIGN};
 pub use kind::{Extent, Kind, Layout, Size};
 pub(crate) use numbers::{Numbers, Scalar, TextByte, element_and_bounds};
@@ -31,7 +31,7 @@ pub struct Schema {
     pub(crate) is_value: bool,
     pub(crate) form: Form,
     /// How many values and buffers it holds.
-    pub census: Census,
+    pub counts: Counts,
 }
 
 #[derive(Clone, Copy)]
@@ -100,8 +100,8 @@ pub struct Variant {
 }
 
 impl Schema {
-    /// That of a `T` whose device twin is a `D`.
-    const fn new<T: 'static, D>(form: Form, census: Census) -> Self {
+    /// The schema of a `T` whose device twin is a `D`.
+    const fn new<T: 'static, D>(form: Form, counts: Counts) -> Self {
         Self {
             name: type_name::<T>,
             id: TypeId::of::<T>,
@@ -109,13 +109,13 @@ impl Schema {
             align: align_of::<D>(),
             is_value: false,
             form,
-            census,
+            counts,
         }
     }
 
     /// Bytes of which any pattern is a `T`.
     pub const fn pod<T: 'static>() -> Self {
-        Self::new::<T, T>(Form::Pod, Census::NOTHING).as_value()
+        Self::new::<T, T>(Form::Pod, Counts::NOTHING).as_value()
     }
 
     /// The enum `T`, which is stored as `repr`.
@@ -123,14 +123,14 @@ impl Schema {
         repr: &'static Self,
         variants: &'static [(&'static str, i128)],
     ) -> Self {
-        Self::new::<T, T>(Form::Enum { repr, variants }, Census::NOTHING)
+        Self::new::<T, T>(Form::Enum { repr, variants }, Counts::NOTHING)
             .checked()
             .as_value()
     }
 
     /// The struct `T`, whose device twin `D` has these members.
     pub const fn of_struct<T: 'static, D>(members: &'static [Member]) -> Self {
-        Self::new::<T, D>(Form::Struct(members), Census::of(members))
+        Self::new::<T, D>(Form::Struct(members), Counts::of(members))
     }
 
     /// The enum `T`, whose device twin `D` begins with a tag of the type `repr`.
@@ -139,9 +139,9 @@ impl Schema {
         overlaid: bool,
         variants: &'static [Variant],
     ) -> Self {
-        let (mut census, mut index) = (Census::TAG, 0);
+        let (mut counts, mut index) = (Counts::TAG, 0);
         while index < variants.len() {
-            census = census.plus(variants[index].fields.census);
+            counts = counts.plus(variants[index].fields.counts);
             index += 1;
         }
         Self::new::<T, D>(
@@ -150,16 +150,16 @@ impl Schema {
                 overlaid,
                 variants,
             },
-            census,
+            counts,
         )
     }
 
     pub(crate) const fn array<T: 'static, D>(element: &'static Self, len: usize) -> Self {
-        Self::new::<T, D>(Form::Array(element, len), element.census.times(len))
+        Self::new::<T, D>(Form::Array(element, len), element.counts.times(len))
     }
 
     pub(crate) const fn option<T: 'static, D>(value: &'static Self) -> Self {
-        Self::new::<T, D>(Form::Option(value), Census::TAG.plus(value.census))
+        Self::new::<T, D>(Form::Option(value), Counts::TAG.plus(value.counts))
     }
 
     pub(crate) const fn buffer<T: 'static, D: IsDescriptor>(
@@ -168,12 +168,12 @@ impl Schema {
     ) -> Self {
         Self::new::<T, D>(
             Form::Buffer(kind, D::DESCRIPTOR, element),
-            element.census.in_buffer(),
+            element.counts.in_buffer(),
         )
     }
 
     pub(crate) const fn map<T: 'static, D>(members: &'static [Member; 2]) -> Self {
-        Self::new::<T, D>(Form::Map(members), Census::of(members))
+        Self::new::<T, D>(Form::Map(members), Counts::of(members))
     }
 
     pub(crate) const fn with_role(&'static self, role: Role) -> Self {
@@ -194,28 +194,28 @@ impl Schema {
 
     /// The same layout, which holds no buffers, as one value.
     pub(crate) const fn as_value(mut self) -> Self {
-        assert!(self.census.buffers == 0);
-        (self.is_value, self.census.values) = (true, 1);
+        assert!(self.counts.buffers == 0);
+        (self.is_value, self.counts.values) = (true, 1);
         self
     }
 
     /// The same layout, of which some bit patterns are no value.
     pub(crate) const fn checked(mut self) -> Self {
-        self.census.checked = true;
+        self.counts.checked = true;
         self
     }
 
     /// The same layout, for a type that has further fields on the host.
     pub const fn with_skipped_fields(mut self, any: bool) -> Self {
-        self.census.has_skipped |= any;
+        self.counts.has_skipped |= any;
         self
     }
 
     /// What one variant of an enum holds.
-    pub const fn census_of_variant(&self, index: usize) -> Census {
+    pub const fn counts_of_variant(&self, index: usize) -> Counts {
         match self.form {
-            Form::Tagged { variants, .. } => variants[index].fields.census,
-            _ => Census::NOTHING,
+            Form::Tagged { variants, .. } => variants[index].fields.counts,
+            _ => Counts::NOTHING,
         }
     }
 

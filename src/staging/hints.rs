@@ -3,7 +3,7 @@
 /// Moves bytes that this core has just written to the shared cache. The GPU reads them from a core's
 /// own cache at a quarter of the bus's rate.
 #[inline]
-pub(crate) fn hand_over(_bytes: *const [u8]) {
+pub(crate) fn move_to_shared_cache(_bytes: *const [u8]) {
     #[cfg(target_arch = "x86_64")]
     for offset in (0.._bytes.len()).step_by(64) {
         let line = _bytes.cast::<u8>().wrapping_add(offset);

@@ -1,7 +1,7 @@
 //! Copying large buffers with several threads, since one core moves a fraction of what the bus can.
 
-mod crew;
 mod hints;
+mod pool;
 pub(crate) mod short;
 mod uncached;
 
@@ -9,8 +9,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 
-pub(crate) use crew::{MAX_THREADS, share, threads};
-pub(crate) use hints::{hand_over, prefetch};
+pub(crate) use hints::{move_to_shared_cache, prefetch};
+pub(crate) use pool::{MAX_THREADS, run_on_all_threads, threads};
 use smallvec::SmallVec;
 pub(crate) use uncached::copy_uncached;
 
@@ -41,9 +41,9 @@ pub(crate) fn in_chunks(
         chunk_bytes: CHUNK_BYTES.next_multiple_of(unit),
         sent: 0,
         claimed: 0,
-        in_hand: SmallVec::new(),
+        in_progress: SmallVec::new(),
     });
-    share(&|| {
+    run_on_all_threads(&|| {
         while let Some(chunk) = { lock(&progress).claim() } {
             work(chunk.clone());
             let stretch = lock(&progress).finish(&chunk);
@@ -73,7 +73,7 @@ pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
         return to.copy_from_slice(from);
     }
     assert_eq!(to.len(), from.len());
-    let to = Shared::new(to);
+    let to = DisjointSlice::new(to);
     // SAFETY: each chunk is given to one call.
     in_chunks(
         from.len(),
@@ -84,12 +84,12 @@ pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
 }
 
 /// A slice of which several threads write a range each.
-pub(crate) struct Shared<'a, T>(*mut [T], PhantomData<&'a mut [T]>);
+pub(crate) struct DisjointSlice<'a, T>(*mut [T], PhantomData<&'a mut [T]>);
 
 // SAFETY: the caller of `range` vouches for the elements on its thread.
-unsafe impl<T> Sync for Shared<'_, T> {}
+unsafe impl<T> Sync for DisjointSlice<'_, T> {}
 
-impl<'a, T> Shared<'a, T> {
+impl<'a, T> DisjointSlice<'a, T> {
     pub fn new(slice: &'a mut [T]) -> Self {
         Self(slice, PhantomData)
     }
@@ -111,14 +111,14 @@ struct Progress {
     sent: usize,
     claimed: usize,
     /// The starts of the chunks that threads are working on, in rising order.
-    in_hand: SmallVec<[usize; MAX_THREADS]>,
+    in_progress: SmallVec<[usize; MAX_THREADS]>,
 }
 
 impl Progress {
     fn claim(&mut self) -> Option<Range<usize>> {
         let chunk = self.claimed..self.bytes.min(self.claimed + self.chunk_bytes);
         self.claimed = chunk.end;
-        self.in_hand
+        self.in_progress
             .extend((!chunk.is_empty()).then_some(chunk.start));
         Some(chunk).filter(|chunk| !chunk.is_empty())
     }
@@ -126,8 +126,8 @@ impl Progress {
     /// The stretch to send now, if any. Stretches are short near both ends, where the bus would
     /// otherwise wait for the threads, or the caller for the bus.
     fn finish(&mut self, chunk: &Range<usize>) -> Option<Range<usize>> {
-        self.in_hand.retain(|start| *start != chunk.start);
-        let ready = self.sent..self.in_hand.first().copied().unwrap_or(self.claimed);
+        self.in_progress.retain(|start| *start != chunk.start);
+        let ready = self.sent..self.in_progress.first().copied().unwrap_or(self.claimed);
         let enough = STRETCH_BYTES
             .min(self.sent / 8)
             .min((self.bytes - self.sent) / 2);
@@ -170,7 +170,7 @@ mod tests {
             chunk_bytes: CHUNK_BYTES,
             sent: 0,
             claimed: 0,
-            in_hand: SmallVec::new(),
+            in_progress: SmallVec::new(),
         };
         let mut lengths = Vec::new();
         while let Some(chunk) = progress.claim() {

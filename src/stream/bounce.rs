@@ -43,15 +43,15 @@ pub(crate) unsafe fn upload(
     if bytes == 0 {
         return Ok(());
     }
-    let relay = Relay::new(stream, bytes, unit);
-    let slots = scopeguard::guard(relay.allocate_slots()?, |mut slots| {
-        slots.disown();
-        let end = relay.end();
+    let pieces = PiecewiseTransfer::new(stream, bytes, unit);
+    let slots = scopeguard::guard(pieces.allocate_slots()?, |mut slots| {
+        slots.uncount();
+        let end = pieces.end();
         drop_after([end.clone()], InUse::new(slots, end));
     });
-    lock(&relay.state).pieces.extend(relay.empty_slots());
-    relay.run(|last| {
-        let Some(range) = relay.claim() else {
+    lock(&pieces.state).pieces.extend(pieces.empty_slots());
+    pieces.run(|last| {
+        let Some(range) = pieces.claim() else {
             return Ok(());
         };
         last.wait()?;
@@ -64,8 +64,8 @@ pub(crate) unsafe fn upload(
             slots.address() + last.slot,
             range.len(),
         );
-        // SAFETY: the caller vouches for the device's bytes, and the slots outlast the relay's end.
-        unsafe { relay.send(transfer, last.slot, range) }
+        // SAFETY: the caller vouches for the device's bytes, and the slots outlive the last piece.
+        unsafe { pieces.send(transfer, last.slot, range) }
     })
 }
 
@@ -83,14 +83,14 @@ pub(crate) unsafe fn download(
     if bytes == 0 {
         return Ok(());
     }
-    let relay = Relay::new(stream, bytes, 1);
-    let slots = scopeguard::guard(relay.allocate_slots()?, |slots| {
-        drop(InUse::new(slots, relay.end()));
+    let pieces = PiecewiseTransfer::new(stream, bytes, 1);
+    let slots = scopeguard::guard(pieces.allocate_slots()?, |slots| {
+        drop(InUse::new(slots, pieces.end()));
     });
     let place =
         |slot, range: &Range<usize>| slots.address() + slot..slots.address() + slot + range.len();
-    // SAFETY: the caller vouches for the device's bytes, and the slots outlast the relay's end.
-    unsafe { relay.download(from, place, drain) }
+    // SAFETY: the caller vouches for the device's bytes, and the slots outlive the last piece.
+    unsafe { pieces.download(from, place, drain) }
 }
 
 /// Like [`download`], but into `pinned`, which then holds all the bytes.
@@ -107,17 +107,17 @@ pub(crate) unsafe fn download_through(
     if pinned.is_empty() {
         return Ok(());
     }
-    let relay = Relay::new(stream, pinned.len(), 1);
+    let pieces = PiecewiseTransfer::new(stream, pinned.len(), 1);
     // If even this wait fails, the context is lost, and runs no more transfers.
-    let _outlast = scopeguard::guard((), |()| _ = relay.end().outlast());
+    let _wait = scopeguard::guard((), |()| _ = pieces.end().wait_until_over());
     let start = pinned.expose_provenance();
     let place = |_, range: &Range<usize>| start + range.start..start + range.end;
-    // SAFETY: the caller vouches for both sides until the return, which waits for the relay's end.
-    unsafe { relay.download(from, place, drain) }
+    // SAFETY: the caller vouches for both sides until the return, which waits for the last piece.
+    unsafe { pieces.download(from, place, drain) }
 }
 
 /// The pieces of one transfer, and the slots that they take in turn.
-struct Relay<'a> {
+struct PiecewiseTransfer<'a> {
     stream: &'a Stream,
     bytes: usize,
     piece_bytes: usize,
@@ -148,7 +148,7 @@ impl Piece {
     }
 }
 
-impl<'a> Relay<'a> {
+impl<'a> PiecewiseTransfer<'a> {
     fn new(stream: &'a Stream, bytes: usize, unit: usize) -> Self {
         let most_slots = SLOTS_PER_THREAD * staging::threads();
         let piece_bytes = (bytes / most_slots).next_power_of_two();
@@ -230,7 +230,7 @@ impl<'a> Relay<'a> {
             }
         };
         match self.bytes >= PARALLEL_BYTES {
-            true => staging::share(&job),
+            true => staging::run_on_all_threads(&job),
             false => job(),
         }
         lock(&self.state).outcome.clone()
@@ -287,7 +287,7 @@ impl InUse {
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        if self.end.outlast().is_ok() {
+        if self.end.wait_until_over().is_ok() {
             // SAFETY: this is the only place that drops them, and they are not used afterwards.
             unsafe { ManuallyDrop::drop(&mut self.slots) };
         }

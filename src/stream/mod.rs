@@ -58,7 +58,7 @@ impl Context {
 
     /// Refuses a stream of another context. `what` belongs to this one.
     #[inline]
-    pub(crate) fn admit(&self, stream: &Stream, what: &str) -> Result<()> {
+    pub(crate) fn check_stream(&self, stream: &Stream, what: &str) -> Result<()> {
         #[cold]
         fn refusal(what: &str) -> Error {
             let message = format!("the stream belongs to another context than the {what}");

@@ -86,7 +86,7 @@ impl Timeline {
     /// As for [`Queue::submit`]. The caller learns when the operation is over from a later tick.
     pub unsafe fn submit(&self, op: Op, arguments: &[u8]) -> Result<()> {
         let mut state = lock(&self.state);
-        self.settle(&mut state);
+        self.record_owed_mark(&mut state);
         // SAFETY: the caller keeps the operation's memory allocated and free of conflicts until its
         // tick is over.
         unsafe { self.issue(&mut state, op, arguments) }
@@ -155,7 +155,7 @@ impl Timeline {
         let mut state = lock(&self.state);
         state.mark_owed = true;
         if state.shared {
-            self.settle(&mut state);
+            self.record_owed_mark(&mut state);
         }
         state.issued
     }
@@ -171,7 +171,7 @@ impl Timeline {
     pub fn mark_now(&self) {
         let mut state = lock(&self.state);
         state.mark_owed = true;
-        self.settle(&mut state);
+        self.record_owed_mark(&mut state);
     }
 
     pub fn last_tick(&self) -> u64 {
@@ -194,7 +194,7 @@ impl Timeline {
     pub fn share(&self) {
         let mut state = lock(&self.state);
         if !std::mem::replace(&mut state.shared, true) {
-            self.settle(&mut state);
+            self.record_owed_mark(&mut state);
         }
     }
 
@@ -202,10 +202,10 @@ impl Timeline {
     pub fn expect_foreign_work(&self) {
         let mut state = lock(&self.state);
         self.flush(&mut state);
-        self.settle(&mut state);
+        self.record_owed_mark(&mut state);
     }
 
-    fn settle(&self, state: &mut State) {
+    fn record_owed_mark(&self, state: &mut State) {
         if state.mark_owed && state.deferred.is_none() {
             // If this fails, whoever needs the mark tries again and reports it.
             let _ = self.covering(state, state.issued);
@@ -277,7 +277,7 @@ impl Timeline {
         // The two locks are never held together, so streams may follow each other from two threads.
         let mark = other.covering(&mut lock(&other.state), tick)?;
         let mut state = lock(&self.state);
-        self.settle(&mut state);
+        self.record_owed_mark(&mut state);
         // The wait takes a tick, so that a later tick stands for the followed work too.
         state.issued += 1;
         self.context.counters().stream_waits.add(1);
@@ -293,7 +293,7 @@ impl Timeline {
     /// Starts to gather operations in `batch`, unless that is being done already.
     pub(super) fn defer(&self, batch: Batch) -> bool {
         let mut state = lock(&self.state);
-        self.settle(&mut state);
+        self.record_owed_mark(&mut state);
         let idle = state.deferred.is_none();
         state.deferred.get_or_insert(batch);
         idle
@@ -314,7 +314,7 @@ impl Timeline {
         if !bundled {
             self.submit_each(&batch);
         }
-        self.settle(&mut state);
+        self.record_owed_mark(&mut state);
         Some((batch, bundled))
     }
 
@@ -379,13 +379,13 @@ impl Point {
 
     /// Blocks until the work is over, and reports whether it succeeded.
     pub fn wait(&self) -> Result<()> {
-        self.outlast()?;
+        self.wait_until_over()?;
         self.stream.context().failure().check()?;
         self.stream.context().panics().report(Some(self))
     }
 
     /// Blocks until the work is over, however it ended. An error means that this cannot be shown.
-    pub fn outlast(&self) -> Result<()> {
+    pub fn wait_until_over(&self) -> Result<()> {
         let (line, mut start) = (self.stream.timeline(), None);
         while !self.is_known_done()
             && line.poll_unmarked(self.tick)? == Some(false)

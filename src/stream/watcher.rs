@@ -28,8 +28,8 @@ struct Watcher {
     entries: Vec<Entry>,
     tickets: u64,
     started: bool,
-    /// The thread is in no more than the shortest pause, so a new entry need not wake it.
-    is_alert: bool,
+    /// The thread will poll again within the shortest pause, so a new entry need not wake it.
+    polls_soon: bool,
 }
 
 struct Entry {
@@ -43,7 +43,7 @@ static WATCHER: Mutex<Watcher> = Mutex::new(Watcher {
     entries: Vec::new(),
     tickets: 0,
     started: false,
-    is_alert: false,
+    polls_soon: false,
 });
 static ENTRY_ADDED: Condvar = Condvar::new();
 
@@ -73,7 +73,7 @@ pub(super) fn watch(point: Point, waker: Waker) -> Result<u64> {
         point,
         waker,
     });
-    if !std::mem::replace(&mut watcher.is_alert, true) {
+    if !std::mem::replace(&mut watcher.polls_soon, true) {
         ENTRY_ADDED.notify_one();
     }
     Ok(ticket)
@@ -92,13 +92,13 @@ fn wake_forever() {
     let mut ended = Vec::with_capacity(64);
     loop {
         let mut watcher = wait_while(&ENTRY_ADDED, lock(&WATCHER), |watcher| {
-            watcher.is_alert = !watcher.entries.is_empty();
-            !watcher.is_alert
+            watcher.polls_soon = !watcher.entries.is_empty();
+            !watcher.polls_soon
         });
         ended.extend((watcher.entries).extract_if(.., |entry| !entry.point.is_pending()));
         if let Some(youngest) = watcher.entries.last().filter(|_| ended.is_empty()) {
             let pause = pause_after(youngest.since.elapsed());
-            watcher.is_alert = pause == SHORTEST_PAUSE;
+            watcher.polls_soon = pause == SHORTEST_PAUSE;
             let woken = ENTRY_ADDED.wait_timeout(watcher, pause);
             watcher = woken.unwrap_or_else(PoisonError::into_inner).0;
         }

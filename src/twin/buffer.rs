@@ -26,7 +26,7 @@ pub(crate) struct Buffer {
     /// The capacity in bytes that the buffer is to have.
     pub reserved: usize,
     /// The device had no room for `reserved`, so it is asked only for what is used.
-    pub frugal: bool,
+    pub device_lacked_room: bool,
     /// The value that is being stored, while room is found for it.
     pub incoming: Incoming,
     /// What views have written since `unsent` was last brought up to date.
@@ -43,9 +43,9 @@ pub(crate) struct Buffer {
     /// Pinned bytes of an output that stand for zeros. They are zeroed only if they are read before
     /// a download has replaced them.
     pub blank: Ranges,
-    /// It was downloaded, and the statistics lack what [`Kind::further_bytes`](crate::schema::Kind::further_bytes) tells.
+    /// It was downloaded, and the statistics still lack the bytes that [`Kind::further_bytes`](crate::schema::Kind::further_bytes) counts.
     pub uncounted: bool,
-    /// A range or a column was replaced since the last view, so others may be in other hands.
+    /// A range or a column was replaced since the last view, so another thread may be filling the rest.
     pub is_split: bool,
     /// Pinned memory from which its scattered edits are sent.
     pub patches: Option<Region>,
@@ -74,7 +74,7 @@ impl Buffer {
             device_bytes: 0,
             described: false,
             reserved: 0,
-            frugal: false,
+            device_lacked_room: false,
             incoming: Incoming::default(),
             edits: EditLog::default(),
             append_limit: 0,
@@ -109,7 +109,7 @@ impl Buffer {
 
     /// Whether the device lacks an edit, or would be told a wrong length or address.
     #[inline]
-    pub fn is_behind(&self) -> bool {
+    pub fn lacks_upload(&self) -> bool {
         !self.described || !self.unsent.is_empty()
     }
 
@@ -206,9 +206,13 @@ impl Buffer {
         self.unchecked.clear();
         match self.layout.role {
             Role::Input | Role::Ordinary if self.layout.is_linear => {
-                self.unsent.set(0..extent.bytes())
+                self.unsent.set(0..extent.bytes());
+                // With the same extent as before, the descriptor is still right.
+                if self.described {
+                    return;
+                }
             }
-            Role::Input | Role::Ordinary | Role::Output => self.restart(),
+            Role::Input | Role::Ordinary | Role::Output => self.mark_all_unsent(),
             Role::Resident | Role::DeviceOnly => {}
             Role::Scratch => return self.device_bytes = self.device_bytes.min(extent.bytes()),
         }
@@ -216,12 +220,13 @@ impl Buffer {
         (self.device_bytes, self.described) = (0, false);
     }
 
-    fn restart(&mut self) {
+    /// Marks every run of the extent as unsent, and those of an output as zeros too.
+    fn mark_all_unsent(&mut self) {
         self.unsent.clear();
         (self.layout).runs(self.extent, self.units(), |run| self.unsent.add(run));
         if self.layout.role == Role::Output {
             self.blank.clone_from(&self.unsent);
-            self.suspect(self.units());
+            self.mark_unchecked(self.units());
         }
     }
 
@@ -235,14 +240,14 @@ impl Buffer {
     }
 
     #[inline]
-    pub fn settle(&mut self) {
+    pub fn drain_edit_logs(&mut self) {
         (self.is_split, self.append_limit) = (false, 0);
         self.edits.drain_into(&mut self.unsent, self.extent.bytes());
     }
 
     /// Has these units checked before a view next shows them.
     #[inline]
-    pub fn suspect(&mut self, units: Range<usize>) {
+    pub fn mark_unchecked(&mut self, units: Range<usize>) {
         if self.layout.checked && self.layout.parent.is_none() {
             self.unchecked.add(units);
         }
@@ -289,7 +294,7 @@ impl Buffer {
 
     /// Whether a transfer in this direction may carry its bytes.
     #[inline]
-    pub fn travels(&self, direction: Direction) -> bool {
+    pub fn is_transferred(&self, direction: Direction) -> bool {
         match direction {
             Direction::Upload => self.layout.role < Role::Output,
             _ => matches!(self.layout.role, Role::Ordinary | Role::Output),
@@ -297,9 +302,9 @@ impl Buffer {
     }
 
     /// Refuses a copy of a part between the twins.
-    pub fn check_travels(&self, direction: Direction) -> Result<()> {
+    pub fn check_transferred(&self, direction: Direction) -> Result<()> {
         Err(self.refusal(match self.layout.role {
-            _ if self.travels(direction) => return Ok(()),
+            _ if self.is_transferred(direction) => return Ok(()),
             Role::Input => "it is never downloaded",
             Role::Output => "it is never uploaded: to start it again, use `zero_on_device`",
             _ => "it has no pinned twin to copy: read or replace it through `parts`",
@@ -316,7 +321,7 @@ impl Buffer {
     /// # Safety
     ///
     /// The caller has ordered `stream` for this transfer and will record it, and both sides hold the bytes.
-    pub unsafe fn carry(
+    pub unsafe fn transfer(
         &self,
         stream: &Stream,
         direction: Direction,

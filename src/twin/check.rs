@@ -32,8 +32,8 @@ pub(crate) struct Check<'c> {
 }
 
 impl Check<'_> {
-    /// Words the error for a buffer that holds `cause`.
-    pub fn blame(&self, cause: Error) -> Error {
+    /// The error for a buffer that holds `cause`, with the buffer's name if it has one.
+    pub fn name_error(&self, cause: Error) -> Error {
         match self.name {
             Some(name) => invalid_value(name, cause),
             None => cause,

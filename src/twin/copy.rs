@@ -120,7 +120,7 @@ impl Twin {
     }
 
     pub fn zero(&mut self, part: Part, stream: &Stream) -> Result<()> {
-        self.context.admit(stream, "mirror")?;
+        self.context.check_stream(stream, "mirror")?;
         let place = self.locate(part)?;
         let pieces = self.pieces(&place);
         for buffer in pieces.iter().map(|(index, _)| &self.buffers[*index]) {
@@ -152,7 +152,7 @@ impl Twin {
             if let Err(error) = unsafe { stream.timeline().submit(op, &[]) } {
                 if done > 0 {
                     self.end(&request, stream, stream.timeline().mark());
-                    self.damage(part.scope);
+                    self.mark_incomplete(part.scope);
                 }
                 return Err(error);
             }
@@ -179,11 +179,11 @@ impl Twin {
         }
         target.backend().connect(&**self.context.backend());
         let scope = self.locate(request.part)?.scope;
-        self.check_intact(scope)?;
+        self.check_complete(scope)?;
         self.check_loans(scope, Access::Read)?;
-        if self.behind {
+        if self.needs_upload {
             // A stream of its own, since the upload may have to wait for kernels.
-            self.catch_up(
+            self.upload_implicitly(
                 if request.shared { Scope::WHOLE } else { scope },
                 &self.context.stream()?,
             )?;
@@ -210,7 +210,7 @@ pub(crate) fn copy_between(
             "cannot copy {from_shape:?} elements of {from_name} to {to_shape:?} of {to_name}"
         )));
     }
-    lock(target).context.admit(stream, "target mirror")?;
+    lock(target).context.check_stream(stream, "target mirror")?;
     let mut twin = lock(source);
     twin.begin_as_source(&request, stream)?;
     let (from, context) = (twin.rows_of(request.part)?, twin.context.clone());

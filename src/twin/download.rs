@@ -8,8 +8,8 @@ use crate::{Result, Stream};
 impl Twin {
     /// Fetches all that is unfetched.
     pub fn copy_to_host(&mut self, stream: &Stream) -> Result<()> {
-        self.context.admit(stream, "mirror")?;
-        self.check_intact(Scope::WHOLE)?;
+        self.context.check_stream(stream, "mirror")?;
+        self.check_complete(Scope::WHOLE)?;
         if self
             .buffers
             .iter()
@@ -29,19 +29,19 @@ impl Twin {
     pub unsafe fn copy_part_to_host(&mut self, part: Part, stream: &Stream) -> Result<()> {
         let (place, pieces) = self.locate_to_copy(part, Direction::Download, stream)?;
         self.check_loans(place.scope, Access::Read)?;
-        self.suspect(&place);
+        self.mark_unchecked(&place);
         self.write_host(stream, place.scope, |twin| {
             for (index, bytes) in pieces {
                 let buffer = &mut twin.buffers[index];
                 let unsent = std::mem::take(&mut buffer.unsent);
-                let carried = unsent.gaps(bytes).try_for_each(|bytes| {
+                let transferred = unsent.gaps(bytes).try_for_each(|bytes| {
                     // SAFETY: `write_host` orders and records, there is no view, and the device holds
                     // every byte that is not unsent.
-                    unsafe { buffer.carry(stream, Direction::Download, bytes.clone()) }
+                    unsafe { buffer.transfer(stream, Direction::Download, bytes.clone()) }
                         .map(|()| buffer.note_fetched(bytes))
                 });
                 buffer.unsent = unsent;
-                carried?;
+                transferred?;
             }
             Ok(())
         })
@@ -54,16 +54,16 @@ impl Twin {
         direction: Direction,
         stream: &Stream,
     ) -> Result<(Place, Pieces)> {
-        self.context.admit(stream, "mirror")?;
+        self.context.check_stream(stream, "mirror")?;
         let place = self.locate(part)?;
-        self.check_intact(place.scope)?;
-        self.settle();
+        self.check_complete(place.scope)?;
+        self.drain_edit_logs();
         let mut pieces = self.pieces(&place);
         let first = pieces.first().map(|&(index, _)| index);
         // The elements of a nest may hold buffers that go only the other way, as a map's keys do.
-        pieces.retain(|(index, _)| self.buffers[*index].travels(direction));
+        pieces.retain(|(index, _)| self.buffers[*index].is_transferred(direction));
         if let Some(index) = first.filter(|_| pieces.is_empty()) {
-            self.buffers[index].check_travels(direction)?;
+            self.buffers[index].check_transferred(direction)?;
         }
         Ok((place, pieces))
     }
@@ -78,7 +78,7 @@ impl Twin {
         stream: &Stream,
         wanted: impl Fn(usize, &Buffer) -> bool,
     ) -> Result<()> {
-        self.settle();
+        self.drain_edit_logs();
         self.write_host(stream, place.scope, |twin| {
             if place.scope.is_whole() {
                 twin.shadow.pinned_differs |= !twin.buffers[HEADER].unfetched.is_empty();
@@ -99,7 +99,7 @@ impl Twin {
                     && let Some(range) = buffer.unfetched.last_within(bytes.clone())
                 {
                     // SAFETY: `write_host` orders and records, and no view shows the bytes.
-                    unsafe { buffer.carry(stream, Direction::Download, range.clone()) }?;
+                    unsafe { buffer.transfer(stream, Direction::Download, range.clone()) }?;
                     buffer.note_fetched(range);
                 }
             }

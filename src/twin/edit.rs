@@ -11,8 +11,10 @@ use bytemuck::Pod;
 use super::measure::Measure;
 use super::nest::next_field;
 use super::store::Store;
-use super::{Buffer, Contents, HEADER, LentRow, Marked, NestEdit, Reader, Scope, Twin, Walk};
-use crate::schema::{Census, Extent, Size};
+use super::{
+    Buffer, Contents, ExclusiveRow, HEADER, NestEdit, Reader, Scope, TrackedBytes, Twin, Walk,
+};
+use crate::schema::{Counts, Extent, Size};
 use crate::{Context, Error, Result};
 
 impl Twin {
@@ -21,13 +23,13 @@ impl Twin {
     /// No view of the pinned twin exists, and all of it is current for [`Need::Edit`](super::Need::Edit), and valid.
     pub unsafe fn editor(&mut self) -> Result<Editor<'_>> {
         self.refresh_shadow(Scope::WHOLE)?;
-        self.settle();
-        (self.unsettled, self.behind) = (true, true);
-        self.distrust_descriptors();
+        self.drain_edit_logs();
+        (self.has_logged_edits, self.needs_upload) = (true, true);
+        self.resend_exposed_descriptors();
         let (header, buffers) = self.buffers.split_at_mut(HEADER + 1);
         Ok(Editor {
             context: &self.context,
-            torn: &self.torn,
+            adapter_panicked: &self.adapter_panicked,
             header: &header[HEADER],
             buffers: buffers.iter_mut(),
         })
@@ -38,7 +40,7 @@ impl Twin {
 /// They hold valid values, and a `Field` takes each once.
 pub struct Editor<'a> {
     context: &'a Context,
-    torn: &'a AtomicBool,
+    adapter_panicked: &'a AtomicBool,
     header: &'a Buffer,
     buffers: IterMut<'a, Buffer>,
 }
@@ -46,9 +48,9 @@ pub struct Editor<'a> {
 impl<'a> Editor<'a> {
     /// The plain value at this offset.
     #[inline]
-    pub(crate) fn value(&mut self, offset: usize, bytes: usize) -> Marked<'a> {
+    pub(crate) fn value(&mut self, offset: usize, bytes: usize) -> TrackedBytes<'a> {
         // SAFETY: values do not overlap, each is handed out once, and no transfer is in flight.
-        unsafe { Marked::new(self.header, offset..offset + bytes) }
+        unsafe { TrackedBytes::new(self.header, offset..offset + bytes) }
     }
 
     /// The next buffer, without the levels below it.
@@ -74,26 +76,26 @@ impl<'a> Editor<'a> {
                 buffer,
             },
             below,
-            torn: self.torn,
+            adapter_panicked: self.adapter_panicked,
         }
     }
 
     /// The next linear buffer, whose shape stays as it is.
-    pub(crate) fn row(&mut self) -> LentRow<'a> {
+    pub(crate) fn row(&mut self) -> ExclusiveRow<'a> {
         let (top, below) = next_field(&mut self.buffers);
         // SAFETY: the editor has the nest to itself with no transfer in flight, and hands it out once.
-        unsafe { LentRow::of(top, below) }
+        unsafe { ExclusiveRow::of(top, below) }
     }
 
     /// All the values and buffers of the next field, which lies at this offset.
-    pub(crate) fn section(&mut self, offset: usize, census: Census) -> Section<'a> {
+    pub(crate) fn section(&mut self, offset: usize, counts: Counts) -> Section<'a> {
         let (buffers, rest) = std::mem::take(&mut self.buffers)
             .into_slice()
-            .split_at_mut(census.levels);
+            .split_at_mut(counts.levels);
         self.buffers = rest.iter_mut();
         Section {
             context: self.context,
-            torn: self.torn,
+            adapter_panicked: self.adapter_panicked,
             header: self.header,
             offset,
             buffers,
@@ -104,7 +106,7 @@ impl<'a> Editor<'a> {
 /// The values and buffers of one field, which an editor has handed out together.
 pub(crate) struct Section<'a> {
     context: &'a Context,
-    torn: &'a AtomicBool,
+    adapter_panicked: &'a AtomicBool,
     header: &'a Buffer,
     pub offset: usize,
     buffers: &'a mut [Buffer],
@@ -120,7 +122,7 @@ impl<'a> Section<'a> {
     pub fn editor(&mut self) -> Editor<'_> {
         Editor {
             context: self.context,
-            torn: self.torn,
+            adapter_panicked: self.adapter_panicked,
             header: self.header,
             buffers: self.buffers.iter_mut(),
         }
@@ -129,7 +131,7 @@ impl<'a> Section<'a> {
     pub fn into_editor(self) -> Editor<'a> {
         Editor {
             context: self.context,
-            torn: self.torn,
+            adapter_panicked: self.adapter_panicked,
             header: self.header,
             buffers: self.buffers.iter_mut(),
         }
@@ -154,10 +156,10 @@ impl<'a> Section<'a> {
             .add_shared(self.offset..self.offset + bytes, self.header.extent.bytes());
         // An adapter's panic would leave old bytes where a view expects text.
         let mut buffers = scopeguard::guard_on_unwind(&mut *self.buffers, |buffers| {
-            self.torn.store(true, Relaxed);
+            self.adapter_panicked.store(true, Relaxed);
             buffers
                 .iter_mut()
-                .for_each(|buffer| buffer.suspect(buffer.units()));
+                .for_each(|buffer| buffer.mark_unchecked(buffer.units()));
         });
         // SAFETY: this section has the bytes to itself, and `take_incoming` gave the buffers the
         // value's extents.
@@ -201,7 +203,7 @@ impl Edit<'_> {
             .layout
             .extent_of(Size::row(self.len_plus(additional)?))?
             .bytes();
-        self.buffer.frugal = false;
+        self.buffer.device_lacked_room = false;
         // SAFETY: the editor gave the buffer to this value alone, with no transfer in flight.
         unsafe { self.buffer.reserve(self.context, bytes) }
     }
@@ -348,8 +350,8 @@ impl Edit<'_> {
         Ok(self.bytes_mut(bytes))
     }
 
-    /// A function that lends runs of the used bytes, each after the one before.
-    pub(crate) fn lender<'s>(&'s mut self) -> impl FnMut(Range<usize>) -> Marked<'s> {
+    /// A function that hands out runs of the used bytes. Each must start after the one before it ends.
+    pub(crate) fn run_splitter<'s>(&'s mut self) -> impl FnMut(Range<usize>) -> TrackedBytes<'s> {
         let (buffer, mut end) = (&*self.buffer, 0);
         move |run| {
             assert!(
@@ -357,7 +359,7 @@ impl Edit<'_> {
                     && run.end <= buffer.extent.bytes()
             );
             // SAFETY: the buffer is borrowed mutably, and no two runs overlap.
-            unsafe { Marked::new(buffer, run) }
+            unsafe { TrackedBytes::new(buffer, run) }
         }
     }
 }

@@ -107,21 +107,21 @@ impl EditLog {
 }
 
 /// Bytes that one view has to itself, among others of their buffer: a value, a row or a column.
-pub(crate) struct Marked<'a> {
+pub(crate) struct TrackedBytes<'a> {
     pub bytes: &'a mut [u8],
-    pub mark: Mark<'a>,
+    pub mark: WriteTracker<'a>,
 }
 
 /// Logs the writes to some bytes.
-pub(crate) struct Mark<'a> {
+pub(crate) struct WriteTracker<'a> {
     log: &'a EditLog,
     place: Range<usize>,
     buffer_bytes: usize,
     /// How many more writes are logged one by one, before all the bytes are. `None` once they are.
-    patience: Option<usize>,
+    writes_left: Option<usize>,
 }
 
-impl<'a> Marked<'a> {
+impl<'a> TrackedBytes<'a> {
     /// # Safety
     ///
     /// During `'a` nothing else uses these pinned bytes of the buffer.
@@ -130,10 +130,10 @@ impl<'a> Marked<'a> {
         Self {
             // SAFETY: the caller gives the bytes to this value alone, and they are initialised.
             bytes: unsafe { &mut *buffer.host_bytes(place.clone()) },
-            mark: Mark {
+            mark: WriteTracker {
                 log: &buffer.edits,
                 // The log's lock costs as much as writing this many bytes.
-                patience: Some(place.len() / 256),
+                writes_left: Some(place.len() / 256),
                 place,
                 buffer_bytes: buffer.extent.bytes(),
             },
@@ -141,7 +141,7 @@ impl<'a> Marked<'a> {
     }
 }
 
-impl Marked<'_> {
+impl TrackedBytes<'_> {
     /// All the bytes, which now count as changed.
     #[inline]
     pub fn all_mut(&mut self) -> &mut [u8] {
@@ -171,10 +171,10 @@ pub(super) fn located<T, R: ?Sized>(
     (picked, start..start + len)
 }
 
-impl Mark<'_> {
+impl WriteTracker<'_> {
     #[inline]
     pub fn all(&mut self) {
-        if self.patience.take().is_some() {
+        if self.writes_left.take().is_some() {
             self.log.add_shared(self.place.clone(), self.buffer_bytes);
         }
     }
@@ -182,10 +182,10 @@ impl Mark<'_> {
     /// Logs a write to these of the bytes.
     #[inline]
     fn some(&mut self, bytes: Range<usize>) {
-        let Some(patience @ 1..) = &mut self.patience else {
+        let Some(writes_left @ 1..) = &mut self.writes_left else {
             return self.all();
         };
-        *patience -= 1;
+        *writes_left -= 1;
         let start = self.place.start;
         (self.log).add_shared(start + bytes.start..start + bytes.end, self.buffer_bytes);
     }

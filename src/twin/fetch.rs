@@ -55,7 +55,11 @@ impl Buffer {
 
 /// Blocks until the host may do what it needs to, and gives the mirror locked.
 #[inline]
-pub(crate) fn current(twin: &Mutex<Twin>, part: Part, need: Need) -> Result<MutexGuard<'_, Twin>> {
+pub(crate) fn lock_current(
+    twin: &Mutex<Twin>,
+    part: Part,
+    need: Need,
+) -> Result<MutexGuard<'_, Twin>> {
     loop {
         let mut guard = lock(twin);
         let Some(pending) = guard.fetch_step(part, need)? else {
@@ -66,8 +70,8 @@ pub(crate) fn current(twin: &Mutex<Twin>, part: Part, need: Need) -> Result<Mute
     }
 }
 
-/// Awaits all that [`current`] would block on.
-pub(crate) async fn current_async(twin: &Mutex<Twin>, part: Part, need: Need) -> Result<()> {
+/// Awaits all that [`lock_current`] would block on.
+pub(crate) async fn await_current(twin: &Mutex<Twin>, part: Part, need: Need) -> Result<()> {
     while let Some(pending) = { lock(twin).fetch_step(part, need) }? {
         pending.await?;
     }
@@ -81,7 +85,7 @@ impl Twin {
         self.context.failure().check()?;
         let place = self.locate(part)?;
         let scope = place.scope;
-        self.check_intact(scope)?;
+        self.check_complete(scope)?;
         self.check_loans(scope, Access::Read)?;
         let mut pending = SmallVec::<[Point; 4]>::new();
         let wanted = |index, buffer: &Buffer| need.fetches(&place, index, buffer);

@@ -73,7 +73,7 @@ impl Buffer {
             Contents::Encode(encode) => {
                 encode(run, units, to);
                 if is_cold {
-                    staging::hand_over(to);
+                    staging::move_to_shared_cache(to);
                 }
             }
             Contents::None | Contents::Nest(_) => {
@@ -130,7 +130,7 @@ impl Buffer {
             };
             // SAFETY: the stream is ordered, and these bytes are not written again.
             let sent = runs.iter().try_for_each(|run| unsafe {
-                self.carry(stream, Direction::Upload, share(run, &some))
+                self.transfer(stream, Direction::Upload, share(run, &some))
             });
             sent.unwrap_or_else(|error| _ = failure.set(error));
         };

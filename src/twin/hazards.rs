@@ -135,7 +135,7 @@ impl Hazards {
 
     /// Orders and records `work`, which renews what is derived from a scope of the device twin, such as
     /// its descriptors. It is ordered as a write. But it changes no field, so a reader may do it.
-    pub fn upkeep(
+    pub fn renew_derived(
         &mut self,
         stream: &Stream,
         scope: Scope,
@@ -207,8 +207,8 @@ impl Hazards {
         Ok(true)
     }
 
-    /// Has the work on either of two slots count for both, as their buffers trade places. It goes on
-    /// with the memory that the one takes over, and with the descriptor that the other keeps.
+    /// Counts the work on either of two slots for both, because their buffers are swapped. Such work goes
+    /// on using the memory, which moves to the other slot, and the descriptor, which stays.
     pub fn swap(&mut self, a: usize, b: usize) {
         self.device();
         for uses in [&mut self.device, &mut self.pinned] {

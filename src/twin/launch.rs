@@ -1,4 +1,4 @@
-//! Lending the device twin to a kernel.
+//! Using the device twin as an argument of a kernel.
 //!
 //! A use has two steps, [`Twin::begin`] before the kernel is queued and [`Twin::end`] after it. No lock
 //! is held in between. Whatever comes there, from another thread or as another argument, only reads
@@ -53,7 +53,7 @@ impl Twin {
     /// Makes a part of the device twin current, and orders `stream` to use it.
     #[inline]
     pub fn begin(&mut self, request: &Request<'_>, stream: &Stream) -> Result<()> {
-        self.context.admit(stream, "mirror")?;
+        self.context.check_stream(stream, "mirror")?;
         let place = self.locate(request.part)?;
         match request.writes {
             Writes::Nothing => {}
@@ -82,17 +82,17 @@ impl Twin {
             .as_ref()
             .map_or(0..usize::MAX, |window| window.bytes.clone());
         self.check_loans_of(scope, &bytes, request.access())?;
-        if let Err(error) = self.check_intact(scope) {
+        if let Err(error) = self.check_complete(scope) {
             let is_replaced = |&(index, _): &_| self.is_replaceable(index, request.by_pointer);
             if !(replaces && place.window.is_none() && self.pieces(place).iter().all(is_replaced)) {
                 return Err(error);
             }
         }
-        if replaces && self.behind {
-            self.catch_up_around(place, request.by_pointer, stream)?;
+        if replaces && self.needs_upload {
+            self.upload_except_replaced(place, request.by_pointer, stream)?;
         } else {
             // If it were sent later, a transfer of the whole could span this part while it is in use.
-            self.catch_up(if request.shared { Scope::WHOLE } else { scope }, stream)?;
+            self.upload_implicitly(if request.shared { Scope::WHOLE } else { scope }, stream)?;
         }
         self.hazards.order(stream, scope, request.access())
     }
@@ -116,16 +116,21 @@ impl Twin {
 
     /// Sends a place's scope, but for the bytes that are about to be replaced. They stay unsent until
     /// they are, so that nothing is lost if the work cannot be queued.
-    fn catch_up_around(&mut self, place: &Place, by_pointer: bool, stream: &Stream) -> Result<()> {
-        self.settle();
+    fn upload_except_replaced(
+        &mut self,
+        place: &Place,
+        by_pointer: bool,
+        stream: &Stream,
+    ) -> Result<()> {
+        self.drain_edit_logs();
         let mut spared = Pieces::new();
         for (index, bytes) in self.replaced_pieces(place, by_pointer) {
             let unsent = &mut self.buffers[index].unsent;
             spared.extend(unsent.within(bytes.clone()).map(|range| (index, range)));
             unsent.remove(bytes);
         }
-        let sent = self.catch_up(place.scope, stream);
-        self.behind |= !spared.is_empty();
+        let sent = self.upload_implicitly(place.scope, stream);
+        self.needs_upload |= !spared.is_empty();
         (spared.into_iter()).for_each(|(index, bytes)| self.buffers[index].unsent.add(bytes));
         sent
     }
@@ -147,7 +152,7 @@ impl Twin {
             }
             self.note_written(&place, request.by_pointer);
         }
-        self.shadow.device_suspect |=
+        self.shadow.descriptors_exposed |=
             request.by_pointer && !self.plan.buffers_of(request.part.scope).is_empty();
     }
 
@@ -218,13 +223,13 @@ impl Twin {
 
     /// Discards the host's edits of a place that work on the device overwrites.
     fn note_replaced(&mut self, place: &Place, by_pointer: bool) {
-        if self.behind {
+        if self.needs_upload {
             for (index, bytes) in self.replaced_pieces(place, by_pointer) {
                 self.buffers[index].unsent.remove(bytes);
             }
         }
         if place.window.is_none() {
-            self.mend(place.scope);
+            self.mark_complete(place.scope);
         }
     }
 
@@ -238,7 +243,7 @@ impl Twin {
                     buffer.note_written(bytes);
                 }
             }
-            return self.suspect(place);
+            return self.mark_unchecked(place);
         }
         if with_values {
             for bytes in self
@@ -261,7 +266,7 @@ impl Twin {
                 });
                 if layout.checked {
                     let top = &mut self.buffers[top];
-                    top.suspect(top.units());
+                    top.mark_unchecked(top.units());
                 }
             }
         }

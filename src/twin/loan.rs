@@ -75,14 +75,14 @@ impl Loans {
 
 /// The borrower's side of a loan, or its copy. Dropping it ends the loan after the work that is then on
 /// its stream, and never blocks.
-pub(crate) struct Borrowed {
+pub(crate) struct Loan {
     loan: Option<(Arc<Mutex<Ledger>>, Key, Access)>,
     stream: Stream,
     /// Shared with the mirror, which may go first.
     memory: Option<Arc<Block>>,
 }
 
-impl Borrowed {
+impl Loan {
     pub fn is_copy(&self) -> bool {
         self.loan.is_none()
     }
@@ -121,28 +121,23 @@ impl Twin {
     }
 
     /// Lends a part of a buffer to the work that is queued on `stream` from now on. Gives its address.
-    pub fn lend(
-        &mut self,
-        part: Part,
-        access: Access,
-        stream: &Stream,
-    ) -> Result<(usize, Borrowed)> {
+    pub fn lend(&mut self, part: Part, access: Access, stream: &Stream) -> Result<(usize, Loan)> {
         let (place, index, bytes) = self.begin_run(part, access, stream)?;
         stream.timeline().expect_foreign_work();
         let ledger = self.hazards.loans.0.get_or_insert_default().clone();
-        let mut book = lock(&ledger);
-        book.serial += 1;
-        let key = (place.scope.start, bytes.start, book.serial);
+        let mut entries = lock(&ledger);
+        entries.serial += 1;
+        let key = (place.scope.start, bytes.start, entries.serial);
         // An empty loan excludes nothing, and in the ledger it would hide the one before it.
         if !bytes.is_empty() {
-            book.out(access).insert(key, bytes.end);
+            entries.out(access).insert(key, bytes.end);
         }
-        drop(book);
+        drop(entries);
         if access == Access::Write {
             self.note_written(&place, false);
         }
         let buffer = &self.buffers[index];
-        let borrowed = Borrowed {
+        let borrowed = Loan {
             loan: Some((ledger, key, access)),
             stream: stream.clone(),
             memory: buffer.device.as_ref().map(|region| region.block.clone()),
@@ -151,7 +146,7 @@ impl Twin {
     }
 
     /// Like [`lend`](Self::lend), for a copy of the part, which the borrower has to itself.
-    pub fn lend_copy(&mut self, part: Part, stream: &Stream) -> Result<(usize, Borrowed)> {
+    pub fn lend_copy(&mut self, part: Part, stream: &Stream) -> Result<(usize, Loan)> {
         let (place, index, bytes) = self.begin_run(part, Access::Read, stream)?;
         let buffer = &self.buffers[index];
         let copy = Region::new(
@@ -161,7 +156,7 @@ impl Twin {
             buffer.layout.align,
         )?;
         let (address, from) = (copy.address(), buffer.device_address() + bytes.start);
-        let borrowed = Borrowed {
+        let borrowed = Loan {
             loan: None,
             stream: stream.clone(),
             memory: Some(copy.block),
@@ -179,7 +174,7 @@ impl Twin {
     }
 }
 
-impl Drop for Borrowed {
+impl Drop for Loan {
     fn drop(&mut self) {
         let end = self
             .stream

@@ -32,7 +32,7 @@ impl<'a> Measure<'a> {
     }
 
     #[inline]
-    fn expect(&mut self, buffer: &mut Buffer, size: Size, capacity: usize, fills: bool) {
+    fn set_incoming(&mut self, buffer: &mut Buffer, size: Size, capacity: usize, fills: bool) {
         let extent = buffer.extent;
         if extent.present && extent.size() == size && !self.with_capacity && buffer.layout.is_linear
         {
@@ -42,13 +42,13 @@ impl<'a> Measure<'a> {
                 fills,
             };
         } else {
-            self.expect_anew(buffer, size, capacity, fills);
+            self.set_new_incoming(buffer, size, capacity, fills);
         }
         self.outgrown |= buffer.incoming.bytes > buffer.reserved;
     }
 
     #[inline(never)]
-    fn expect_anew(&mut self, buffer: &mut Buffer, size: Size, capacity: usize, fills: bool) {
+    fn set_new_incoming(&mut self, buffer: &mut Buffer, size: Size, capacity: usize, fills: bool) {
         let width = if self.with_capacity {
             capacity.max(size.width)
         } else {
@@ -69,7 +69,7 @@ impl<'a> Measure<'a> {
     }
 
     #[inline(never)]
-    fn expect_levels(
+    fn measure_levels(
         &mut self,
         top: &mut Buffer,
         below: &mut [Buffer],
@@ -81,7 +81,7 @@ impl<'a> Measure<'a> {
         });
         match top.nest.tally(items) {
             Ok(tallies) => (below.iter_mut().zip(tallies)).for_each(|(buffer, tally)| {
-                self.expect(buffer, Size::row(tally.len), tally.capacity, false)
+                self.set_incoming(buffer, Size::row(tally.len), tally.capacity, false)
             }),
             Err(error) => self.outcome = Err(error.during(&top.layout.name)),
         }
@@ -99,7 +99,7 @@ impl Sink for Measure<'_> {
         let (buffer, below) = next_field(&mut self.buffers);
         if let Some(source) = &source {
             let has_elements = matches!(source.contents, Contents::Bytes(_) | Contents::Encode(_));
-            self.expect(
+            self.set_incoming(
                 buffer,
                 source.size,
                 source.capacity,
@@ -109,7 +109,7 @@ impl Sink for Measure<'_> {
             buffer.incoming = Incoming::default();
         }
         if !below.is_empty() {
-            self.expect_levels(buffer, below, source);
+            self.measure_levels(buffer, below, source);
         }
     }
 }

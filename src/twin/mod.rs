@@ -1,4 +1,4 @@
-//! The untyped heart of a mirror: its memory on both sides, what differs, and what is in flight.
+//! A mirror without its type: its memory on both sides, what differs, and what is in flight.
 //!
 //! A mirror is a list of buffers. The first is the *header*, the `repr(C)` struct that a kernel
 //! reads, made of plain *values* and of *descriptors* that point to the other buffers. The header
@@ -14,13 +14,13 @@
 mod buffer;
 mod check;
 mod copy;
-mod damage;
 mod download;
 mod edit;
 mod edit_log;
 mod fetch;
 mod fill;
 mod hazards;
+mod incomplete;
 mod launch;
 mod loan;
 mod measure;
@@ -32,11 +32,11 @@ mod peer;
 mod placement;
 mod plan;
 mod ranges;
+mod read_buffer;
 mod reader;
 mod retired;
 mod scatter;
 mod shadow;
-mod shown;
 mod shrink;
 mod source;
 mod span;
@@ -56,15 +56,15 @@ pub(crate) use copy::{Rows as DeviceRows, copy_between};
 pub use edit::{Edit, Editor};
 pub(crate) use edit::{Section, resolve};
 use edit_log::EditLog;
-pub(crate) use edit_log::{Mark, Marked};
-pub(crate) use fetch::{Need, current, current_async};
+pub(crate) use edit_log::{TrackedBytes, WriteTracker};
+pub(crate) use fetch::{Need, await_current, lock_current};
 pub(crate) use hazards::Access;
 use hazards::Hazards;
 pub(crate) use launch::{Request, Writes};
-pub(crate) use loan::Borrowed;
+pub(crate) use loan::Loan;
 pub use nest::ElementEditor;
 use nest::Nest;
-pub(crate) use nest::{Counter, LentRow, NestEdit, Nested, Row, Target};
+pub(crate) use nest::{Counter, ExclusiveRow, NestEdit, Nested, Row, Target};
 use outbox::Outbox;
 pub(crate) use part::Scope;
 pub use part::{ImagePart, Part};
@@ -77,7 +77,7 @@ use shadow::Shadow;
 pub(crate) use source::{Contents, Walk};
 pub use source::{Sink, Source};
 pub(crate) use span::Span;
-pub(crate) use store::{Storing, Walks};
+pub(crate) use store::{ErasedWalk, Storing};
 pub(crate) use suspects::Suspects;
 
 use crate::memory::Block;
@@ -103,17 +103,17 @@ pub(crate) struct Twin {
     /// The context's stream for transfers that were given none, once this mirror has needed it.
     transfer_stream: Option<Stream>,
     /// A view may have written to the buffers' edit logs.
-    unsettled: bool,
+    has_logged_edits: bool,
     /// The device twin may lack something: memory, an edit or a length.
-    behind: bool,
-    /// The slots that hold no whole value; see `damage`.
-    damaged: Ranges,
-    /// Each with the slot that it may have affected; see `suspects`.
+    needs_upload: bool,
+    /// The slots that hold no whole value; see the module `incomplete`.
+    incomplete: Ranges,
+    /// The launches that may yet turn out to have panicked, each with a slot that it may have affected.
     suspects: Vec<(usize, crate::launcher::Suspect)>,
     /// A view has found something that its Rust type cannot hold.
     found_invalid: bool,
-    /// An adapter panicked while a view stored a value. All the slots count as damaged.
-    torn: std::sync::atomic::AtomicBool,
+    /// An adapter panicked while a view stored a value. All the slots count as incomplete.
+    adapter_panicked: std::sync::atomic::AtomicBool,
 }
 
 impl Twin {
@@ -139,12 +139,12 @@ impl Twin {
             shadow: Shadow::new(schema.size),
             hazards: Hazards::default(),
             transfer_stream: None,
-            unsettled: false,
-            behind: true,
-            damaged: Ranges::default(),
+            has_logged_edits: false,
+            needs_upload: true,
+            incomplete: Ranges::default(),
             suspects: Vec::new(),
             found_invalid: false,
-            torn: false.into(),
+            adapter_panicked: false.into(),
         })
     }
 
@@ -184,7 +184,7 @@ impl Twin {
     /// Whether a new user could read and refill every field.
     pub fn is_usable(&mut self) -> bool {
         let is_lent = self.check_loans(Scope::WHOLE, Access::Write).is_err();
-        !is_lent && !self.found_invalid && self.check_intact(Scope::WHOLE).is_ok()
+        !is_lent && !self.found_invalid && self.check_complete(Scope::WHOLE).is_ok()
     }
 
     fn transfer_stream(&mut self) -> Result<Stream> {
@@ -196,9 +196,9 @@ impl Twin {
 
     /// Turns what views have logged into ranges of unsent bytes.
     #[inline]
-    fn settle(&mut self) {
-        if std::mem::take(&mut self.unsettled) {
-            self.buffers.iter_mut().for_each(Buffer::settle);
+    fn drain_edit_logs(&mut self) {
+        if std::mem::take(&mut self.has_logged_edits) {
+            self.buffers.iter_mut().for_each(Buffer::drain_edit_logs);
         }
     }
 
@@ -213,7 +213,11 @@ impl Twin {
 
 impl Drop for Twin {
     fn drop(&mut self) {
-        if self.hazards.all().any(|point| point.outlast().is_err()) {
+        if self
+            .hazards
+            .all()
+            .any(|point| point.wait_until_over().is_err())
+        {
             // The device may still be using the memory, so it must never be reused.
             std::mem::forget((
                 std::mem::take(&mut self.buffers),

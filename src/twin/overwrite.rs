@@ -1,4 +1,4 @@
-//! Replacing a range of a buffer, and lending a buffer's pinned bytes to be filled in place.
+//! Replacing a range of a buffer, and filling a buffer's pinned bytes in place.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use crate::schema::{Role, Size};
 use crate::{Error, Result};
 
 /// The index of a buffer, some of its bytes, and where those are pinned.
-type LentBytes = (usize, Range<usize>, *mut [u8]);
+type BytesToFill = (usize, Range<usize>, *mut [u8]);
 
 /// Gives the one buffer of a value to a function.
 struct OneBuffer<F>(Option<F>, Result<()>);
@@ -45,7 +45,7 @@ impl Twin {
     /// The window of a part whose elements are about to be replaced by `size` others.
     fn begin_overwrite(&mut self, part: Part, size: Size) -> Result<Window> {
         let (window, name) = (self.window(part)?, self.plan.name_of(part.scope));
-        self.check_intact(part.scope)?;
+        self.check_complete(part.scope)?;
         if self.buffers[window.index].nest.span() > 0 {
             let message = format!(
                 "the elements of {name} hold buffers: replace all of them, or some through `host_mut`"
@@ -67,7 +67,7 @@ impl Twin {
     pub fn note_overwritten(&mut self, index: usize, bytes: Range<usize>) {
         self.buffers[index].unfetched.remove(bytes.clone());
         self.buffers[index].unsent.add(bytes);
-        self.behind = true;
+        self.needs_upload = true;
     }
 
     /// [`store`](Self::store) for a range or a column.
@@ -111,17 +111,17 @@ impl Twin {
             // SAFETY: `write_device` orders and records, and `send` has placed the buffer.
             let filled =
                 unsafe { twin.buffers[index].fill(&[bytes], units.len(), contents, Some(&stream)) };
-            filled.inspect_err(|_| twin.damage(part.scope))
+            filled.inspect_err(|_| twin.mark_incomplete(part.scope))
         })
     }
 
-    /// Gives a linear part `len` elements, and lends their pinned bytes, if it has any. The borrower
+    /// Gives a linear part `len` elements, and returns their pinned bytes, if it has any. The caller
     /// passes the buffer and the range on to [`note_overwritten`](Self::note_overwritten).
     ///
     /// # Safety
     ///
-    /// Until then nothing else uses the part, and any bytes make a valid element of it.
-    pub unsafe fn lend_to_fill(&mut self, part: Part, len: usize) -> Result<Option<LentBytes>> {
+    /// Until that call nothing else uses the part, and any bytes make a valid element of it.
+    pub unsafe fn begin_fill(&mut self, part: Part, len: usize) -> Result<Option<BytesToFill>> {
         let (index, scope): (_, Scope) = (self.window(part)?.index, part.scope);
         if !self.buffers[index].is_pinned() {
             self.check_loans(scope, Access::Write)?;
@@ -139,8 +139,8 @@ impl Twin {
             // SAFETY: there is no view, and now no transfer.
             unsafe { buffer.reserve(&self.context, buffer.capacity_for(extent.bytes())) }?;
             buffer.replace(extent);
-            self.mend(scope);
-            self.behind = true;
+            self.mark_complete(scope);
+            self.needs_upload = true;
             0..extent.bytes()
         };
         // Another range of the buffer may be sent or fetched meanwhile.

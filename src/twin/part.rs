@@ -338,11 +338,11 @@ impl Twin {
     }
 
     /// Has a place's units checked before a view next shows them.
-    pub(super) fn suspect(&mut self, place: &Place) {
+    pub(super) fn mark_unchecked(&mut self, place: &Place) {
         match &place.window {
-            Some(window) => self.buffers[window.index].suspect(window.units.clone()),
+            Some(window) => self.buffers[window.index].mark_unchecked(window.units.clone()),
             None => (self.split(place.scope).1.iter_mut())
-                .for_each(|buffer| buffer.suspect(buffer.units())),
+                .for_each(|buffer| buffer.mark_unchecked(buffer.units())),
         }
     }
 

@@ -15,7 +15,7 @@ impl Twin {
     /// Both mirrors have one plan, and no view of this one's pinned twin exists.
     pub unsafe fn copy_from_twin(&mut self, source: &mut Self, stream: &Stream) -> Result<()> {
         let _range = self.trace("copy");
-        self.context.admit(stream, "target mirror")?;
+        self.context.check_stream(stream, "target mirror")?;
         self.check_loans(WHOLE, Access::Write)?;
         let request = Request::new(Part::WHOLE, Writes::Nothing);
         source.begin_as_source(&request, stream)?;
@@ -23,8 +23,8 @@ impl Twin {
             source.end(&request, stream, stream.timeline().mark())
         });
         let source = &**source;
-        self.settle();
-        self.behind = true;
+        self.drain_edit_logs();
+        self.needs_upload = true;
         // SAFETY: the caller rules out views of this mirror.
         unsafe {
             self.arrange_host(Fit::Roomy, |index, own| {
@@ -32,7 +32,7 @@ impl Twin {
             })
         }?;
         self.write_device(stream, WHOLE, |twin, reads_pinned| {
-            twin.damage(WHOLE);
+            twin.mark_incomplete(WHOLE);
             for (to, from) in twin.buffers.iter_mut().zip(&source.buffers).skip(1) {
                 to.replace(from.extent);
                 to.nest.copy_shapes(&from.nest);
@@ -44,9 +44,9 @@ impl Twin {
                 twin.link_nests(WHOLE, stream, reads_pinned)?;
                 twin.take_header(source, stream)?;
             }
-            twin.mend(WHOLE);
+            twin.mark_complete(WHOLE);
             twin.suspects.clone_from(&source.suspects);
-            (twin.behind, twin.found_invalid) = (false, false);
+            (twin.needs_upload, twin.found_invalid) = (false, false);
             Ok(())
         })
     }
@@ -59,7 +59,7 @@ impl Twin {
         for (to, from) in self.buffers.iter_mut().zip(&source.buffers).skip(1) {
             let (layout, extent) = (to.layout, to.extent);
             to.unsent.clear();
-            to.suspect(to.units());
+            to.mark_unchecked(to.units());
             // Descriptors point into the source, so `link_nests` writes them anew.
             if layout.holds != Holds::Descriptors {
                 layout.runs(extent, to.units(), |bytes| to.note_written(bytes));
@@ -83,7 +83,7 @@ impl Twin {
     /// As for [`take_buffers`](Self::take_buffers).
     unsafe fn take_header(&mut self, source: &Self, stream: &Stream) -> Result<()> {
         self.describe_buffers(WHOLE);
-        self.distrust_descriptors();
+        self.resend_exposed_descriptors();
         let (header, shadow, plan) = (&mut self.buffers[HEADER], &mut self.shadow, self.plan);
         for range in plan.value_bytes.iter() {
             shadow.bytes[range.clone()].copy_from_slice(&source.shadow.bytes[range.clone()]);

@@ -27,7 +27,7 @@ impl Fit {
 impl Buffer {
     /// The room that it is to have on the device, if it lies in no arena.
     fn device_capacity(&self) -> usize {
-        if self.frugal {
+        if self.device_lacked_room {
             self.extent.bytes()
         } else {
             self.reserved
@@ -184,7 +184,7 @@ impl Twin {
                 buffer.device_capacity(),
                 buffer.layout.align,
             );
-            return region.inspect_err(|_| self.buffers[index].frugal = true);
+            return region.inspect_err(|_| self.buffers[index].device_lacked_room = true);
         };
         let offset = host.offset();
         let block = match &self.device_arena {
@@ -216,7 +216,7 @@ impl Twin {
         };
         let is_sent_whole = |buffer: &Buffer| {
             buffer.layout.is_linear
-                && buffer.travels(Direction::Upload)
+                && buffer.is_transferred(Direction::Upload)
                 && buffer.unsent.gaps(0..buffer.reserved).next().is_none()
         };
         let is_new = self.device_arena.is_none() && self.buffers[HEADER].device.is_none();
@@ -265,7 +265,7 @@ impl Twin {
             match layout.kind.is_counted_on_device() || !(buffer.is_pinned() || is_uploaded) {
                 _ if region.is_in(self.device_arena.as_ref()) => None,
                 true => Some(zero(&region)),
-                false => region.leftovers(if layout.is_linear && is_uploaded {
+                false => region.zero_stale_bytes(if layout.is_linear && is_uploaded {
                     buffer.extent.bytes()
                 } else {
                     0

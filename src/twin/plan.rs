@@ -23,6 +23,9 @@ pub(super) struct Plan {
     /// The bytes of the header that are values, and those that are descriptors. The rest is zero.
     pub value_bytes: Ranges,
     pub descriptor_bytes: Ranges,
+    /// Whether any buffer's elements hold buffers, and whether any buffer lacks a pinned twin.
+    pub has_nests: bool,
+    pub has_unpinned: bool,
     /// The type and the first slot of each struct in the header.
     pub structs: Vec<(TypeId, usize)>,
 }
@@ -116,6 +119,8 @@ impl Planner {
             arena_order: Vec::new(),
             value_bytes: Ranges::default(),
             descriptor_bytes: Ranges::default(),
+            has_nests: false,
+            has_unpinned: false,
             structs: Vec::new(),
         };
         let mut planner = Self {
@@ -132,6 +137,8 @@ impl Planner {
         planner.plan.layouts.push(header);
         planner.add(schema, Position::default())?;
         let mut plan = planner.plan;
+        plan.has_nests = plan.layouts.iter().any(|layout| layout.parent.is_some());
+        plan.has_unpinned = plan.layouts.iter().any(|layout| !layout.role.is_pinned());
         plan.arena_order.extend(0..plan.layouts.len());
         plan.arena_order[1..].sort_by_key(|&index| plan.layouts[index].role);
         Ok(plan)
@@ -245,14 +252,14 @@ impl Planner {
         let (index, outer) = (self.plan.layouts.len(), self.path.len());
         let layout = Layout {
             slot: self.plan.slots.len() - 1,
-            checked: schema.census.checked,
+            checked: schema.counts.checked,
             descriptor: at.offset..at.offset + schema.size,
             parent: at.within.map(|(top, holder)| holder - top),
             swappable: Some(schema).filter(|_| at.within.is_none()),
             ..self.layout(kind, element, at.declared)
         };
         self.plan.layouts.push(layout);
-        if element.census.buffers > 0 {
+        if element.counts.buffers > 0 {
             self.path.push_str("[..]");
             let within = Some((at.within.map_or(index, |(top, _)| top), index));
             self.add(
@@ -301,7 +308,7 @@ impl Planner {
         element: &Schema,
         declared: Option<&'static Schema>,
     ) -> Layout {
-        let holds = match (element.census.values, element.census.buffers) {
+        let holds = match (element.counts.values, element.counts.buffers) {
             (_, 0) => Holds::Values,
             (0, _) => Holds::Descriptors,
             _ => Holds::Both,
@@ -322,14 +329,14 @@ impl Planner {
             align: element.align.max(MIN_ALIGN).max(pitch_align),
             element_bytes: element.size,
             holds,
-            checked: element.census.checked,
+            checked: element.counts.checked,
             numbers: element.numbers(declared),
             columns: columns
                 .map(|(it, _)| (it.schema.size, it.schema.numbers(it.declared)))
                 .collect(),
             descriptor: 0..0,
             parent: None,
-            levels: element.census.levels,
+            levels: element.counts.levels,
             swappable: None,
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::staging::{self, Shared};
+use crate::staging::{self, DisjointSlice};
 
 /// A thread copies this much in the time that it takes to sort one range, or to pack it.
 pub(super) const WORK_BYTES: usize = 128;
@@ -30,7 +30,7 @@ impl Ranges {
         self.0.len()
     }
 
-    /// The shares of the ranges that lie within `range`.
+    /// The parts of the ranges that lie within `range`.
     #[inline]
     pub fn within(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = Range<usize>> {
         let hit = if range.is_empty() {
@@ -45,7 +45,7 @@ impl Ranges {
         self.within(range).next_back()
     }
 
-    /// The shares of `range` that lie in none of the ranges.
+    /// The parts of `range` that lie in none of the ranges.
     pub fn gaps(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let taken = self
             .within(range.clone())
@@ -190,7 +190,7 @@ fn sorted(ranges: &mut Vec<Range<usize>>) -> &[Range<usize>] {
         dealt[*place] = range.clone();
         *place += 1;
     }
-    let shared = Shared::new(dealt);
+    let shared = DisjointSlice::new(dealt);
     staging::for_units(BUCKETS, count * WORK_BYTES / BUCKETS, |buckets| {
         for bucket in buckets {
             let start = bucket.checked_sub(1).map_or(0, |before| next[before]);

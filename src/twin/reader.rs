@@ -7,9 +7,9 @@ use bytemuck::Pod;
 
 use super::check::invalid_element;
 use super::nest::{Level, next_field};
-use super::shown::{DeviceReads, Shown};
+use super::read_buffer::{DeviceReads, ReadBuffer};
 use super::{Buffer, Check, HEADER, Part, Plan, Row, Twin, Window, invalid_value};
-use crate::schema::{Census, Extent};
+use crate::schema::{Counts, Extent};
 use crate::{Error, ErrorKind, Result};
 
 /// Why a part is read.
@@ -109,7 +109,10 @@ enum Buffers<'t, 'a> {
 struct Fields<'t> {
     rest: IterMut<'t, Buffer>,
     /// A section has none of this.
-    twin: Option<(&'static Plan, &'t mut (dyn super::shown::ReadDevice + 't))>,
+    twin: Option<(
+        &'static Plan,
+        &'t mut (dyn super::read_buffer::ReadDevice + 't),
+    )>,
     window: Option<&'t Window>,
     reading: Reading,
 }
@@ -119,7 +122,7 @@ impl Fields<'_> {
     ///
     /// # Safety
     ///
-    /// As for [`Shown::row`].
+    /// As for [`ReadBuffer::row`].
     #[inline(never)]
     unsafe fn row<'a>(
         &mut self,
@@ -132,10 +135,10 @@ impl Fields<'_> {
     }
 
     #[inline]
-    fn next(&mut self) -> Shown<'_> {
+    fn next(&mut self) -> ReadBuffer<'_> {
         let (buffer, below) = next_field(&mut self.rest);
         let device = self.twin.as_mut().map(|(_, device)| &mut **device as _);
-        Shown {
+        ReadBuffer {
             buffer,
             below,
             window: self.window,
@@ -217,7 +220,7 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// Names the next buffer in the errors of its elements, which are given with their indices.
     #[inline]
-    pub(crate) fn blame_elements(&self) -> impl Fn(usize, Error) -> Error + Sync + use<> {
+    pub(crate) fn element_error_namer(&self) -> impl Fn(usize, Error) -> Error + Sync + use<> {
         let name = match &self.buffers {
             Buffers::OfHeader(fields) => Some(&*fields.rest.as_slice()[0].layout.name),
             Buffers::OfElement { .. } => None,
@@ -230,10 +233,10 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// Passes over the buffers of a field.
     #[inline]
-    pub fn skip(&mut self, census: Census) {
+    pub fn skip(&mut self, counts: Counts) {
         match &mut self.buffers {
-            Buffers::OfHeader(fields) => (0..census.levels).for_each(|_| _ = fields.rest.next()),
-            Buffers::OfElement { rest, .. } => *rest = &rest[census.levels..],
+            Buffers::OfHeader(fields) => (0..counts.levels).for_each(|_| _ = fields.rest.next()),
+            Buffers::OfElement { rest, .. } => *rest = &rest[counts.levels..],
         }
     }
 

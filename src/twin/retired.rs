@@ -38,7 +38,11 @@ struct InUse {
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        if self.work.iter().all(|point| point.outlast().is_ok()) {
+        if self
+            .work
+            .iter()
+            .all(|point| point.wait_until_over().is_ok())
+        {
             // SAFETY: this is the only place that drops it, and it is not used afterwards.
             unsafe { ManuallyDrop::drop(&mut self.memory) };
         }

@@ -8,7 +8,7 @@ use super::{Access, Buffer, Scope, Twin};
 use crate::backend::{Direction, Op, Patch, Scatter};
 use crate::memory::Region;
 use crate::schema::Holds;
-use crate::staging::{self, Shared};
+use crate::staging::{self, DisjointSlice};
 use crate::{Result, Stream};
 
 /// The bus moves this much in the time that it takes to log, sort and pack one range.
@@ -68,7 +68,7 @@ impl Twin {
     #[inline]
     pub(super) fn scatter_long_logs(&mut self, scope: Scope, stream: &Stream) -> Result<bool> {
         let mut sent = false;
-        if self.unsettled {
+        if self.has_logged_edits {
             for index in self.plan.buffers_of(scope) {
                 if self.buffers[index].edits.exclusive_len() > MANY_RANGES {
                     sent |= self.scatter_log(index, stream)?;
@@ -81,7 +81,7 @@ impl Twin {
     fn scatter_log(&mut self, index: usize, stream: &Stream) -> Result<bool> {
         let buffer = &mut self.buffers[index];
         // The extent has not changed, so the device has room for all that was logged.
-        let suits = buffer.described && buffer.travels(Direction::Upload);
+        let suits = buffer.described && buffer.is_transferred(Direction::Upload);
         if !suits || buffer.layout.holds != Holds::Values {
             return Ok(false);
         }
@@ -133,7 +133,7 @@ impl Twin {
         reads_pinned: &mut bool,
     ) -> Result<()> {
         let buffer = &self.buffers[index];
-        if buffer.unsent.len() <= FEW_RANGES || !buffer.travels(Direction::Upload) {
+        if buffer.unsent.len() <= FEW_RANGES || !buffer.is_transferred(Direction::Upload) {
             return Ok(());
         }
         let Estimate {
@@ -214,7 +214,7 @@ impl Buffer {
     ///
     /// Nothing writes the ranges' pinned bytes.
     unsafe fn pack(&self, ranges: &[Range<usize>], list: &mut [Patch]) {
-        let (list, taken) = (Shared::new(list), AtomicUsize::new(0));
+        let (list, taken) = (DisjointSlice::new(list), AtomicUsize::new(0));
         staging::for_units(ranges.len(), WORK_BYTES, |some| {
             let ranges = || ranges[some.clone()].iter().filter(|range| is_short(range));
             let count = ranges()

@@ -16,8 +16,8 @@ pub(super) struct Shadow {
     pub swapped: Ranges,
     /// The descriptors in the pinned header may differ from these.
     pub pinned_differs: bool,
-    /// A kernel had the chance to damage the descriptors on the device.
-    pub device_suspect: bool,
+    /// A kernel had a mutable pointer to the header, and so could have overwritten the descriptors there.
+    pub descriptors_exposed: bool,
 }
 
 impl Shadow {
@@ -90,8 +90,8 @@ impl Twin {
 
     /// Has the descriptors sent again, if a kernel could have written over them.
     #[inline]
-    pub(super) fn distrust_descriptors(&mut self) {
-        if std::mem::take(&mut self.shadow.device_suspect) {
+    pub(super) fn resend_exposed_descriptors(&mut self) {
+        if std::mem::take(&mut self.shadow.descriptors_exposed) {
             self.buffers[HEADER]
                 .unsent
                 .add_all(&self.plan.descriptor_bytes);

@@ -12,10 +12,10 @@ impl Twin {
     /// No view of the pinned twin exists.
     pub unsafe fn shrink_to_fit(&mut self) -> Result<()> {
         self.context.failure().check()?;
-        self.check_intact(Scope::WHOLE)?;
+        self.check_complete(Scope::WHOLE)?;
         self.check_loans(Scope::WHOLE, Access::Write)?;
-        self.settle();
-        self.behind = true;
+        self.drain_edit_logs();
+        self.needs_upload = true;
         // SAFETY: the caller rules out views.
         unsafe { self.pack_nests() }?;
         for buffer in &mut self.buffers {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Nested;
-use crate::schema::{Census, Size};
+use crate::schema::{Counts, Size};
 
 /// Receives the values and buffers of an ordinary Rust value.
 pub trait Sink {
@@ -19,8 +19,8 @@ pub trait Sink {
 
     /// The buffers of an item that is not there.
     #[inline]
-    fn absent(&mut self, census: Census) {
-        (0..census.buffers).for_each(|_| self.buffer(None));
+    fn absent(&mut self, counts: Counts) {
+        (0..counts.buffers).for_each(|_| self.buffer(None));
     }
 }
 

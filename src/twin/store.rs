@@ -98,7 +98,7 @@ impl Sink for Store<'_> {
         match source.contents {
             Contents::Bytes(from)
                 if from.len() <= SMALL_BYTES
-                    && buffer.travels(crate::backend::Direction::Upload) =>
+                    && buffer.is_transferred(crate::backend::Direction::Upload) =>
             {
                 // SAFETY: nothing else uses the pinned twin.
                 unsafe { (*buffer.host_bytes(0..buffer.extent.bytes())).copy_from_slice(from) }
@@ -124,13 +124,13 @@ impl Buffer {
     }
 }
 
-/// The two walks of a value. Without its type, the code around them is compiled once for all types.
-pub(crate) trait Walks {
+/// A value that can be walked twice, to measure it and to store it. Without its type, the code around them is compiled once for all types.
+pub(crate) trait ErasedWalk {
     fn measure(&self, offset: usize, sink: &mut Measure<'_>);
     fn store(&self, offset: usize, sink: &mut Store<'_>);
 }
 
-impl<T: Walk> Walks for T {
+impl<T: Walk> ErasedWalk for T {
     fn measure(&self, offset: usize, sink: &mut Measure<'_>) {
         self.report(offset, sink);
     }
@@ -159,7 +159,12 @@ impl Twin {
     ///
     /// The part is no range or column, was planned for what `value` reports, and no view of it exists.
     #[inline]
-    pub unsafe fn store(&mut self, part: Part, value: &dyn Walks, how: Storing<'_>) -> Result<()> {
+    pub unsafe fn store(
+        &mut self,
+        part: Part,
+        value: &dyn ErasedWalk,
+        how: Storing<'_>,
+    ) -> Result<()> {
         // SAFETY: the caller's promises are passed on.
         unsafe { self.store_walked(part.scope, value, how) }
     }
@@ -169,7 +174,7 @@ impl Twin {
     pub(super) fn begin_replacing(&mut self, scope: Scope) -> Result<()> {
         self.check_loans(scope, Access::Write)?;
         self.hazards.wait_for_transfers(scope)?;
-        self.settle();
+        self.drain_edit_logs();
         Ok(())
     }
 
@@ -179,12 +184,12 @@ impl Twin {
     unsafe fn store_walked(
         &mut self,
         scope: Scope,
-        walks: &dyn Walks,
+        walks: &dyn ErasedWalk,
         how: Storing<'_>,
     ) -> Result<()> {
         how.stream
             .into_iter()
-            .try_for_each(|stream| self.context.admit(stream, "mirror"))?;
+            .try_for_each(|stream| self.context.check_stream(stream, "mirror"))?;
         let _range = self.trace("store");
         self.begin_replacing(scope)?;
         // Whatever happens, no later move of a buffer may count on this store to fill it.
@@ -194,8 +199,8 @@ impl Twin {
         // SAFETY: the caller rules out views, and the transfers were waited for.
         unsafe { twin.make_room(scope, walks, how.with_capacity) }?;
 
-        // `fill` mends this, unless the walk of the value panics.
-        twin.damage(scope);
+        // `fill` undoes this, unless the walk of the value panics.
+        twin.mark_incomplete(scope);
         let (mut sends, mut must_send) = (false, false);
         for buffer in twin.split(scope).1 {
             buffer.take_incoming();
@@ -224,7 +229,7 @@ impl Twin {
     unsafe fn make_room(
         &mut self,
         scope: Scope,
-        walks: &dyn Walks,
+        walks: &dyn ErasedWalk,
         with_capacity: bool,
     ) -> Result<()> {
         let (offset, own) = (
@@ -236,7 +241,7 @@ impl Twin {
         if !measure.finish()? && self.host_arena.is_some() {
             return Ok(());
         }
-        self.behind = true;
+        self.needs_upload = true;
         if scope.is_whole() {
             // SAFETY: the caller rules out views.
             return unsafe {
@@ -260,9 +265,9 @@ impl Twin {
             .value_bytes
             .within(bytes)
             .for_each(|value| header.unsent.add(value));
-        self.behind = true;
+        self.needs_upload = true;
         self.found_invalid &= !scope.is_whole();
-        self.distrust_descriptors();
+        self.resend_exposed_descriptors();
     }
 
     /// The shared stream, once it can write a scope and place all buffers without waiting for other work.
@@ -278,7 +283,7 @@ impl Twin {
     fn fill_and_send(
         &mut self,
         scope: Scope,
-        walks: &dyn Walks,
+        walks: &dyn ErasedWalk,
         stream: &Stream,
         stored: &mut bool,
     ) -> Result<()> {
@@ -300,18 +305,26 @@ impl Twin {
     }
 
     #[inline]
-    fn fill(&mut self, scope: Scope, walks: &dyn Walks, stream: Option<&Stream>) -> Result<()> {
+    fn fill(
+        &mut self,
+        scope: Scope,
+        walks: &dyn ErasedWalk,
+        stream: Option<&Stream>,
+    ) -> Result<()> {
         let offset = self.plan.header_of(scope).start;
         let (header, buffers) = self.split(scope);
         // SAFETY: `store` has given the buffers the value's extents, waited, and ordered the stream.
         let mut store = unsafe { Store::new(header, buffers, stream) };
         walks.store(offset, &mut store);
         let outcome = store.outcome;
-        self.mend(scope);
+        self.mark_complete(scope);
+        if !self.plan.has_unpinned {
+            return outcome;
+        }
         for index in self.plan.buffers_of(scope) {
             let buffer = &self.buffers[index];
             if !buffer.is_pinned() && buffer.is_sent_while_stored() {
-                self.damage(Scope::slot(buffer.layout.slot));
+                self.mark_incomplete(Scope::slot(buffer.layout.slot));
             }
         }
         outcome

@@ -38,7 +38,7 @@ impl Twin {
         });
     }
 
-    /// Gives what some work writes its suspects. This follows [`end`](Self::end).
+    /// Passes the suspects of some work on to the fields that it writes. This follows [`end`](Self::end).
     #[inline]
     pub fn spread_suspects(&mut self, request: &Request<'_>, of_work: &Suspects) {
         let parts = match request.writes {

@@ -16,14 +16,14 @@ impl Twin {
             .check_swap(parts)
             .map_err(|error| error.during("cannot swap"))?;
         for part in parts {
-            self.check_intact(part.scope)?;
+            self.check_complete(part.scope)?;
             self.check_loans(part.scope, Access::Write)?;
         }
         self.hazards
             .swap(parts[0].scope.start, parts[1].scope.start);
         self.swap_suspects(parts[0].scope.start, parts[1].scope.start);
         for level in 0..=self.buffers[a].nest.span() {
-            self.trade(a + level, b + level);
+            self.swap_buffers(a + level, b + level);
         }
 
         let (first, second) = (&self.buffers[a], &self.buffers[b]);
@@ -57,7 +57,7 @@ impl Twin {
     }
 
     /// Lets two buffers trade all but their layouts.
-    fn trade(&mut self, a: usize, b: usize) {
+    fn swap_buffers(&mut self, a: usize, b: usize) {
         let [first, second] = self
             .buffers
             .get_disjoint_mut([a, b])
@@ -132,14 +132,14 @@ impl Twin {
         }
         // A kernel that was queued before the swap may read these words for the other buffer.
         let (header, shadow) = (self.buffers[HEADER].device_address(), &mut self.shadow);
-        self.hazards.upkeep(stream, Scope::WHOLE, || {
+        self.hazards.renew_derived(stream, Scope::WHOLE, || {
             let mut starts = shadow
                 .swapped
                 .iter()
                 .flat_map(|bytes| bytes.step_by(WORD_BYTES));
             starts.try_for_each(|start| {
                 let value = bytemuck::pod_read_unaligned(&shadow.bytes[start..start + WORD_BYTES]);
-                // SAFETY: `upkeep` orders and records, and the word lies in the header on the device.
+                // SAFETY: `renew_derived` orders and records, and the word lies in the header on the device.
                 unsafe {
                     stream.timeline().submit(
                         Op::Word {

@@ -48,7 +48,7 @@ impl ArrayCopy {
         context.fail_if_simulated(crate::ErrorKind::OutOfMemory)?;
         let copy = Self {
             array: context
-                .recycler()
+                .cache()
                 .array([size.width, size.height, size.depth], format)?,
             size,
             format,
@@ -159,10 +159,10 @@ impl Twin {
                 height: extent.height,
                 depth: extent.depth,
             });
-            // SAFETY: `upkeep` orders and records, and the array has the volume's size.
+            // SAFETY: `renew_derived` orders and records, and the array has the volume's size.
             let submit = || unsafe { stream.timeline().submit(fill, &[]) };
             self.hazards
-                .upkeep(stream, Scope::slot(buffer.layout.slot), submit)?;
+                .renew_derived(stream, Scope::slot(buffer.layout.slot), submit)?;
             copy.current = true;
         }
         Ok(copy.array.handle())

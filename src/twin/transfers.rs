@@ -53,7 +53,7 @@ impl Twin {
         direction: Direction,
         wanted: impl Fn(usize, &Buffer) -> bool,
     ) -> Result<()> {
-        let carry_each = |index: usize, bytes: Range<usize>| {
+        let transfer_each = |index: usize, bytes: Range<usize>| {
             let buffer = &self.buffers[index];
             let mut changed = buffer
                 .changes(direction)
@@ -61,12 +61,12 @@ impl Twin {
                 .within(bytes)
                 .filter(|_| wanted(index, buffer));
             // SAFETY: the caller has ordered the stream and will record this. Both sides hold changed bytes.
-            changed.try_for_each(|range| unsafe { buffer.carry(stream, direction, range) })
+            changed.try_for_each(|range| unsafe { buffer.transfer(stream, direction, range) })
         };
         if !scope.is_whole() {
-            carry_each(HEADER, self.plan.header_of(scope))?;
+            transfer_each(HEADER, self.plan.header_of(scope))?;
             return (self.plan.buffers_of(scope))
-                .try_for_each(|index| carry_each(index, 0..usize::MAX));
+                .try_for_each(|index| transfer_each(index, 0..usize::MAX));
         }
 
         let finish = |run: Option<Range<usize>>| {
@@ -90,12 +90,12 @@ impl Twin {
             let buffer = &self.buffers[index];
             let (changed, protected) = buffer.changes(direction);
             let may_span =
-                protected.is_empty() && buffer.travels(direction) && wanted(index, buffer);
+                protected.is_empty() && buffer.is_transferred(direction) && wanted(index, buffer);
             let Some(offset) = self.arena_offset(buffer).filter(|_| may_span) else {
                 if self.touches_an_arena(buffer) {
                     finish(run.take())?;
                 }
-                carry_each(index, 0..usize::MAX)?;
+                transfer_each(index, 0..usize::MAX)?;
                 continue;
             };
             for range in changed.iter() {

@@ -12,9 +12,9 @@ impl Twin {
     ///
     /// No view of the pinned twin exists.
     pub unsafe fn copy_to_device(&mut self, stream: &Stream) -> Result<()> {
-        self.context.admit(stream, "mirror")?;
-        self.check_intact(Scope::WHOLE)?;
-        if self.behind {
+        self.context.check_stream(stream, "mirror")?;
+        self.check_complete(Scope::WHOLE)?;
+        if self.needs_upload {
             // SAFETY: the caller rules out views.
             unsafe { self.arrange_host(Fit::Roomy, |_, buffer| buffer.reserved) }?;
         }
@@ -42,7 +42,7 @@ impl Twin {
                 } = &mut self.buffers[index];
                 unfetched.gaps(bytes).for_each(|bytes| unsent.add(bytes));
             }
-            self.behind = true;
+            self.needs_upload = true;
             return self.send(place.scope, stream).map(drop);
         }
         let _range = self.trace("upload");
@@ -52,8 +52,11 @@ impl Twin {
                 let buffer = &mut twin.buffers[index];
                 buffer.textures.outdate();
                 // SAFETY: `write_device` orders and records, and both sides have the same extent.
-                let carry = |bytes| unsafe { buffer.carry(stream, Direction::Upload, bytes) };
-                buffer.unfetched.gaps(bytes.clone()).try_for_each(carry)?;
+                let transfer = |bytes| unsafe { buffer.transfer(stream, Direction::Upload, bytes) };
+                buffer
+                    .unfetched
+                    .gaps(bytes.clone())
+                    .try_for_each(transfer)?;
                 buffer.unsent.remove(bytes);
             }
             Ok(())
@@ -62,8 +65,8 @@ impl Twin {
 
     /// As [`send`](Self::send), for a use of the device twin that needs it.
     #[inline]
-    pub(super) fn catch_up(&mut self, scope: Scope, stream: &Stream) -> Result<()> {
-        if self.behind && self.send(scope, stream)? {
+    pub(super) fn upload_implicitly(&mut self, scope: Scope, stream: &Stream) -> Result<()> {
+        if self.needs_upload && self.send(scope, stream)? {
             self.context.counters().implicit_transfers.add(1);
         }
         Ok(())
@@ -75,29 +78,29 @@ impl Twin {
     /// It finds device memory for the other fields too. So no later argument of the same launch, and no
     /// other thread, moves a buffer whose address has been handed out.
     pub(super) fn send(&mut self, scope: Scope, stream: &Stream) -> Result<bool> {
-        if !self.behind {
+        if !self.needs_upload {
             return Ok(false);
         }
         let sent = self
             .scatter_long_logs(scope, stream)
             .and_then(|scattered| Ok(self.send_changes(scope, stream)? || scattered))
             .map_err(|error| error.during("cannot upload the mirror"))?;
-        self.behind = !scope.is_whole() && self.is_behind(Scope::WHOLE);
+        self.needs_upload = !scope.is_whole() && self.lacks_upload(Scope::WHOLE);
         Ok(sent)
     }
 
-    fn is_behind(&self, scope: Scope) -> bool {
+    fn lacks_upload(&self, scope: Scope) -> bool {
         let own = &self.buffers[self.plan.buffers_of(scope)];
         self.buffers[HEADER]
             .unsent
             .overlaps(&self.plan.header_of(scope))
             || own
                 .iter()
-                .any(|buffer| buffer.is_behind() || !buffer.nest.is_linked())
+                .any(|buffer| buffer.lacks_upload() || !buffer.nest.is_linked())
     }
 
     fn send_changes(&mut self, scope: Scope, stream: &Stream) -> Result<bool> {
-        self.settle();
+        self.drain_edit_logs();
         let mut moving = self.moving(Fit::Roomy);
         if let Some(others) = moving.take_if(|moving| !scope.covers(*moving)) {
             // SAFETY: `write_device` orders and records.
@@ -105,7 +108,7 @@ impl Twin {
                 twin.arrange_device(stream, Fit::Roomy)
             })?;
         }
-        if moving.is_none() && !self.is_behind(scope) {
+        if moving.is_none() && !self.lacks_upload(scope) {
             return Ok(false);
         }
         self.check_loans(scope, Access::Write)?;
@@ -155,7 +158,7 @@ impl Twin {
         }
         let shares_a_transfer = |buffer: &Buffer| {
             !buffer.unsent.is_empty()
-                && buffer.travels(Direction::Upload)
+                && buffer.is_transferred(Direction::Upload)
                 && self.arena_offset(buffer).is_some()
         };
         let is_alone = !(scope.is_whole() && self.buffers[1..].iter().any(shares_a_transfer));
@@ -197,7 +200,7 @@ impl Twin {
             if !self.buffers[index].unsent.is_empty() {
                 (any, uploads) = (
                     true,
-                    uploads || self.buffers[index].travels(Direction::Upload),
+                    uploads || self.buffers[index].is_transferred(Direction::Upload),
                 );
                 self.retire_surplus_textures(index);
                 // SAFETY: the caller has ordered the stream to write the scope, and will record that.

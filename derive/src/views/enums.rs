@@ -6,9 +6,9 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Ident, parse_quote};
 
-use super::{Class, Seen, Views, copyable};
+use super::{Class, ViewedField, Views, copyable};
 use crate::ast::{Input, Variant};
-use crate::spelling::Evident;
+use crate::spelling::KnownBySpelling;
 use crate::twins;
 
 /// For a fieldless enum that is stored as an integer.
@@ -28,7 +28,7 @@ pub(super) fn expand_number(input: &Input, repr: &Ident, variants: &[&Ident]) ->
 
 struct Arm<'a> {
     variant: &'a Variant<'a>,
-    fields: Vec<Seen<'a>>,
+    fields: Vec<ViewedField<'a>>,
     tag: TokenStream,
     /// The variable that holds the cursor over its fields.
     cursor: Ident,
@@ -51,7 +51,7 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, variants: &'a [Variant<'a>]) -> 
                 .fields
                 .all
                 .iter()
-                .map(|field| views.see(field))
+                .map(|field| views.view_field(field))
                 .collect(),
             tag,
             cursor: format_ident!("__variant{index}"),
@@ -66,10 +66,10 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, variants: &'a [Variant<'a>]) -> 
         repr,
     };
 
-    let is_number = |seen: &&Seen| {
+    let is_number = |seen: &&ViewedField| {
         matches!(
-            Evident::of(&seen.field.ty),
-            Some(Evident::Numbers | Evident::Bool)
+            KnownBySpelling::of(&seen.field.ty),
+            Some(KnownBySpelling::Numbers | KnownBySpelling::Bool)
         )
     };
     let (declarations, borrows) = match fields.iter().all(is_number) {
@@ -134,7 +134,7 @@ impl Enum<'_, '_> {
             generics,
             ..
         } = self.views;
-        let (quiet, count) = (twins::quiet(), self.filled().count());
+        let (allowed_lints, count) = (twins::allowed_lints(), self.filled().count());
         let lens: BTreeSet<_> = self
             .filled()
             .map(|arm| arm.fields.len())
@@ -143,7 +143,7 @@ impl Enum<'_, '_> {
         let tuples = lens.into_iter().map(|len| {
             let types: Vec<_> = (0..len).map(|index| format_ident!("T{index}")).collect();
             let name = self.tuple_name(len);
-            quote!(#quiet #[repr(C)] struct #name<#(#types),*>(#(#types),*);)
+            quote!(#allowed_lints #[repr(C)] struct #name<#(#types),*>(#(#types),*);)
         });
         let variants: Vec<_> = self.filled().map(|arm| self.stored(arm)).collect();
         let overlaid = (variants.iter()).rfold(
@@ -159,7 +159,7 @@ impl Enum<'_, '_> {
         quote! {
             #(#tuples)*
 
-            #quiet
+            #allowed_lints
             #[doc(hidden)]
             #[repr(C)]
             #vis struct #name #generics #clause {
@@ -275,11 +275,11 @@ impl Enum<'_, '_> {
             generics,
             ..
         } = self.views;
-        let (krate, name, vis, quiet) = (
+        let (krate, name, vis, allowed_lints) = (
             &input.krate,
             &input.syntax.ident,
             &input.syntax.vis,
-            twins::quiet(),
+            twins::allowed_lints(),
         );
         let generics = twins::with_parameter(generics, parse_quote!('__a));
         let (_, arguments, clause) = generics.split_for_impl();
@@ -290,9 +290,9 @@ impl Enum<'_, '_> {
                  }| {
                     let (name, members) =
                         (variant.name, fields.iter().map(|seen| &seen.field.member));
-                    let types = fields
-                        .iter()
-                        .map(|Seen { arguments, .. }| quote!(#krate::gpu::#of<'__a, #arguments>));
+                    let types = fields.iter().map(
+                        |ViewedField { arguments, .. }| quote!(#krate::gpu::#of<'__a, #arguments>),
+                    );
                     match fields.len() {
                         0 => quote!(#name),
                         _ if variant.fields.is_tuple => quote!(#name(#(#types),*)),
@@ -302,13 +302,13 @@ impl Enum<'_, '_> {
             );
             let doc = format!("What a kernel {verb} for a `{name}` that holds buffers.");
             // With a tag of its own, a `match` tests the stored tag, and not a pointer's niche.
-            quote!(#[doc = #doc] #quiet #[repr(u32)] #vis enum #view #generics #clause { #(#variants),* })
+            quote!(#[doc = #doc] #allowed_lints #[repr(u32)] #vis enum #view #generics #clause { #(#variants),* })
         };
         let view = input.name_of("kernel_view", "Ref");
         let view_mut = format_ident!("{view}Mut");
         let fields = self.arms.iter().flat_map(|arm| &arm.fields);
         let fields =
-            fields.map(|Seen { arguments, .. }| quote!(#krate::gpu::View<'__a, #arguments>));
+            fields.map(|ViewedField { arguments, .. }| quote!(#krate::gpu::View<'__a, #arguments>));
         let declarations = TokenStream::from_iter([
             declare(&view, quote!(View), "reads"),
             declare(&view_mut, quote!(ViewMut), "writes"),

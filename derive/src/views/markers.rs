@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{Generics, Ident, Path, Type};
 
-use crate::spelling::{self, Evident, Layer};
+use crate::spelling::{self, KnownBySpelling, Layer};
 
 pub struct Markers<'a> {
     krate: &'a Path,
@@ -24,7 +24,10 @@ pub struct Markers<'a> {
 
 /// Whether the spelling alone shows that a type has a buffer.
 pub fn has_buffer(ty: &Type) -> bool {
-    matches!(Evident::of(ty), Some(Evident::Buffer | Evident::Rows))
+    matches!(
+        KnownBySpelling::of(ty),
+        Some(KnownBySpelling::Buffer | KnownBySpelling::Rows)
+    )
 }
 
 impl<'a> Markers<'a> {
@@ -46,7 +49,7 @@ impl<'a> Markers<'a> {
     pub fn of(&mut self, ty: &Type) -> TokenStream {
         let krate = self.krate;
         let private = quote!(#krate::gpu::__private);
-        if Evident::of(ty).is_some() {
+        if KnownBySpelling::of(ty).is_some() {
             return quote!(#private::Own);
         }
         if spelling::is_bounded_by_pod(ty, self.generics) {

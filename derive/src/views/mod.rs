@@ -39,17 +39,17 @@ struct Views<'a> {
     input: &'a Input<'a>,
     private: TokenStream,
     markers: Markers<'a>,
-    /// The input's, with what its generic fields need.
+    /// The input's generics, with the bounds that its generic fields need.
     generics: Generics,
     recursion: Option<Recursion>,
 }
 
 /// A field, with its marker.
-struct Seen<'a> {
+struct ViewedField<'a> {
     field: &'a Field<'a>,
     /// The type and the marker, as the arguments of something generic.
     arguments: TokenStream,
-    /// The type, as the `Viewed` that it is.
+    /// `<Type as Viewed<How>>`.
     as_viewed: TokenStream,
 }
 
@@ -65,7 +65,7 @@ struct Class {
 }
 
 impl<'a> Views<'a> {
-    fn see(&mut self, field: &'a Field<'a>) -> Seen<'a> {
+    fn view_field(&mut self, field: &'a Field<'a>) -> ViewedField<'a> {
         let (ty, krate) = (&field.ty, &self.input.krate);
         let (private, recursion) = (&self.private, self.recursion.as_mut());
         self.markers.recurs = recursion.and_then(|it| it.add(self.input, field, &mut quote!()));
@@ -96,7 +96,7 @@ impl<'a> Views<'a> {
             }
             predicates.push(parse_quote!(#ty: #krate::gpu::view::Viewed<#how>));
         }
-        Seen {
+        ViewedField {
             field,
             arguments: quote!(#ty, #how),
             as_viewed: quote!(<#ty as #krate::gpu::view::Viewed<#how>>),
@@ -104,7 +104,12 @@ impl<'a> Views<'a> {
     }
 
     /// `is_dense` is a constant expression; see the library's `joined`.
-    fn class(&mut self, fields: &[&Seen], has_skipped: bool, is_dense: TokenStream) -> Class {
+    fn class(
+        &mut self,
+        fields: &[&ViewedField],
+        has_skipped: bool,
+        is_dense: TokenStream,
+    ) -> Class {
         let private = &self.private;
         let has_buffer = fields.iter().any(|seen| {
             seen.field.attributes.adapter.is_some() || markers::has_buffer(&seen.field.ty)
@@ -113,7 +118,7 @@ impl<'a> Views<'a> {
         let mut generics = self.generics.clone();
         let classes = fields
             .iter()
-            .map(|Seen { as_viewed, .. }| quote!(#as_viewed::Class));
+            .map(|ViewedField { as_viewed, .. }| quote!(#as_viewed::Class));
         let (ty, public) = if !may_be_flat {
             (quote!(#private::Composite), None)
         } else if generics.params.is_empty() {
@@ -159,7 +164,7 @@ impl<'a> Views<'a> {
     fn struct_layout<'f>(
         &self,
         stored: &TokenStream,
-        fields: impl IntoIterator<Item = &'f Seen<'f>>,
+        fields: impl IntoIterator<Item = &'f ViewedField<'f>>,
     ) -> TokenStream {
         let (private, fields) = (
             &self.private,

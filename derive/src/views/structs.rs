@@ -4,13 +4,16 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{GenericParam, Member, parse_quote};
 
-use super::{Class, Seen, Views, copyable};
+use super::{Class, ViewedField, Views, copyable};
 use crate::ast::Fields;
 use crate::twins;
 
 pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> TokenStream {
     let input = views.input;
-    let seen: Vec<_> = fields.mirrored().map(|field| views.see(field)).collect();
+    let seen: Vec<_> = fields
+        .mirrored()
+        .map(|field| views.view_field(field))
+        .collect();
     let seen: Vec<_> = seen.iter().collect();
     let (name, vis, private) = (
         &input.syntax.ident,
@@ -43,7 +46,7 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> Token
     });
     let types = seen
         .iter()
-        .map(|Seen { arguments, .. }| quote!(__F::Of<#arguments>));
+        .map(|ViewedField { arguments, .. }| quote!(__F::Of<#arguments>));
     let copyable = copyable(quote!(#family<__F, #names>), generics.clone(), types);
 
     let (stored, columns) = (
@@ -92,13 +95,13 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> Token
             }
         }
     });
-    let (view, quiet) = (input.name_of("kernel_view", "Ref"), twins::quiet());
+    let (view, allowed_lints) = (input.name_of("kernel_view", "Ref"), twins::allowed_lints());
     let doc =
         format!("What a kernel reads for a `{name}` that holds buffers: a view of each field.");
     quote! {
         #declaration
         #[doc = #doc]
-        #quiet
+        #allowed_lints
         #vis type #view<'kernel, #(#unbounded),*> = #family<#private::Views<'kernel>, #names>;
         #implementations
     }
@@ -108,7 +111,7 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> Token
 fn declare(
     views: &Views,
     fields: &Fields,
-    seen: &[&Seen],
+    seen: &[&ViewedField],
     generics: &syn::Generics,
 ) -> (TokenStream, TokenStream) {
     let (input, mut seen_fields) = (views.input, seen.iter());
@@ -145,16 +148,20 @@ fn declare(
     };
     let arguments = generics.split_for_impl().1;
     let arguments = arguments.as_turbofish();
-    let (vis, quiet, align) = (&input.syntax.vis, twins::quiet(), input.repr.align.iter());
+    let (vis, allowed_lints, align) = (
+        &input.syntax.vis,
+        twins::allowed_lints(),
+        input.repr.align.iter(),
+    );
     (
-        quote!(#quiet #[doc(hidden)] #[repr(C #(, align(#align))*)] #vis struct #family #generics #body),
+        quote!(#allowed_lints #[doc(hidden)] #[repr(C #(, align(#align))*)] #vis struct #family #generics #body),
         // Left to infer the arguments, the compiler would add its own errors for a recursive type.
         quote!(#family #arguments { #(#made),* }),
     )
 }
 
 /// The methods by which a kernel holds the struct as itself.
-fn as_value(views: &Views, class: &Class, seen: &[&Seen]) -> Option<TokenStream> {
+fn as_value(views: &Views, class: &Class, seen: &[&ViewedField]) -> Option<TokenStream> {
     let (krate, private, stored) = (&views.input.krate, &views.private, views.stored());
     let members: Vec<_> = seen.iter().map(|seen| &seen.field.member).collect();
     let arguments: Vec<_> = seen.iter().map(|seen| &seen.arguments).collect();

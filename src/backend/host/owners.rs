@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result};
 
-/// The size and owner of every allocation, by its end. A leak checker takes that for no pointer.
+/// The size and owner of every allocation, by its end. With its start as the key, a leak checker
+/// would see the allocation as still in use.
 static ALLOCATIONS: Mutex<BTreeMap<usize, (usize, Owner)>> = Mutex::new(BTreeMap::new());
 
 /// One host context.

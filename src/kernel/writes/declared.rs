@@ -22,7 +22,7 @@ impl Parameter {
                     Passing::Value | Passing::Pointer | Passing::Texture => continue,
                 };
                 let is_copied = parameter.passing != Passing::ConstPointer;
-                let copies_values = is_copied && parameter.schema.census.values > 0;
+                let copies_values = is_copied && parameter.schema.counts.values > 0;
                 all.push(Self {
                     kernel: kernel.name,
                     index,
@@ -57,7 +57,7 @@ impl Memory {
 
 fn find_pointers(schema: &Schema, offset: usize, found: &mut Vec<(usize, Memory)>) {
     match schema.form {
-        _ if schema.census.buffers == 0 => {}
+        _ if schema.counts.buffers == 0 => {}
         // In these descriptors every other word is an address: a column's, or the count's.
         Form::Buffer(kind, ..) if kind.template().is_none() || kind.is_counted_on_device() => {
             found.extend(

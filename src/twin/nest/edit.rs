@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fill::{Target, fill};
-use super::{LentRow, Nest, Nested, Row, Shape};
+use super::{ExclusiveRow, Nest, Nested, Row, Shape};
 use crate::Result;
 use crate::schema::{Extent, Holds, Size};
 use crate::twin::{Buffer, Edit, Twin};
@@ -14,7 +14,7 @@ use crate::twin::{Buffer, Edit, Twin};
 pub(crate) struct NestEdit<'a> {
     pub top: Edit<'a>,
     pub below: &'a mut [Buffer],
-    pub(in crate::twin) torn: &'a AtomicBool,
+    pub(in crate::twin) adapter_panicked: &'a AtomicBool,
 }
 
 impl NestEdit<'_> {
@@ -24,10 +24,10 @@ impl NestEdit<'_> {
         unsafe { Row::of(self.top.buffer, self.below, self.top.buffer.units()) }.checked()
     }
 
-    pub fn lend(&mut self) -> LentRow<'_> {
+    pub fn exclusive_row(&mut self) -> ExclusiveRow<'_> {
         // SAFETY: this value has the nest to itself, with no transfer in flight, and the result
         // borrows it mutably.
-        unsafe { LentRow::of(self.top.buffer, self.below) }
+        unsafe { ExclusiveRow::of(self.top.buffer, self.below) }
     }
 
     /// Makes room in each level for its tally, after `kept` of its elements.
@@ -62,7 +62,7 @@ impl NestEdit<'_> {
             ));
         }
         self.top.buffer.nest.adopt();
-        let mut this = scopeguard::guard_on_unwind(self, Self::tear);
+        let mut this = scopeguard::guard_on_unwind(self, Self::discard_after_panic);
         let Self { top, below, .. } = &mut **this;
         // SAFETY: the caller passes items of the nest's type, whose shapes it now has, and this value
         // has the nest to itself.
@@ -91,7 +91,7 @@ impl NestEdit<'_> {
             self.make_room(len.max(index + 1), |buffer| buffer.extent.width)?;
             self.add_rows(index)
         };
-        let this = scopeguard::guard_on_unwind(&mut *self, Self::tear);
+        let this = scopeguard::guard_on_unwind(&mut *self, Self::discard_after_panic);
         let target = Target::new(this.top.buffer, this.below, index..index + 1, row);
         // SAFETY: the caller passes an item of the nest's type, this value has the nest to itself, and
         // the shapes hold the tallies in that row.
@@ -103,8 +103,8 @@ impl NestEdit<'_> {
     }
 
     /// Gives up the elements, since an adapter panicked while some were being written.
-    fn tear(&mut self) {
-        self.torn.store(true, Relaxed);
+    fn discard_after_panic(&mut self) {
+        self.adapter_panicked.store(true, Relaxed);
         self.truncate(0);
     }
 

@@ -244,7 +244,7 @@ pub(in crate::twin) unsafe fn fill(
                 continue;
             };
             // SAFETY: the stream is ordered, and these bytes are not written again.
-            if let Err(error) = unsafe { buffer.carry(stream, Direction::Upload, bytes) } {
+            if let Err(error) = unsafe { buffer.transfer(stream, Direction::Upload, bytes) } {
                 _ = failure.set(error);
             }
         }
@@ -263,8 +263,9 @@ pub(in crate::twin) unsafe fn fill(
             |chunk| {
                 let elements = starting_in(chunk);
                 write(elements.clone());
-                pieces(elements)
-                    .for_each(|(buffer, bytes)| staging::hand_over(buffer.host_bytes(bytes)));
+                pieces(elements).for_each(|(buffer, bytes)| {
+                    staging::move_to_shared_cache(buffer.host_bytes(bytes))
+                });
             },
             |stretch| send(starting_in(stretch)),
         );

@@ -23,6 +23,9 @@ impl Twin {
         stream: &Stream,
         reads_pinned: &mut bool,
     ) -> Result<()> {
+        if !self.plan.has_nests {
+            return Ok(());
+        }
         for top in self.plan.buffers_of(scope) {
             if self.buffers[top].nest.span() > 0 {
                 // SAFETY: the caller's promises are passed on.

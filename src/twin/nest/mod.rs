@@ -24,7 +24,7 @@ pub(crate) use edit::NestEdit;
 pub(super) use fill::fill;
 pub(crate) use fill::{Nested, Target};
 pub use row::ElementEditor;
-pub(crate) use row::{LentRow, Row};
+pub(crate) use row::{ExclusiveRow, Row};
 pub(crate) use tally::Counter;
 
 use super::Buffer;
@@ -138,9 +138,9 @@ impl RowPlaces<'_> {
     }
 }
 
-/// The shape that a value has in one level, while room is found for it.
+/// The row lengths that an incoming value has in one level, while room is found for it.
 ///
-/// Threads count in neighbouring ones, which therefore share no cache line.
+/// Each thread counts in a tally of its own, and the alignment keeps two of them off one cache line.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Tally {
@@ -247,7 +247,7 @@ impl Nest {
     pub(super) fn adopt(&mut self) {
         for (level, tally) in self.levels.iter_mut().zip(&mut self.tallies) {
             std::mem::swap(&mut level.shape, &mut tally.shape);
-            // The two take turns, and neither may have to grow to a size that has been seen.
+            // The two lists take turns. With equal capacities, a store of a size seen before allocates nothing.
             tally.shape.0.truncate(1);
             tally.shape.0.reserve_exact(level.shape.0.capacity() - 1);
         }

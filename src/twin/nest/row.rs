@@ -8,8 +8,8 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Level;
-use crate::schema::Census;
-use crate::twin::{Buffer, Marked, Reader};
+use crate::schema::Counts;
+use crate::twin::{Buffer, Reader, TrackedBytes};
 
 /// Some elements in pinned memory, whose values nothing else changes during `'a`.
 #[derive(Clone, Copy)]
@@ -55,8 +55,8 @@ impl<'a> Row<'a> {
     ///
     /// # Safety
     ///
-    /// During `'a` the pinned bytes and the shapes stay where they are, and only what is lent from
-    /// this row changes a value.
+    /// During `'a` the pinned bytes and the shapes stay where they are, and only the views made from
+    /// this row change a value.
     #[inline]
     pub(in crate::twin) unsafe fn of(
         top: &Buffer,
@@ -163,13 +163,13 @@ impl<'a> Row<'a> {
 }
 
 /// A row of valid elements that nothing else uses during `'a`, nor the rows below it.
-pub(crate) struct LentRow<'a> {
+pub(crate) struct ExclusiveRow<'a> {
     row: Row<'a>,
     holder: &'a Buffer,
     below: &'a [Buffer],
 }
 
-impl<'a> LentRow<'a> {
+impl<'a> ExclusiveRow<'a> {
     /// # Safety
     ///
     /// The buffers are a valid nest, of which no transfer is in flight and no other view exists.
@@ -186,8 +186,8 @@ impl<'a> LentRow<'a> {
         self.row.len
     }
 
-    pub fn reborrow(&mut self) -> LentRow<'_> {
-        LentRow { ..*self }
+    pub fn reborrow(&mut self) -> ExclusiveRow<'_> {
+        ExclusiveRow { ..*self }
     }
 
     pub fn into_row(self) -> Row<'a> {
@@ -196,11 +196,11 @@ impl<'a> LentRow<'a> {
 
     /// The bytes of elements that hold no buffers.
     #[inline]
-    pub fn into_bytes(self) -> Marked<'a> {
+    pub fn into_bytes(self) -> TrackedBytes<'a> {
         assert!(self.below.is_empty(), "only values are borrowed");
-        // SAFETY: the row was lent to this value alone.
+        // SAFETY: this value has the row to itself.
         unsafe {
-            Marked::new(
+            TrackedBytes::new(
                 self.holder,
                 self.holder
                     .layout
@@ -236,11 +236,11 @@ pub struct ElementEditor<'a> {
 
 impl<'a> ElementEditor<'a> {
     #[inline]
-    pub(crate) fn value(&mut self, offset: usize, bytes: usize) -> Marked<'a> {
+    pub(crate) fn value(&mut self, offset: usize, bytes: usize) -> TrackedBytes<'a> {
         assert!(offset + bytes <= self.bytes.len());
         let start = self.bytes.start + offset;
-        // SAFETY: the element was lent to this value alone, which hands out each of its values once.
-        unsafe { Marked::new(self.holder, start..start + bytes) }
+        // SAFETY: this value has the element to itself, and hands out each of its values once.
+        unsafe { TrackedBytes::new(self.holder, start..start + bytes) }
     }
 
     /// Whether the next buffer is present.
@@ -250,14 +250,14 @@ impl<'a> ElementEditor<'a> {
 
     /// The next buffer's row.
     #[inline]
-    pub(crate) fn row(&mut self) -> LentRow<'a> {
+    pub(crate) fn row(&mut self) -> ExclusiveRow<'a> {
         let (row, holder, below) = (
             Row::take(&mut self.levels, self.row).checked(),
             &self.below[0],
             &self.below[1..],
         );
         self.below = &below[row.levels.len()..];
-        LentRow {
+        ExclusiveRow {
             row,
             holder,
             below: &below[..row.levels.len()],
@@ -265,7 +265,7 @@ impl<'a> ElementEditor<'a> {
     }
 
     /// Passes over the buffers of an item.
-    pub fn skip(&mut self, census: Census) {
-        (self.levels, self.below) = (&self.levels[census.levels..], &self.below[census.levels..]);
+    pub fn skip(&mut self, counts: Counts) {
+        (self.levels, self.below) = (&self.levels[counts.levels..], &self.below[counts.levels..]);
     }
 }

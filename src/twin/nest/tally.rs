@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Level, Nest, Nested, Tally};
-use crate::staging::{self, PARALLEL_BYTES, Shared};
+use crate::staging::{self, DisjointSlice, PARALLEL_BYTES};
 use crate::twin::{Contents, Sink, Source};
 use crate::{Error, Result};
 
@@ -124,7 +124,7 @@ impl Nest {
         } else {
             let shares = 2 * staging::threads();
             self.shares.resize_with(shares * span, Tally::default);
-            let (tallies, step) = (Shared::new(&mut self.shares), len.div_ceil(shares));
+            let (tallies, step) = (DisjointSlice::new(&mut self.shares), len.div_ceil(shares));
             staging::for_units(shares, PARALLEL_BYTES, |some| {
                 for share in some {
                     // SAFETY: each share is given to one call.
@@ -166,7 +166,7 @@ impl Tally {
         let (entries, rows) = (&mut self.shape.0, rows_before(shares));
         entries.truncate(1);
         entries.reserve(rows);
-        let unwritten = Shared::new(&mut entries.spare_capacity_mut()[..rows]);
+        let unwritten = DisjointSlice::new(&mut entries.spare_capacity_mut()[..rows]);
         staging::for_units(shares, 2 * size_of::<usize>() * rows / shares + 1, |some| {
             for index in some {
                 // SAFETY: each share is given to one call, and has rows of its own.
