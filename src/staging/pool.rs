@@ -5,22 +5,25 @@
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Condvar, LazyLock, Mutex, Once};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::sync::{lock, wait_while};
 
 /// The most threads that share a job, the caller's included. So many cores of a server just fill a PCIe 5 bus.
 pub(crate) const MAX_THREADS: usize = 16;
 
+/// How long a thread polls before it sleeps. Storing rows takes three jobs in a row, and waking the
+/// helpers for each costs about 5% of its time.
+const POLL_TIME: Duration = Duration::from_micros(200);
+
 type Job<'a> = &'a (dyn Fn() + Sync);
 
 struct Pool {
-    /// Borrowed from the thread in `run_on_all_threads`, which waits for `working` to reach 0 before it returns.
+    /// Borrowed from the thread in `run_on_all_threads`, which waits for [`WORKING`] to reach 0 before it returns.
     job: Option<Job<'static>>,
-    /// Counts jobs, so that a helper joins each at most once.
-    serial: u64,
-    working: usize,
     taken: bool,
     /// What a helper's share of the job panicked with.
     panic: Option<Box<dyn Any + Send>>,
@@ -28,11 +31,14 @@ struct Pool {
 
 static POOL: Mutex<Pool> = Mutex::new(Pool {
     job: None,
-    serial: 0,
-    working: 0,
     taken: false,
     panic: None,
 });
+// These two change only under the lock, which orders all else. They are atomic so that threads can poll them.
+/// Counts jobs, so that a helper joins each at most once.
+static SERIAL: AtomicU64 = AtomicU64::new(0);
+/// The helpers that are in the job.
+static WORKING: AtomicUsize = AtomicUsize::new(0);
 static POSTED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
@@ -55,21 +61,21 @@ pub(crate) fn run_on_all_threads(job: Job<'_>) {
                 .spawn(help);
         }
     });
-    let mut pool = lock(&POOL);
+    let mut pool = lock_pool();
     if pool.taken {
         drop(pool);
         return job();
     }
     // SAFETY: nothing below unwinds until the job is withdrawn and its users have left it.
     pool.job = Some(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(job) });
-    pool.serial += 1;
     pool.taken = true;
+    SERIAL.fetch_add(1, Relaxed);
     drop(pool);
     POSTED.notify_all();
     let own = panic::catch_unwind(AssertUnwindSafe(job));
-    let mut pool = lock(&POOL);
-    pool.job = None;
-    let mut pool = wait_while(&FINISHED, pool, |pool| pool.working > 0);
+    lock_pool().job = None;
+    poll(|| (WORKING.load(Relaxed) == 0).then_some(()));
+    let mut pool = wait_while(&FINISHED, lock_pool(), |_| WORKING.load(Relaxed) > 0);
     pool.taken = false;
     let helpers = pool.panic.take();
     drop(pool);
@@ -81,19 +87,40 @@ pub(crate) fn run_on_all_threads(job: Job<'_>) {
 fn help() {
     let mut last = 0;
     loop {
-        let mut pool = wait_while(&POSTED, lock(&POOL), |pool| {
-            pool.job.is_none() || pool.serial == last
+        let pool = wait_while(&POSTED, lock_pool(), |pool| {
+            pool.job.is_none() || SERIAL.load(Relaxed) == last
         });
         let Some(job) = pool.job else { continue };
-        last = pool.serial;
-        pool.working += 1;
+        last = SERIAL.load(Relaxed);
+        WORKING.fetch_add(1, Relaxed);
         drop(pool);
         let outcome = panic::catch_unwind(AssertUnwindSafe(job));
-        let mut pool = lock(&POOL);
-        pool.working -= 1;
-        FINISHED.notify_one();
+        let mut pool = lock_pool();
+        let is_last = WORKING.fetch_sub(1, Relaxed) == 1;
         if pool.panic.is_none() {
             pool.panic = outcome.err();
         }
+        drop(pool);
+        if is_last {
+            FINISHED.notify_one();
+        }
+        poll(|| (SERIAL.load(Relaxed) != last).then_some(()));
     }
+}
+
+/// Tries something until it succeeds, for at most [`POLL_TIME`].
+fn poll<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    let mut start = None;
+    loop {
+        let found = attempt();
+        if found.is_some() || start.get_or_insert_with(Instant::now).elapsed() >= POLL_TIME {
+            return found;
+        }
+        (0..16).for_each(|_| std::hint::spin_loop());
+    }
+}
+
+/// All the threads come for the lock at once, and each holds it too briefly to sleep for.
+fn lock_pool() -> MutexGuard<'static, Pool> {
+    poll(|| POOL.try_lock().ok()).unwrap_or_else(|| lock(&POOL))
 }
