@@ -20,6 +20,8 @@ pub struct DeviceInfo {
     pub memory_bytes: usize,
     /// The number of streaming multiprocessors.
     pub multiprocessors: u32,
+    /// The shared memory of each, which the blocks that run there at once divide among them.
+    pub shared_bytes_per_multiprocessor: u32,
     /// The newest CUDA version that the driver supports: 12040 is 12.4.
     pub driver_version: u32,
 }

@@ -1,7 +1,8 @@
 //! The root of this crate as `cumirror-build` compiles it for the GPU: `gpu`, the macros, and names
 //! for the types that a mirrored struct's fields may have.
 
-#![feature(asm_experimental_arch, stdarch_nvptx)]
+#![feature(abi_unadjusted, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics, stdarch_nvptx)]
+#![allow(internal_features, reason = "only this build sees them")]
 #![allow(dead_code, reason = "the host uses the rest")]
 
 use std::marker::PhantomData;

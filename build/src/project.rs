@@ -24,7 +24,11 @@ const LLVM_OPTIONS: [&str; 6] = [
 
 /// After the usual passes, every call is inlined that is not marked `#[inline(never)]`, and they run
 /// again. A call costs a GPU a stack frame, and only so do the panics' unused messages go.
-const PASSES: &str = "forceattrs always-inline globaldce default<O3>";
+///
+/// Between the two, loads and stores learn their address spaces from the library's assumptions, which
+/// the second run drops.
+const PASSES: &str = "forceattrs always-inline globaldce \
+                      function(sroa,early-cse,require<domtree>,infer-address-spaces) default<O3>";
 
 /// LLVM threads no jumps for a GPU, and so would test each `Option` and enum twice. rustc does thread
 /// them, once it has inlined what makes and takes them.

@@ -128,6 +128,21 @@ impl<T: Number> Atomic<T> {
     }
 }
 
+impl Atomic<f32> {
+    /// Adds to two neighbours in a buffer, each atomically. From compute capability 9.0 on, that is one
+    /// instruction.
+    ///
+    /// # Safety
+    ///
+    /// They may be written, are aligned to 8 bytes, and are used only atomically meanwhile. They are
+    /// not in shared memory.
+    #[inline(always)]
+    pub unsafe fn add_pair(at: *mut [f32; 2], terms: [f32; 2]) {
+        // SAFETY: the caller's promise.
+        unsafe { hardware::add_pair(at, terms) }
+    }
+}
+
 /// For integers.
 impl<T: Number + Eq> Atomic<T> {
     updates! {

@@ -11,14 +11,36 @@ use super::thread::{Thread, WARP};
 
 pub(super) const ALL_LANES: u32 = u32::MAX;
 
-/// What the warps of a block exchange, in its shared memory.
+/// What the warps of a block exchange, in its shared memory. Only the entries of its own warps exist.
 #[repr(C, align(16))]
 pub(crate) struct Scratch {
-    pub(super) totals: [u64; 32],
-    /// Whether each warp has left a total. It is zero between collectives.
-    pub(super) is_present: [u32; 32],
     /// Whether the block was the last to finish a launch with reductions.
     pub(super) is_last: u32,
+    pub(super) warps: [WarpTotal; 32],
+}
+
+#[repr(C, align(16))]
+pub(super) struct WarpTotal {
+    pub(super) total: u64,
+    /// Whether the warp has left a total. It is zero between collectives.
+    pub(super) is_present: u32,
+}
+
+impl Scratch {
+    /// Its size for a block of this many threads, or for any block if that is 0.
+    pub(super) const fn bytes(threads: u32) -> usize {
+        let warps = if threads == 0 { 32 } else { threads / WARP };
+        std::mem::offset_of!(Self, warps) + warps as usize * size_of::<WarpTotal>()
+    }
+}
+
+/// How a shuffle finds the lane that it reads. A lane that would be outside the warp reads itself.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Lane,
+    Xor,
+    Up,
+    Down,
 }
 
 /// What a lane has come to a meeting for.
@@ -76,8 +98,8 @@ impl Thread<'_> {
             // the scratch is only read between them.
             unsafe {
                 team.link.gather();
-                is_any_busy =
-                    (0..self.warps().min(32)).any(|warp| (*team.scratch).is_present[warp] != 0);
+                is_any_busy = (0..self.warps().min(32))
+                    .any(|warp| (*team.scratch).warps[warp].is_present != 0);
                 team.link.gather();
             }
         }
@@ -90,9 +112,27 @@ impl Thread<'_> {
     /// All lanes of `group` call this, with types of one size.
     #[inline(always)]
     pub(super) unsafe fn value_of<T: Number>(self, group: u32, value: T, lane: u32) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.exchange(Route::Lane, group, value, lane) }
+    }
+
+    /// The value of the lane to which `route` and the low five bits of `operand` lead.
+    ///
+    /// # Safety
+    ///
+    /// As for [`value_of`](Self::value_of), and with one route.
+    #[inline(always)]
+    pub(super) unsafe fn exchange<T: Number>(
+        self,
+        route: Route,
+        group: u32,
+        value: T,
+        operand: u32,
+    ) -> T {
         let (link, word) = (self.team().link, value.to_word());
         // SAFETY: the caller's promise.
-        let half = |half: u64| u64::from(unsafe { link.shuffle(group, half as u32, lane) });
+        let half =
+            |half: u64| u64::from(unsafe { link.shuffle(route, group, half as u32, operand) });
         let low = half(word);
         T::from_word(if size_of::<T>() > 4 {
             low | half(word >> 32) << 32
@@ -176,17 +216,18 @@ impl Thread<'_> {
         // the first and after the second, and all read between them.
         unsafe {
             if is_leader {
-                ((*scratch).totals[warp], (*scratch).is_present[warp]) = (own.to_word(), 1);
+                (*scratch).warps[warp].total = own.to_word();
+                (*scratch).warps[warp].is_present = 1;
             }
             team.link.gather();
             for other in 0..warps.min(32) {
-                if (*scratch).is_present[other] != 0 {
-                    total = O::apply(total, T::from_word((*scratch).totals[other]));
+                if (*scratch).warps[other].is_present != 0 {
+                    total = O::apply(total, T::from_word((*scratch).warps[other].total));
                 }
             }
             team.link.gather();
             if is_leader {
-                (*scratch).is_present[warp] = 0;
+                (*scratch).warps[warp].is_present = 0;
             }
         }
         total

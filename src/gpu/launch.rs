@@ -34,7 +34,7 @@ pub trait Definition: 'static {
             && Self::Parameters::SHARED_BYTES == 0;
     /// The bytes of shared memory that come before those of the parameters.
     const SCRATCH_BYTES: usize =
-        (Self::COOPERATES || Self::REDUCES) as usize * size_of::<Scratch>();
+        (Self::COOPERATES || Self::REDUCES) as usize * Scratch::bytes(Self::BLOCK);
     /// A hash of all that the two sides must lay out alike.
     const LAYOUT: u64 = {
         let (parameters, flags) = (Self::Parameters::LAYOUT, Self::COOPERATES as u64 + 1);

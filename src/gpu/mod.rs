@@ -47,10 +47,13 @@
 //!
 //! A GPU's stack has no guard, so the build also refuses recursion and calls through pointers.
 
+mod access;
+mod arithmetic;
 mod atomic;
 mod collective;
 #[cfg(not(target_os = "cuda"))]
 pub(crate) mod cpu;
+pub mod fast;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub(crate) mod launch;
 mod number;
@@ -64,6 +67,7 @@ pub(crate) mod report;
 mod texture;
 mod thread;
 mod tuned;
+mod unroll;
 pub mod view;
 
 /// The few operations that each back end has in its own way.
@@ -75,6 +79,8 @@ use ptx::hardware;
 pub use std::collections::{BTreeMap, HashMap};
 pub use std::{boxed::Box, string::String, vec::Vec};
 
+pub use access::{element, prefetch, read_unchecked, write_streaming};
+pub use arithmetic::{ceil_to_int, floor_to_int, trunc_to_uint, unfused_product};
 pub use atomic::{Atomic, AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicU32, AtomicU64, fence};
 #[cfg(not(target_os = "cuda"))]
 pub use cumirror_derive::kernel;
@@ -84,7 +90,7 @@ pub use number::Number;
 pub use reduction::{Max, Min, Sum};
 pub use texture::{Texture2d, Texture3d};
 pub use thread::Thread;
-pub use tuned::fast;
+pub use unroll::unroll;
 pub use view::append::Appender;
 pub use view::columns::ColumnsRef;
 pub use view::image::{ImageRef, VolumeRef};

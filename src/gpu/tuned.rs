@@ -1,6 +1,6 @@
 //! What only an `unsafe fn` kernel needs: barriers and shuffles as CUDA has them.
 
-use super::collective::ALL_LANES;
+use super::collective::{ALL_LANES, Route};
 use super::thread::WARP;
 use super::{Number, Thread};
 
@@ -39,7 +39,7 @@ impl Thread<'_> {
     #[inline(always)]
     pub unsafe fn shuffle<T: Number>(self, value: T, lane: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.value_of(ALL_LANES, value, lane % WARP) }
+        unsafe { self.value_of(ALL_LANES, value, lane) }
     }
 
     /// The value of the lane whose number differs in these bits.
@@ -50,7 +50,7 @@ impl Thread<'_> {
     #[inline(always)]
     pub unsafe fn shuffle_xor<T: Number>(self, value: T, bits: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.shuffle(value, self.lane() ^ bits) }
+        unsafe { self.exchange(Route::Xor, ALL_LANES, value, bits) }
     }
 
     /// The value of the lane that is `step` earlier, or this lane's own if there is none.
@@ -60,9 +60,15 @@ impl Thread<'_> {
     /// As for [`shuffle`](Self::shuffle).
     #[inline(always)]
     pub unsafe fn shuffle_up<T: Number>(self, value: T, step: u32) -> T {
-        let lane = self.lane().checked_sub(step).unwrap_or(self.lane());
         // SAFETY: the caller's promise.
-        unsafe { self.shuffle(value, lane) }
+        unsafe {
+            self.exchange(
+                Route::Up,
+                ALL_LANES,
+                value,
+                if step < WARP { step } else { 0 },
+            )
+        }
     }
 
     /// The value of the lane that is `step` later, or this lane's own if there is none.
@@ -72,9 +78,15 @@ impl Thread<'_> {
     /// As for [`shuffle`](Self::shuffle).
     #[inline(always)]
     pub unsafe fn shuffle_down<T: Number>(self, value: T, step: u32) -> T {
-        let later = self.lane().saturating_add(step);
         // SAFETY: the caller's promise.
-        unsafe { self.shuffle(value, if later < WARP { later } else { self.lane() }) }
+        unsafe {
+            self.exchange(
+                Route::Down,
+                ALL_LANES,
+                value,
+                if step < WARP { step } else { 0 },
+            )
+        }
     }
 
     /// A bit for each of `lanes` that votes true: `__ballot_sync`.
@@ -88,6 +100,17 @@ impl Thread<'_> {
         unsafe { self.team().link.ballot(lanes, vote) }
     }
 
+    /// The bits that any lane passes: `__reduce_or_sync`, on every card.
+    ///
+    /// # Safety
+    ///
+    /// All 32 lanes of the warp make the same call.
+    #[inline(always)]
+    pub unsafe fn reduce_or(self, bits: u32) -> u32 {
+        // SAFETY: the caller's promise.
+        unsafe { self.team().link.reduce_or(bits) }
+    }
+
     /// A bit for each of `lanes` that passes the same value: `__match_any_sync`.
     ///
     /// # Safety
@@ -97,48 +120,5 @@ impl Thread<'_> {
     pub unsafe fn match_any(self, lanes: u32, value: u32) -> u32 {
         // SAFETY: the caller's promise.
         unsafe { self.team().link.match_any(lanes, value) }
-    }
-}
-
-/// Functions that are one instruction on a GPU, and good to about 22 bits there.
-///
-/// They take numbers too small to be normal as zero. The host back end uses `f32`'s own methods.
-pub mod fast {
-    macro_rules! approximations {
-        ($($(#[$doc:meta])* $name:ident $instruction:literal $exact:expr;)*) => {$(
-            $(#[$doc])*
-            #[inline(always)]
-            pub fn $name(x: f32) -> f32 {
-                #[cfg(not(target_os = "cuda"))]
-                return $exact(x);
-                #[cfg(target_os = "cuda")]
-                // SAFETY: the instruction only computes.
-                unsafe {
-                    let y;
-                    std::arch::asm!(
-                        concat!($instruction, ".approx.ftz.f32 {}, {};"),
-                        out(reg32) y, in(reg32) x, options(pure, nomem, nostack)
-                    );
-                    y
-                }
-            }
-        )*};
-    }
-
-    approximations! {
-        /// One over the square root.
-        rsqrt "rsqrt" |x: f32| x.sqrt().recip();
-        /// The square root.
-        sqrt "sqrt" f32::sqrt;
-        /// One over `x`.
-        recip "rcp" f32::recip;
-        /// Two to the power of `x`.
-        exp2 "ex2" f32::exp2;
-        /// The logarithm to base two.
-        log2 "lg2" f32::log2;
-        /// The sine, whose absolute error grows beyond ±π.
-        sin "sin" f32::sin;
-        /// The cosine, whose absolute error grows beyond ±π.
-        cos "cos" f32::cos;
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::Watch;
+use super::variants::for_card;
 use crate::backend::host::Closure;
 use crate::backend::{Function, Image, Program};
 use crate::gpu::cpu;
@@ -44,8 +45,19 @@ pub(crate) struct Functions(Mutex<Loaded>);
 
 #[derive(Default)]
 struct Loaded {
-    programs: HashMap<u64, Arc<dyn Program>>,
+    /// Each module, and whether its kernels may start while the one before them runs.
+    programs: HashMap<u64, (Arc<dyn Program>, bool)>,
+    /// The latest compute capability whose instructions new modules may use.
+    limit: Option<(u32, u32)>,
     functions: HashMap<TypeId, Arc<dyn Function>>,
+}
+
+impl Context {
+    /// Has the modules of Rust kernels that are loaded from now on use only the instructions of this
+    /// compute capability. It is for testing, on a new card, the code that older ones run.
+    pub fn limit_compute_capability(&self, most: (u32, u32)) {
+        lock(&self.functions().0).limit = Some(most);
+    }
 }
 
 impl Functions {
@@ -126,37 +138,21 @@ impl Loaded {
         context: &Context,
     ) -> Result<Arc<dyn Function>> {
         let (key, text) = site.ptx(entry, layout)?;
-        // Drivers before that for CUDA 12.3 cannot put such a launch in a graph.
-        let device = context.device();
-        let starts_early = device.compute_capability >= (9, 0) && device.driver_version >= 12_030;
-        if let Some(program) = self.programs.get(&key) {
-            return program.clone().function(entry, starts_early);
+        if let Some((program, starts_early)) = self.programs.get(&key) {
+            return program.clone().function(entry, *starts_early);
         }
-        let text = if starts_early {
-            with_early_start(text)
-        } else {
-            text.into()
-        };
+        let device = context.device();
+        let capability = (device.compute_capability).min(self.limit.unwrap_or((u32::MAX, 0)));
+        // Drivers before that for CUDA 12.3 cannot put such a launch in a graph.
+        let starts_early = capability >= (9, 0) && device.driver_version >= 12_030;
+        let text = for_card(text, capability, starts_early);
         let program = context
             .backend()
             .clone()
             .load(&Image::recognise(text.as_bytes())?)?;
-        self.programs.insert(key, program.clone());
+        self.programs.insert(key, (program.clone(), starts_early));
         program.function(entry, starts_early)
     }
-}
-
-/// The PTX for compute capability 9.0 and later, in which each entry begins by waiting for the kernel
-/// before it, and then lets the next one start.
-fn with_early_start(ptx: &str) -> String {
-    let lines = ptx.lines().map(|line| match line.trim() {
-        "// cumirror start" => "griddepcontrol.wait; griddepcontrol.launch_dependents;",
-        target if target.starts_with(".target sm_7") || target.starts_with(".target sm_8") => {
-            ".target sm_90"
-        }
-        _ => line,
-    });
-    lines.flat_map(|line| [line, "\n"]).collect()
 }
 
 fn on_cpu<K: Definition>(site: &'static Site) -> Arc<dyn Function> {

@@ -7,6 +7,7 @@ mod function;
 mod geometry;
 mod layout_check;
 mod panics;
+mod variants;
 
 use std::mem::{MaybeUninit, offset_of};
 

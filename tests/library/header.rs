@@ -46,7 +46,7 @@ fn the_checked_in_headers_are_current() {
             header.write(path).unwrap();
         }
         let current = std::fs::read_to_string(path).unwrap() == header.to_string();
-        assert!(current, "{path} is stale: run tools/build-ptx");
+        assert!(current, "{path} is stale: run tools/build-ptx cpp");
     }
 }
 

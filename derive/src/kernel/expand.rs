@@ -242,7 +242,13 @@ fn kind_and_type(
         Kind::Columns(ty) => {
             as_written(quote!(Shared<::std::vec::Vec<#ty>, #krate::gpu::__private::Soa>))
         }
-        Kind::Thread => as_written(quote!(Place)),
+        // It gets the views' lifetime, so that one struct can hold both.
+        Kind::Thread => match &**written {
+            Type::Path(path) if path.path.segments.iter().all(|it| it.arguments.is_none()) => {
+                (quote!(#module::Place), quote!(#written<'__kernel>))
+            }
+            _ => as_written(quote!(Place)),
+        },
         Kind::Reduction(ty, operation) => {
             as_written(quote!(Reduced<#ty, #krate::gpu::__private::#operation>))
         }

@@ -57,6 +57,10 @@ pub(super) fn find(index: usize) -> Result<(sys::CUdevice, DeviceInfo)> {
         memory_bytes,
         driver_version: driver_version as u32,
         multiprocessors: attribute(ordinal, sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        shared_bytes_per_multiprocessor: attribute(
+            ordinal,
+            sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+        )?,
     };
     Ok((ordinal, device))
 }

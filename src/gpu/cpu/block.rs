@@ -7,6 +7,7 @@ use corosensei::{Coroutine, CoroutineResult};
 
 use super::Panic;
 use super::hardware::Link;
+use crate::gpu::collective::Route;
 use crate::gpu::thread::WARP;
 
 /// As much as a GPU's thread can have. Only the pages that are used take memory.
@@ -15,12 +16,12 @@ const STACK_BYTES: usize = 512 << 10;
 /// What a thread waits for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wait {
-    /// For `lanes` to make the same exchange. `lane` is the one that a shuffle reads.
+    /// For `lanes` to make the same exchange. `operand` leads a shuffle to the lane that it reads.
     Warp {
         exchange: Exchange,
         lanes: u32,
         value: u32,
-        lane: u32,
+        operand: u32,
     },
     /// For the block's live threads, in a collective.
     Gather,
@@ -30,7 +31,8 @@ pub enum Wait {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exchange {
-    Shuffle,
+    Shuffle(Route),
+    Or,
     Ballot,
     Match,
     Nothing,
@@ -150,17 +152,17 @@ fn release_lanes(warp: &mut [Status]) {
         else {
             continue;
         };
-        let (mut come, mut values, mut sources) = (0u32, [0; WARP as usize], [0; WARP as usize]);
+        let (mut come, mut values, mut operands) = (0u32, [0; WARP as usize], [0; WARP as usize]);
         for (index, status) in warp.iter().enumerate() {
             if let Status::Waiting(Wait::Warp {
                 exchange: its,
                 lanes: with,
                 value,
-                lane,
+                operand,
             }) = *status
                 && (its, with) == (exchange, lanes)
             {
-                (come, values[index], sources[index]) = (come | 1 << index, value, lane % WARP);
+                (come, values[index], operands[index]) = (come | 1 << index, value, operand % WARP);
             }
         }
         unseen &= !come;
@@ -171,7 +173,8 @@ fn release_lanes(warp: &mut [Status]) {
         let (votes, like_first) = (having(1), having(values[first as usize]));
         for index in (0..warp.len()).filter(|index| come >> index & 1 != 0) {
             warp[index] = Status::Ready(match exchange {
-                Exchange::Shuffle => values[sources[index] as usize],
+                Exchange::Shuffle(route) => values[source(route, index, operands[index] as usize)],
+                Exchange::Or => values.iter().fold(0, |all, bits| all | bits),
                 Exchange::Ballot => votes,
                 Exchange::Match if like_first == come => come,
                 Exchange::Match => having(values[index]),
@@ -179,6 +182,17 @@ fn release_lanes(warp: &mut [Status]) {
             });
         }
     }
+}
+
+/// The lane that `own` reads in a shuffle.
+fn source(route: Route, own: usize, operand: usize) -> usize {
+    let lane = match route {
+        Route::Lane => operand,
+        Route::Xor => own ^ operand,
+        Route::Up => own.wrapping_sub(operand),
+        Route::Down => own + operand,
+    };
+    if lane < WARP as usize { lane } else { own }
 }
 
 fn bits(flags: impl Iterator<Item = bool>) -> u32 {

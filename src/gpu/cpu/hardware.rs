@@ -5,14 +5,18 @@ use std::sync::atomic::{self, AtomicU32, AtomicU64, Ordering::Relaxed};
 use corosensei::Yielder;
 
 use super::block::{Exchange, Wait};
-use crate::gpu::Number;
 use crate::gpu::atomic::Update;
+use crate::gpu::collective::{ALL_LANES, Route};
 use crate::gpu::number::sealed::Kind;
+use crate::gpu::{Atomic, Number};
 
 #[inline(always)]
 pub fn in_global_memory<T>(pointer: *mut T) -> *mut T {
     pointer
 }
+
+#[inline(always)]
+pub fn keep_branch() {}
 
 /// The way to the other threads of a block. Each method suspends the thread until those that it
 /// names have come or ended. It is safe within the coroutine that was given the link.
@@ -25,19 +29,23 @@ impl Link {
         unsafe { (*self.0).suspend(wait) }
     }
 
-    unsafe fn exchange(self, exchange: Exchange, lanes: u32, value: u32, lane: u32) -> u32 {
+    unsafe fn exchange(self, exchange: Exchange, lanes: u32, value: u32, operand: u32) -> u32 {
         unsafe {
             self.wait(Wait::Warp {
                 exchange,
                 lanes,
                 value,
-                lane,
+                operand,
             })
         }
     }
 
-    pub unsafe fn shuffle(self, lanes: u32, value: u32, lane: u32) -> u32 {
-        unsafe { self.exchange(Exchange::Shuffle, lanes, value, lane) }
+    pub unsafe fn shuffle(self, route: Route, lanes: u32, value: u32, operand: u32) -> u32 {
+        unsafe { self.exchange(Exchange::Shuffle(route), lanes, value, operand) }
+    }
+
+    pub unsafe fn reduce_or(self, bits: u32) -> u32 {
+        unsafe { self.exchange(Exchange::Or, ALL_LANES, bits, 0) }
     }
 
     pub unsafe fn ballot(self, lanes: u32, vote: bool) -> u32 {
@@ -109,6 +117,17 @@ pub unsafe fn update<T: Number>(at: *mut T, update: Update, value: T) -> Option<
         (Update::Add, Kind::Signed | Kind::Unsigned)
     );
     is_count.then(|| sized!(at, |atomic| atomic.fetch_add(value.to_word() as _, Relaxed)))
+}
+
+/// # Safety
+///
+/// The numbers are only used atomically.
+#[inline(always)]
+pub unsafe fn add_pair(at: *mut [f32; 2], terms: [f32; 2]) {
+    for (nth, term) in terms.into_iter().enumerate() {
+        // SAFETY: the caller's promise.
+        unsafe { Atomic::from_ptr(at.cast::<f32>().add(nth)) }.fetch_add(term);
+    }
 }
 
 /// Adds 1, and returns the old count.

@@ -1,4 +1,7 @@
 //! The parameters that are the same for every thread.
+//!
+//! An entry may take an item in either of two branches. The compiler remembers past those that a pointer
+//! is global only if it has learnt that before them, so `start` takes each pointer once and drops it.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -7,7 +10,7 @@ use std::mem::MaybeUninit;
 use bytemuck::Pod;
 
 use super::{Parameter, SharedMemory, Visitor};
-use crate::gpu::hardware::in_global_memory;
+use crate::gpu::hardware::{self, in_global_memory};
 use crate::gpu::number::{Add, Greatest, Least, Operation};
 use crate::gpu::view::append::StoredAppend;
 use crate::gpu::view::class::Class;
@@ -19,7 +22,7 @@ use crate::gpu::{Appender, Atomic, Max, Min, Number, Sum, Texture2d, Texture3d, 
 macro_rules! stateless {
     (
         $(#[$attribute:meta])* [$($generics:tt)*] $kind:ty: $raw_type:ty => $item_type:ty, $name:literal $inside:expr;
-        |$raw:pat_param, $thread:pat_param| $item:expr
+        |$raw:pat_param, $thread:pat_param| $item:expr $(; starts with $start:expr)?
     ) => {
         $(#[$attribute])*
         #[allow(clippy::undocumented_unsafe_blocks, reason = "each use says why")]
@@ -31,7 +34,9 @@ macro_rules! stateless {
             const LAYOUT: u64 = layout::<Self::Raw>($name, &$inside);
 
             #[inline(always)]
-            unsafe fn start(_: &Self::Raw, _: &mut SharedMemory) {}
+            unsafe fn start(_raw: &Self::Raw, _: &mut SharedMemory) {
+                $(_ = $start(_raw);)?
+            }
 
             #[inline(always)]
             unsafe fn item<'a>($raw: &'a Self::Raw, _: &'a mut (), $thread: Thread<'a>) -> Self::Item<'a> {
@@ -56,7 +61,7 @@ pub struct Atomics<A>(PhantomData<A>);
 stateless! {
     /// The elements are only used atomically.
     [T: Number] Atomics<Atomic<T>>: Buffer<Atomic<T>> => &'a [Atomic<T>], "atomics" [T::LAYOUT];
-    |raw, _| &**raw
+    |raw, _| &**raw; starts with Buffer::elements
 }
 
 /// `Append<T>`.
@@ -74,7 +79,7 @@ pub struct Whole<T>(PhantomData<T>);
 stateless! {
     /// Only `unsafe` code can use the pointer.
     [T: Pod] Whole<T>: Buffer<T> => *mut [T], "whole" [layout::<T>("", &[])];
-    |raw, _| raw.elements()
+    |raw, _| raw.elements(); starts with Buffer::elements
 }
 
 /// `Texture2d` or `Texture3d`.
@@ -109,7 +114,11 @@ unsafe impl<T: Viewed<How>, How: 'static> Parameter for Shared<T, How> {
     const IS_GATHERED: bool = true;
 
     #[inline(always)]
-    unsafe fn start(_: &Self::Raw, _: &mut SharedMemory) -> Self::State {
+    unsafe fn start(raw: &Self::Raw, _: &mut SharedMemory) -> Self::State {
+        if cfg!(target_os = "cuda") && !T::Class::IS_VALUE {
+            // SAFETY: the launch lends it for reading.
+            _ = unsafe { T::borrow(raw) };
+        }
         MaybeUninit::uninit()
     }
 
@@ -159,11 +168,14 @@ unsafe impl<T: Viewed<How>, How: 'static> Parameter for Copied<T, How> {
     unsafe fn start(raw: &Self::Raw, _: &mut SharedMemory) -> T::Stored {
         // SAFETY: the launch lends the value for reading, and it has no buffers to alias.
         unsafe {
-            if raw.address.is_null() {
-                std::ptr::read(&raw.value)
-            } else {
-                in_global_memory(raw.address).read()
+            let mut value = std::ptr::read(&raw.value);
+            if !raw.address.is_null() {
+                // The way round makes this a global load, which ptxas knows to be the same for all threads.
+                let address = in_global_memory(raw.address.wrapping_sub(1)).wrapping_add(1);
+                std::ptr::write(&mut value, address.read());
+                hardware::keep_branch();
             }
+            value
         }
     }
 

@@ -48,7 +48,7 @@ pub unsafe fn enter<K: Definition>(arguments: &Arguments<K>) {
     unsafe {
         if K::COOPERATES {
             if own.lane() == 0 {
-                (*team.scratch).is_present[own.rank() / WARP as usize % 32] = 0;
+                (*team.scratch).warps[own.rank() / WARP as usize % 32].is_present = 0;
             }
             Link.gather();
         }
@@ -78,7 +78,7 @@ pub unsafe fn enter<K: Definition>(arguments: &Arguments<K>) {
                 items = K::Parameters::item(parameters, &mut state, thread);
             } else {
                 thread = thread_of(block);
-                if !thread.is_present() {
+                if !K::TAKES_SHAPE && !thread.is_present() {
                     return;
                 }
                 items = K::Parameters::item(parameters, &mut state, thread);
@@ -197,13 +197,13 @@ impl<K: Definition> Visitor for Stage<'_, K> {
             if self.next > 0 {
                 Link.gather();
             }
-            let of_warps = (&raw mut (*scratch).totals).cast::<T>();
+            let of_warp = |warp: usize| (&raw mut (*scratch).warps[warp % 32].total).cast::<T>();
             if thread.lane() == 0 {
-                *of_warps.add(thread.rank() / WARP as usize) = share;
+                *of_warp(thread.rank() / WARP as usize) = share;
             }
             Link.gather();
             if thread.rank() == 0 {
-                let others = (1..(K::BLOCK / WARP) as usize).map(|warp| *of_warps.add(warp));
+                let others = (1..(K::BLOCK / WARP) as usize).map(|warp| *of_warp(warp));
                 let place = if self.is_last {
                     in_global_memory(result)
                 } else {

@@ -2,21 +2,54 @@
 //!
 //! Barriers and shuffles are those that lanes may reach at different places in the code, since
 //! rustc may duplicate them. Atomics are written out, since rustc gives them the system's scope.
+//!
+//! A line may end in `// cumirror from 80: OTHER`. On a card of that compute capability or later, the
+//! launcher puts `OTHER` in its place.
 
 use std::arch::asm;
 
 use crate::gpu::Number;
 use crate::gpu::atomic::Update;
+use crate::gpu::collective::Route;
 use crate::gpu::number::sealed::Kind;
 
-/// Tells ptxas that a pointer into a buffer needs no generic loads. The address stays the same.
+// LLVM knows of these that a warp's lanes must reach them together, and so does not copy them into
+// both sides of a branch, as it would inline PTX.
+unsafe extern "unadjusted" {
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    fn shuffle_lane(lanes: u32, value: u32, lane: u32, last: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
+    fn shuffle_xor(lanes: u32, value: u32, bits: u32, last: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+    fn shuffle_up(lanes: u32, value: u32, step: u32, first: u32) -> u32;
+    #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
+    fn shuffle_down(lanes: u32, value: u32, step: u32, last: u32) -> u32;
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    fn ballot(lanes: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    fn warp_barrier(lanes: u32);
+}
+
+// Rust's pointers name no address space. LLVM finds one where it may assume that one of these holds.
+unsafe extern "unadjusted" {
+    #[link_name = "llvm.nvvm.isspacep.global"]
+    safe fn is_global(pointer: *const u8) -> bool;
+    #[link_name = "llvm.nvvm.isspacep.shared"]
+    safe fn is_shared(pointer: *const u8) -> bool;
+}
+
+/// Tells the compiler that a pointer into a buffer needs no generic loads. The address stays the same.
+///
+/// LLVM uses that only for addresses that are computed from the result, and only if it cannot see where
+/// the result came from.
 #[inline(always)]
 pub fn in_global_memory<T>(pointer: *mut T) -> *mut T {
-    let same;
-    // SAFETY: the instruction only computes.
+    let same: *mut T;
+    // SAFETY: the instruction only computes, and its result is a global address.
     unsafe {
-        asm!("cvta.global.u64 {}, {};", out(reg64) same, in(reg64) pointer, options(pure, nomem, nostack))
-    };
+        asm!("cvta.global.u64 {}, {};", out(reg64) same, in(reg64) pointer, options(pure, nomem, nostack));
+        std::hint::assert_unchecked(is_global(same.cast()));
+    }
     same
 }
 
@@ -27,11 +60,11 @@ pub fn start() {
     unsafe { asm!("// cumirror start", options(nostack)) }
 }
 
-/// Keeps the compiler from running the code before this on both sides of a branch.
+/// Keeps the compiler from moving the code before this, its loads included, out of its branch.
 #[inline(always)]
 pub fn keep_branch() {
     // SAFETY: it does nothing.
-    unsafe { asm!("", options(nomem, nostack)) }
+    unsafe { asm!("", options(nostack)) }
 }
 
 std::arch::global_asm!(".extern .shared .align 16 .b8 cumirror_shared[];");
@@ -43,6 +76,7 @@ pub fn shared_memory() -> *mut u8 {
     // SAFETY: the instruction only computes.
     unsafe {
         asm!("cvta.shared.u64 {}, cumirror_shared;", out(reg64) start, options(pure, nomem, nostack));
+        std::hint::assert_unchecked(is_shared(start));
     }
     start
 }
@@ -55,29 +89,45 @@ pub struct Link;
 #[allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 impl Link {
     #[inline(always)]
-    pub unsafe fn shuffle(self, lanes: u32, value: u32, lane: u32) -> u32 {
-        let other;
+    pub unsafe fn shuffle(self, route: Route, lanes: u32, value: u32, operand: u32) -> u32 {
         unsafe {
-            asm!(
-                "shfl.sync.idx.b32 {}, {}, {}, 31, {};",
-                out(reg32) other, in(reg32) value, in(reg32) lane, in(reg32) lanes, options(nomem, nostack)
-            );
+            match route {
+                Route::Lane => shuffle_lane(lanes, value, operand, 31),
+                Route::Xor => shuffle_xor(lanes, value, operand, 31),
+                Route::Up => shuffle_up(lanes, value, operand, 0),
+                Route::Down => shuffle_down(lanes, value, operand, 31),
+            }
         }
-        other
     }
 
     #[inline(always)]
-    pub unsafe fn ballot(self, lanes: u32, vote: bool) -> u32 {
-        // A constant vote crashes ptxas 12.1, so this one is compared with the block's width.
-        let (level, width) = (if vote { 1 } else { 2000 }, place()[2][0]);
-        let votes;
+    pub unsafe fn ballot(self, lanes: u32, mut vote: bool) -> u32 {
+        // A constant vote crashes ptxas 12.1, so such a one is made to depend on the block's width.
+        if std::intrinsics::is_val_statically_known(vote) {
+            let width: u32;
+            unsafe {
+                asm!("mov.u32 {}, %ntid.x;", out(reg32) width, options(pure, nomem, nostack))
+            };
+            vote = width <= if vote { 1024 } else { 0 };
+        }
+        unsafe { ballot(lanes, vote) }
+    }
+
+    /// The whole warp calls it.
+    #[inline(always)]
+    pub unsafe fn reduce_or(self, mut bits: u32) -> u32 {
+        macro_rules! rounds {
+            ($($step:literal)*) => {
+                concat!("{{ .reg .b32 other;", $(" shfl.sync.bfly.b32 other, {0}, ", $step, ", 31, -1; or.b32 {0}, {0}, other;",)* " }}")
+            };
+        }
         unsafe {
             asm!(
-                "{{ .reg .pred p; setp.le.u32 p, {1}, {3}; vote.sync.ballot.b32 {0}, p, {2}; }}",
-                out(reg32) votes, in(reg32) level, in(reg32) lanes, in(reg32) width, options(nomem, nostack)
+                concat!(rounds!(16 8 4 2 1), " // cumirror from 80: redux.sync.or.b32 {0}, {0}, -1;"),
+                inout(reg32) bits, options(nomem, nostack)
             );
         }
-        votes
+        bits
     }
 
     #[inline(always)]
@@ -94,7 +144,7 @@ impl Link {
 
     #[inline(always)]
     pub unsafe fn warp_barrier(self, lanes: u32) {
-        unsafe { asm!("bar.warp.sync {};", in(reg32) lanes, options(nostack)) }
+        unsafe { warp_barrier(lanes) }
     }
 
     /// The library's own barrier. `barrier.red` would save some code, but crashes ptxas 12.1.
@@ -110,19 +160,41 @@ impl Link {
     }
 }
 
-/// Runs an instruction whose first operand is its result, with registers of the width of `T`.
+/// Runs an instruction on the number at an address, with registers of the width of `T`. The state space goes
+/// after `$name`, and the width after `$kind`. The result is `{0}`.
+///
+/// ptxas cannot tell that an address is in shared memory, where a generic access is slow. LLVM nearly
+/// always can, and then leaves the test out.
 macro_rules! sized {
-    ($narrow:expr, $wide:expr, $at:expr $(, $value:expr)*) => {
-        if size_of::<T>() == 4 {
-            let old: u32;
-            asm!($narrow, out(reg32) old, in(reg64) $at, $(in(reg32) $value.to_word() as u32,)* options(nostack));
-            T::from_word(old.into())
-        } else {
-            let old: u64;
-            asm!($wide, out(reg64) old, in(reg64) $at, $(in(reg64) $value.to_word(),)* options(nostack));
-            T::from_word(old)
+    ($name:literal, $kind:literal, $operands:literal, $at:expr $(, $value:expr)*) => {{
+        let (at, old): (*mut T, u64);
+        at = $at;
+        macro_rules! in_space {
+            ($space:literal, $address:expr) => {
+                if size_of::<T>() == 4 {
+                    let narrow: u32;
+                    asm!(
+                        concat!($name, $space, $kind, "32 ", $operands),
+                        out(reg32) narrow, in(reg64) $address, $(in(reg32) $value.to_word() as u32,)* options(nostack)
+                    );
+                    old = narrow.into();
+                } else {
+                    asm!(
+                        concat!($name, $space, $kind, "64 ", $operands),
+                        out(reg64) old, in(reg64) $address, $(in(reg64) $value.to_word(),)* options(nostack)
+                    );
+                }
+            };
         }
-    };
+        if is_shared(at.cast()) {
+            let address: u64;
+            asm!("cvta.to.shared.u64 {}, {};", out(reg64) address, in(reg64) at, options(pure, nomem, nostack));
+            in_space!(".shared", address);
+        } else {
+            in_space!(".global", at);
+        }
+        T::from_word(old)
+    }};
 }
 
 /// # Safety
@@ -131,40 +203,19 @@ macro_rules! sized {
 #[inline(always)]
 pub unsafe fn load<T: Number>(at: *mut T) -> T {
     // SAFETY: the caller's promise.
-    unsafe {
-        sized!(
-            "ld.relaxed.gpu.b32 {}, [{}];",
-            "ld.relaxed.gpu.b64 {}, [{}];",
-            at
-        )
-    }
+    unsafe { sized!("ld.relaxed.gpu", ".b", "{0}, [{1}];", at) }
 }
 
 #[inline(always)]
 pub unsafe fn store<T: Number>(at: *mut T, value: T) {
-    let word = value.to_word();
     // SAFETY: the caller's promise.
-    unsafe {
-        if size_of::<T>() == 4 {
-            asm!("st.relaxed.gpu.b32 [{}], {};", in(reg64) at, in(reg32) word as u32, options(nostack));
-        } else {
-            asm!("st.relaxed.gpu.b64 [{}], {};", in(reg64) at, in(reg64) word, options(nostack));
-        }
-    }
+    unsafe { sized!("st.relaxed.gpu", ".b", "[{1}], {2}; // {0}", at, value) };
 }
 
 #[inline(always)]
 pub unsafe fn compare_and_swap<T: Number>(at: *mut T, current: T, new: T) -> T {
     // SAFETY: the caller's promise.
-    unsafe {
-        sized!(
-            "atom.cas.b32 {}, [{}], {}, {};",
-            "atom.cas.b64 {}, [{}], {}, {};",
-            at,
-            current,
-            new
-        )
-    }
+    unsafe { sized!("atom", ".cas.b", "{0}, [{1}], {2}, {3};", at, current, new) }
 }
 
 /// The old value, or `None` if no one instruction does this.
@@ -173,29 +224,39 @@ pub unsafe fn update<T: Number>(at: *mut T, update: Update, value: T) -> Option<
     macro_rules! atom {
         ($name:literal) => {
             // SAFETY: the caller's promise.
-            unsafe {
-                sized!(
-                    concat!("atom.", $name, "32 {}, [{}], {};"),
-                    concat!("atom.", $name, "64 {}, [{}], {};"),
-                    at,
-                    value
-                )
-            }
+            unsafe { sized!("atom", $name, "{0}, [{1}], {2};", at, value) }
         };
     }
     Some(match (update, T::KIND) {
-        (Update::Swap, _) => atom!("exch.b"),
-        (Update::And, _) => atom!("and.b"),
-        (Update::Or, _) => atom!("or.b"),
-        (Update::Xor, _) => atom!("xor.b"),
-        (Update::Add, Kind::Float) => atom!("add.f"),
-        (Update::Add, _) => atom!("add.u"),
-        (Update::Min, Kind::Unsigned) => atom!("min.u"),
-        (Update::Min, Kind::Signed) => atom!("min.s"),
-        (Update::Max, Kind::Unsigned) => atom!("max.u"),
-        (Update::Max, Kind::Signed) => atom!("max.s"),
+        (Update::Swap, _) => atom!(".exch.b"),
+        (Update::And, _) => atom!(".and.b"),
+        (Update::Or, _) => atom!(".or.b"),
+        (Update::Xor, _) => atom!(".xor.b"),
+        (Update::Add, Kind::Float) => atom!(".add.f"),
+        (Update::Add, _) => atom!(".add.u"),
+        (Update::Min, Kind::Unsigned) => atom!(".min.u"),
+        (Update::Min, Kind::Signed) => atom!(".min.s"),
+        (Update::Max, Kind::Unsigned) => atom!(".max.u"),
+        (Update::Max, Kind::Signed) => atom!(".max.s"),
         (Update::Min | Update::Max, Kind::Float) => return None,
     })
+}
+
+/// # Safety
+///
+/// The numbers are in a buffer, aligned to 8 bytes, and only used atomically.
+#[inline(always)]
+pub unsafe fn add_pair(at: *mut [f32; 2], [first, second]: [f32; 2]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            concat!(
+                "red.global.add.f32 [{0}], {1}; red.global.add.f32 [{0}+4], {2};",
+                " // cumirror from 90: red.global.add.v2.f32 [{0}], {{{1}, {2}}};"
+            ),
+            in(reg64) at, in(reg32) first, in(reg32) second, options(nostack)
+        );
+    }
 }
 
 /// Adds 1, and returns the old count. ptxas makes the lanes of a warp share one atomic.

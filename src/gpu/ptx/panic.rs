@@ -80,13 +80,23 @@ unsafe fn report(reports: *mut Reports, identity: u64, file: &[u8], line: u32) {
                 );
                 std::ptr::copy_nonoverlapping(from, to, len);
                 (*entry).file_len = len as u32;
-                asm!("fence.acq_rel.sys;", options(nostack));
-                (&raw mut (*entry).line).write_volatile(line);
+                publish(&raw mut (*entry).line, line);
                 break;
             }
             entry = entry.add(1);
         }
-        asm!("fence.acq_rel.sys;", options(nostack));
-        (&raw mut (*reports).has_news).write_volatile(1);
+        publish(&raw mut (*reports).has_news, 1);
     }
+}
+
+/// Writes a word that the host sees only after this thread's earlier writes. A fence would do that too,
+/// but in a kernel that has one, ptxas waits for the result of every atomic, used or not.
+///
+/// # Safety
+///
+/// The word may be written.
+#[inline(always)]
+unsafe fn publish(at: *mut u32, value: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { asm!("st.release.sys.b32 [{}], {};", in(reg64) at, in(reg32) value, options(nostack)) }
 }

@@ -2,4 +2,5 @@
 
 pub mod numbers;
 pub mod teams;
+pub mod tuned;
 pub mod views;

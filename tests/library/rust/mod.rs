@@ -5,6 +5,7 @@ mod numbers;
 mod panics;
 mod parts;
 mod teams;
+mod tuned;
 mod views;
 
 use cumirror::{Mirror, Mirrored};
