@@ -2,20 +2,22 @@
 
 use std::cmp::Reverse;
 
-use crate::{BRICK_SIDE, Brick, Grid, SCATTER_WARPS, SLICE_BRICK_SIDE};
+use crate::projection::slices::SLICE_BRICK_SIDE;
+use crate::reconstruction::sweep::BRICK_SIDE;
+use crate::{Brick, Grid};
 
 /// How many crossing views one task of a kernel should get at most.
 const VIEWS_PER_TASK: usize = 384;
 
-/// The tasks of the scatter kernels, for batches of this many views.
+/// The tasks of the kernels that insert, for batches of this many views and blocks of 2 or 4 `warps`.
 ///
 /// A brick's shares are a power of two, and those with most come first. So they never straddle
 /// two blocks, even when some bricks are taken out, and the longest tasks start first.
-pub fn scatter_bricks(grid: Grid, views: usize) -> Vec<Brick> {
+pub fn scatter_bricks(grid: Grid, views: usize, warps: usize) -> Vec<Brick> {
     let centre_shares = views.div_ceil(VIEWS_PER_TASK) as u32;
     let mut bricks = list(grid, [BRICK_SIDE; 3], 1, |crossed| {
         let shares = shares_for(crossed, centre_shares);
-        shares.next_power_of_two().min(SCATTER_WARPS)
+        shares.next_power_of_two().min(warps as u32)
     });
     bricks.sort_by_key(|brick| Reverse(brick.shares));
     bricks
@@ -79,13 +81,15 @@ mod tests {
 
     #[test]
     fn the_shares_of_a_scatter_brick_lie_in_one_block() {
-        let bricks = scatter_bricks(Grid { radius: 150 }, 4096);
-        let counts: HashSet<_> = bricks.iter().map(|brick| brick.shares).collect();
-        assert_eq!(counts, HashSet::from([1, 2, 4]));
-        for block in bricks.chunks(SCATTER_WARPS as usize) {
-            for (warp, brick) in block.iter().enumerate() {
-                let shares = &block[warp - brick.share as usize..][..brick.shares as usize];
-                assert!(shares.iter().all(|other| other.origin == brick.origin));
+        for (warps, shares) in [(2, &[1, 2][..]), (4, &[1, 2, 4])] {
+            let bricks = scatter_bricks(Grid { radius: 150 }, 4096, warps);
+            let counts: HashSet<_> = bricks.iter().map(|brick| brick.shares).collect();
+            assert_eq!(counts, shares.iter().copied().collect());
+            for block in bricks.chunks(warps) {
+                for (warp, brick) in block.iter().enumerate() {
+                    let shares = &block[warp - brick.share as usize..][..brick.shares as usize];
+                    assert!(shares.iter().all(|other| other.origin == brick.origin));
+                }
             }
         }
     }
@@ -93,7 +97,7 @@ mod tests {
     #[test]
     fn every_corner_of_a_pixel_in_the_sphere_has_a_scatter_brick() {
         for radius in [7, 8, 9, 10, 19, 24] {
-            let bricks = scatter_bricks(Grid { radius }, 1);
+            let bricks = scatter_bricks(Grid { radius }, 1, 4);
             let origins: HashSet<_> = bricks.iter().map(|brick| brick.origin).collect();
             let axis = || -radius - 1..=radius + 1;
             for (y, z) in axis().flat_map(|y| axis().map(move |z| (y, z))) {

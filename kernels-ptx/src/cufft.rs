@@ -8,8 +8,6 @@ use std::ptr::null_mut;
 use cumirror::{DeviceInfo, DeviceOnly, LibrarySearch, Mirrored, Stream};
 use libloading::Library;
 
-use crate::Scratch;
-
 /// The releases of CUDA whose cuFFT is known to work, newest first. Each cuFFT's own major
 /// version is one lower.
 const RELEASES: [u32; 3] = [13, 12, 11];
@@ -164,7 +162,7 @@ impl Cufft {
 }
 
 /// A transform's direction and precision. None is normalised.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FftKind {
     /// From real values to a half spectrum.
     Forward,
@@ -185,7 +183,7 @@ pub struct FftPlan {
     kind: FftKind,
     stream: Stream,
     work_bytes: usize,
-    work: Option<Scratch<u8>>,
+    work: Option<Mirrored<DeviceOnly<u8>>>,
 }
 
 impl FftPlan {

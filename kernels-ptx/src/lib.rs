@@ -1,27 +1,25 @@
-//! The CUDA kernels of `cumirror-reconstruct`: their checked-in PTX, the mirrored structs that
-//! they take, a typed launcher for each, and cuFFT.
+//! The GPU kernels of `cumirror-reconstruct`, the data that they take, the mathematics that they share
+//! with its CPU engine, and cuFFT.
+//!
+//! [`reconstruction`], [`projection`], [`locres`] and [`baseline`] are each compiled to the PTX beside
+//! them, by `tools/build-ptx`. They also run on the host back end.
 //!
 //! This crate is a part of that program, which pins its exact version. It has no stable API.
 #![doc(hidden)]
 
+pub mod baseline;
+mod batch;
 mod bricks;
-mod constants;
 mod cufft;
-#[cfg(test)]
-mod header;
-mod launch;
+mod launch_shapes;
 pub mod locres;
-mod mirrored;
-mod plain;
-mod shell;
+pub mod maths;
+pub mod projection;
+pub mod reconstruction;
+mod types;
+mod warp;
 
 pub use bricks::{scatter_bricks, slice_bricks};
-pub use constants::*;
 pub use cufft::{Cufft, FftError, FftKind, FftPlan};
-pub use launch::{
-    Corner, Cut, Footprint, Frame, Kernels, Quotients, Scratch, Sections, SliceTasks, Slicing,
-    Sources, Variant,
-};
-pub use mirrored::*;
-pub use plain::*;
-pub use shell::Shell;
+pub use launch_shapes::{per_brick, per_image, per_point, scatter_warps};
+pub use types::*;

@@ -2,6 +2,8 @@
 
 use cumirror::{Mirror, gpu::*};
 
+use crate::types;
+
 /// This many threads share the frequencies of one shell of one window.
 pub const SHELL_LANES: usize = 32;
 /// Stands for a place of the lattice that has no window.
@@ -37,10 +39,9 @@ pub struct ShellIndex {
     pub members: Vec<u32>,
 }
 
-/// The x, y and z of an index, in rows of `width` and sections of `height` rows.
+/// As [`types::coordinates`], in 32 bits.
 fn coordinates(index: usize, width: u32, height: u32) -> [u32; 3] {
-    let (row, x) = (index / width as usize, index % width as usize);
-    [x as u32, row as u32 % height, row as u32 / height]
+    types::coordinates(index, width as usize, height as usize).map(|at| at as u32)
 }
 
 impl LatticeRef<'_> {

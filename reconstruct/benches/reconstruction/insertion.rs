@@ -5,7 +5,11 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use cumirror::{Context, DeviceOnly, LaunchShape, Mirrored, Module, Stream};
+use cumirror::{Context, DeviceOnly, Mirrored, Stream};
+use cumirror_kernels::baseline::{compare, fill_spectra, insert_plainly};
+use cumirror_kernels::reconstruction::scatter::{
+    BYTES_PER_WARP, LARGE_BLOCK, Plain, SMALL_BLOCK, scatter,
+};
 use cumirror_kernels::*;
 use glam::{Mat3, Quat};
 use rand::rngs::Xoshiro256PlusPlus;
@@ -16,14 +20,46 @@ use crate::median;
 
 /// The boxes, each with the batch that the program gives it.
 const CASES: [(i32, usize); 3] = [(128, 4096), (256, 4096), (512, 1024)];
+/// The shared memory of a multiprocessor on cards that have less of it.
+const SMALLER_CARDS: [(&str, usize); 2] =
+    [("Turing", 64 << 10), ("GeForce since Ampere", 100 << 10)];
+/// What the driver and the library take of that for each block, at most.
+const BLOCK_OVERHEAD_BYTES: usize = 1024 + 128;
 /// With one more to warm up.
 const REPEATS: usize = 5;
 
 pub fn run(context: &Context, python: Option<&Path>) -> Result<()> {
     println!("\nInsertion alone, particles a second");
     let theirs = python.map(peer).transpose()?.unwrap_or_default();
+    let portable = Context::cuda(context.device().index)?;
+    portable.limit_compute_capability((7, 0));
     for (case, (side, count)) in CASES.into_iter().enumerate() {
-        measure(context, side, count, theirs.get(case).copied())?;
+        print!("  box {side}");
+        let (ours, older) = (
+            Case::new(context, side, count)?,
+            Case::new(&portable, side, count)?,
+        );
+        let rate = ours.rate(scatter_warps(context.device()), None)?;
+        print!(
+            ": {rate:.0}, {:.1} times the plain baseline's {:.0}",
+            rate / ours.plain_rate,
+            ours.plain_rate
+        );
+        if let Some(peer) = theirs.get(case) {
+            print!(" and {:.1} times torch-projectors' {peer:.0}", rate / peer);
+        }
+        println!(
+            "; portable {:.0}",
+            older.rate(scatter_warps(context.device()), None)?
+        );
+        for (cards, shared_bytes) in SMALLER_CARDS {
+            let [large, small] =
+                [LARGE_BLOCK, SMALL_BLOCK].map(|warps| ours.rate(warps, Some(shared_bytes)));
+            println!(
+                "    with the occupancy of {cards}: large blocks {:.0}, small blocks {:.0}",
+                large?, small?
+            );
+        }
     }
     Ok(())
 }
@@ -110,107 +146,113 @@ fn seconds(stream: &Stream, mut launch: impl FnMut() -> cumirror::Result<()>) ->
     Ok(median(times.split_off(1)))
 }
 
-fn measure(context: &Context, side: i32, count: usize, peer: Option<f64>) -> Result<()> {
-    let (stream, baseline) = (
-        context.stream()?,
-        Module::load(context, include_str!("baseline.ptx"))?,
-    );
-    let (plane, grid) = (Plane { side, margin: 0 }, Grid { radius: side });
-    let tables = Mirrored::new(context, &disc(plane))?;
-    let batch = Mirrored::new(context, &random_batch(side, count))?;
-    let images = Mirrored::new(
-        context,
-        &Images {
-            side,
-            pixels: DeviceOnly::new(0),
-            bad: vec![0; count],
-        },
-    )?;
-    let mut spectra = Mirrored::new(
-        context,
-        &DeviceOnly::<Complex>::new(count * plane.spectrum_len()),
-    )?;
-    let shape = LaunchShape::cover(count * plane.spectrum_len(), THREADS);
-    // SAFETY: the kernel's parameter; it stays within the buffer.
-    unsafe {
-        baseline
-            .kernel("fill_spectra")?
-            .launch(shape, &stream, (&mut spectra,))
-    }?;
+/// A batch on the device, and what the plain baseline makes of it.
+struct Case {
+    stream: Stream,
+    grid: Grid,
+    count: usize,
+    tables: Mirrored<Tables>,
+    batch: Mirrored<Batch>,
+    spectra: Mirrored<DeviceOnly<Complex>>,
+    plain_grids: Mirrored<DeviceOnly<f32>>,
+    plain_rate: f64,
+}
 
-    let mut grids = Mirrored::new(context, &DeviceOnly::<f32>::new(3 * grid.points()))?;
-    let plainly = baseline.kernel("insert_plainly")?;
-    let shape = LaunchShape::new(
-        (
-            (plane.spectrum_len() as u32).div_ceil(THREADS),
-            count as u32,
-        ),
-        THREADS,
-    );
-    // SAFETY: the kernel's parameters; the disc at padding 2 stays within the three grids.
-    let plain = seconds(&stream, || unsafe {
-        plainly.launch(
-            shape,
-            &stream,
-            (&mut grids, grid, &tables, &batch, &spectra),
-        )
-    })?;
-    print!("  box {side}: plain baseline {:.0}", count as f64 / plain);
-    if let Some(rate) = peer {
-        print!("; torch-projectors {rate:.0}");
+impl Case {
+    fn new(context: &Context, side: i32, count: usize) -> Result<Self> {
+        let (stream, plane, grid) = (
+            context.stream()?,
+            Plane { side, margin: 0 },
+            Grid { radius: side },
+        );
+        let tables = Mirrored::new(context, &disc(plane))?;
+        let batch = Mirrored::new(context, &random_batch(side, count))?;
+        let mut spectra = Mirrored::new(context, &DeviceOnly::new(count * plane.spectrum_len()))?;
+        fill_spectra(&stream, &mut spectra)?;
+        let mut plain_grids = Mirrored::new(context, &DeviceOnly::new(3 * grid.points()))?;
+        let plain = seconds(&stream, || {
+            insert_plainly(&stream, &spectra, &mut plain_grids, grid, &tables, &batch)
+        })?;
+        Ok(Self {
+            stream,
+            grid,
+            count,
+            tables,
+            batch,
+            spectra,
+            plain_grids,
+            plain_rate: count as f64 / plain,
+        })
     }
 
-    let list = scatter_bricks(grid, count);
-    let bricks = Mirrored::new(context, &list)?;
-    let from = Sources {
-        count,
-        plane,
-        tables: &tables,
-        batch: &batch,
-        images: &images,
-        spectra: &spectra,
-    };
-    let mut variants = Vec::from_iter(Variant::best_for(context.device().compute_capability));
-    variants.push(Variant::Portable);
-    variants.dedup();
-    for variant in variants {
-        let kernels = Kernels::load(context, variant)?;
-        let mut sums = Mirrored::new(context, &Sums::zeros(grid, Shell::whole(grid)))?;
-        // SAFETY: everything above was sized by `count`, `plane` and `grid`.
-        let ours = seconds(&stream, || unsafe {
-            kernels.scatter(
-                &stream,
-                (&mut sums, 0),
-                (&bricks, list.len()),
-                from,
-                Footprint::Trilinear,
-            )
+    /// The tuned kernel's rate in blocks of `warps`. With `shared_bytes`, each block asks for so much
+    /// more shared memory that only as many fit a multiprocessor as would on one of that size.
+    fn rate(&self, warps: usize, shared_bytes: Option<usize>) -> Result<f64> {
+        let Self {
+            stream,
+            grid,
+            count,
+            tables,
+            batch,
+            spectra,
+            ..
+        } = self;
+        let (context, list) = (stream.context(), scatter_bricks(*grid, *count, warps));
+        let (bricks, bad) = (
+            Mirrored::new(context, &list)?,
+            Mirrored::new(context, &vec![0_u32; *count])?,
+        );
+        let (own, block) = (
+            context.device().shared_bytes_per_multiprocessor as usize,
+            warps * BYTES_PER_WARP + BLOCK_OVERHEAD_BYTES,
+        );
+        let padding = shared_bytes.map_or(0, |bytes| {
+            (own / (bytes / block) / 128 * 128).saturating_sub(block)
+        });
+        let shape = per_brick(list.len(), warps).shared_bytes(padding as u32);
+        let mut sums = Mirrored::new(context, &Sums::zeros(*grid, Shell::whole(*grid)))?;
+        let taken = seconds(stream, || {
+            let mut sums = sums.parts();
+            let kernel = if warps == SMALL_BLOCK {
+                scatter::<Plain, SMALL_BLOCK>
+            } else {
+                scatter::<Plain, LARGE_BLOCK>
+            };
+            // SAFETY: `new` sized everything by one count, plane and grid.
+            unsafe {
+                kernel(
+                    stream,
+                    shape,
+                    &mut sums.cells,
+                    &sums.layout,
+                    &bricks,
+                    tables,
+                    batch,
+                    spectra,
+                    &bad,
+                    0,
+                )
+            }
         })?;
-        let mut totals = Mirrored::new(context, &vec![0.0_f64; 4])?;
-        let shape = LaunchShape::new(512, THREADS);
-        // SAFETY: the kernel's parameters; both results have the grid's points.
-        unsafe {
-            baseline
-                .kernel("compare")?
-                .launch(shape, &stream, (&mut totals, &grids, &sums))
-        }?;
-        totals.copy_to_host(&stream)?;
-        for pair in totals.host()?.chunks(2) {
-            let error = (pair[0] / pair[1]).sqrt();
+
+        let mut totals = Mirrored::new(context, &(0.0_f64, 0.0_f64, 0.0_f64, 0.0_f64))?;
+        let (mut a, mut b, mut c, mut d) = totals.parts();
+        compare(
+            stream,
+            grid.points(),
+            &mut a,
+            &mut b,
+            &mut c,
+            &mut d,
+            &self.plain_grids,
+            &sums,
+        )?;
+        for error in [a.get()? / b.get()?, c.get()? / d.get()?].map(f64::sqrt) {
             ensure!(
                 error < 1e-3,
-                "{variant:?} differs from the baseline by {error:.1e}"
+                "the sums differ from the baseline's by {error:.1e}"
             );
         }
-        print!(
-            "; {variant:?} {:.0}, {:.1} times",
-            count as f64 / ours,
-            plain / ours
-        );
-        if let Some(rate) = peer {
-            print!(" and {:.1} times", count as f64 / ours / rate);
-        }
+        Ok(*count as f64 / taken)
     }
-    println!();
-    Ok(())
 }

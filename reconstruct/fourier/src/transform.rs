@@ -4,13 +4,14 @@
 
 use std::f64::consts::{PI, TAU};
 
+use cumirror_kernels::frequency_at;
 use num_complex::Complex32;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use rustfft::FftDirection;
 
-use crate::cpu::fft::{Columns, Square, frequency_at, rows_by_y};
+use crate::cpu::fft::{Columns, Square, rows_by_y};
 use crate::memory::Room;
 use crate::{Map, Result};
 

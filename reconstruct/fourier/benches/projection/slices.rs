@@ -2,8 +2,13 @@
 //!
 //! A call works out and uploads its views' coefficients, and clears its output.
 
-use cumirror::{DeviceOnly, Mirrored, Stream};
+use cumirror::{DeviceOnly, LaunchShape, Mirrored, Stream};
 use cumirror_fourier::Engine;
+use cumirror_kernels::maths::bounds::BRICK_SLACK;
+use cumirror_kernels::projection::cube::{crop_map, fold_cube, pad_map};
+use cumirror_kernels::projection::slices::{
+    SLICE_BRICK_SIDE, SLICE_THREADS, spread_slices, take_slices,
+};
 use cumirror_kernels::*;
 
 use crate::case::Case;
@@ -54,8 +59,6 @@ fn upload(case: &Case, batch: &mut Mirrored<Batch>, stream: &Stream) -> Result<(
 pub fn rates(engine: &Engine, case: &Case) -> Result<Vec<[f64; 2]>> {
     let context = engine.contexts().next().ok_or("no GPU")?;
     let (stream, side) = (&context.stream()?, case.map.side);
-    let variant = Variant::best_for(context.device().compute_capability).ok_or("an old GPU")?;
-    let kernels = Kernels::load(context, variant)?;
     let cufft = Cufft::load(context.device(), &Default::default())?;
     let (plane, grid) = (
         Plane {
@@ -66,27 +69,30 @@ pub fn rates(engine: &Engine, case: &Case) -> Result<Vec<[f64; 2]>> {
             radius: side as i32,
         },
     );
-    let (tables, tasks) = (
+    let (tables, bricks) = (
         Mirrored::new(context, &disc(plane))?,
-        SliceTasks::new(context, grid, BATCHES[0])?,
+        Mirrored::new(context, &slice_bricks(grid, BATCHES[0]))?,
     );
+    let per_brick = LaunchShape::new(bricks.host()?.len() as u32, SLICE_THREADS);
     let rows_per_view =
-        (3_f32.sqrt() * (SLICE_BRICK_SIDE as f32 + 2.0 * BRICK_SLACK) / 2.0) as i32 + 1;
+        (3_f32.sqrt() * (SLICE_BRICK_SIDE as f32 + 2.0 * BRICK_SLACK) / 2.0) as u32 + 1;
     let zeros = || {
         let points = DeviceOnly::new(4 * side * side * (side + 1));
         Mirrored::new(
             context,
             &Cube {
-                side: 2 * side as i32,
-                grid,
+                shape: CubeShape {
+                    side: 2 * side as i32,
+                    grid,
+                },
                 points,
             },
         )
     };
-    let sections = |address| Sections {
-        address,
-        side,
-        range: 0..side,
+    let per_voxel = per_point([side; 3], [32, 8, 1]);
+    let sections = |start| Address {
+        start,
+        bytes: side.pow(3) * size_of::<f32>(),
     };
     let transform = |kind, cube: &mut Mirrored<Cube>| -> Result<()> {
         let mut plan = FftPlan::new(cufft, stream, kind, 3, 2 * side, 1)?;
@@ -100,7 +106,15 @@ pub fn rates(engine: &Engine, case: &Case) -> Result<Vec<[f64; 2]>> {
     let (mut cube, mut volume) = (zeros()?, Mirrored::new(context, &case.map.voxels)?);
     // SAFETY: the whole map is lent, and the cube is twice as wide.
     stream.with_device((&volume,), |(map,)| unsafe {
-        kernels.pad_map(stream, &mut cube, sections(map.address()))
+        let mut cube = cube.parts();
+        pad_map(
+            stream,
+            per_voxel,
+            &mut cube.points,
+            &cube.shape,
+            sections(map.address()),
+            [side, 0],
+        )
     })??;
     transform(FftKind::Forward, &mut cube)?;
 
@@ -111,16 +125,22 @@ pub fn rates(engine: &Engine, case: &Case) -> Result<Vec<[f64; 2]>> {
         };
         let mut batch = Mirrored::new(context, &batch)?;
         let mut spectra = Mirrored::new(context, &DeviceOnly::new(views * plane.spectrum_len()))?;
-        let slice = |spectra: &mut _| {
+        let slice = |spectra: &mut Mirrored<DeviceOnly<Complex>>| {
             upload(case, &mut batch, stream)?;
-            let slicing = Slicing {
-                tables: &tables,
-                batch: &batch,
-                tasks: &tasks,
-                rows_per_view,
-            };
+            spectra.zero_on_device(|spectra| spectra, stream)?;
             // SAFETY: view `i` names image `i` of `spectra`, and the disc stops short of Nyquist.
-            Ok(unsafe { kernels.write_slices(stream, spectra, &cube, slicing) }?)
+            Ok(unsafe {
+                take_slices::<false>(
+                    stream,
+                    per_brick,
+                    spectra,
+                    &cube,
+                    &bricks,
+                    &tables,
+                    &batch,
+                    rows_per_view,
+                )
+            }?)
         };
         let forward = rate(views, &mut spectra, slice, Mirrored::wait)?;
 
@@ -137,23 +157,46 @@ pub fn rates(engine: &Engine, case: &Case) -> Result<Vec<[f64; 2]>> {
         let spread = |sums: &mut Mirrored<Cube>| {
             upload(case, &mut batch, stream)?;
             sums.zero_on_device(|sums| sums.points, stream)?;
-            let slicing = Slicing {
-                tables: &tables,
-                batch: &batch,
-                tasks: &tasks,
-                rows_per_view,
-            };
-            // SAFETY: as for `write_slices`.
-            Ok(unsafe { kernels.spread_slices(stream, sums, &spectra, slicing) }?)
+            let mut sums = sums.parts();
+            // SAFETY: as for `take_slices`.
+            Ok(unsafe {
+                spread_slices(
+                    stream,
+                    per_brick,
+                    &mut sums.points,
+                    &sums.shape,
+                    &spectra,
+                    &bricks,
+                    &tables,
+                    &batch,
+                    rows_per_view,
+                )
+            }?)
         };
         let back = rate(views, &mut sums, spread, Mirrored::wait)?;
 
+        let mut folded = sums.parts();
         // SAFETY: `zeros` made the cube.
-        unsafe { kernels.fold_cube(stream, &mut sums) }?;
+        unsafe {
+            fold_cube(
+                stream,
+                per_image(4 * side * side, 2),
+                &mut folded.points,
+                &folded.shape,
+            )
+        }?;
         transform(FftKind::Inverse, &mut sums)?;
         // SAFETY: as for `pad_map`.
         stream.with_device((&mut volume,), |(map,)| unsafe {
-            kernels.crop_map(stream, sections(map.address()), &sums)
+            let sums = sums.parts();
+            crop_map(
+                stream,
+                per_voxel,
+                sections(map.address()),
+                &sums.points,
+                &sums.shape,
+                [side, 0],
+            )
         })??;
         images.copy_to_host(stream)?;
         volume.copy_to_host(stream)?;

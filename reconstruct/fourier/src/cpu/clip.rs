@@ -1,91 +1,23 @@
-//! Which pixels of a view lie in a box of the grid, as in `clip.cuh`.
+//! Which pixels of a view lie in a box of the grid, for many rows at a time.
 
-use cumirror_kernels::{BRICK_SLACK, LEAST_STEP, Span, Tables, View};
-use glam::{IVec3, Vec3A};
+use cumirror_kernels::maths::bounds::{Bounds, divisible};
+use cumirror_kernels::{PackedPixel, Pixel, Span, Tables, View};
+use glam::Vec3A;
 
 use super::simd::{LANES, split};
-
-/// A box, with room for rounding.
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    centre: Vec3A,
-    reach: Vec3A,
-}
-
-/// How far a sphere of this curvature lies from its tangent plane at `distance` from the origin.
-fn height_at(curvature: f32, distance: f32) -> f32 {
-    let flat = curvature * distance * distance;
-    2.0 * flat / (1.0 + (1.0 + 4.0 * curvature * flat).sqrt())
-}
-
-impl Bounds {
-    pub fn new(origin: IVec3, edges: IVec3) -> Self {
-        let half = edges.as_vec3a() / 2.0;
-        Self {
-            centre: origin.as_vec3a() + half,
-            reach: half + BRICK_SLACK,
-        }
-    }
-
-    /// Moves and widens the box, so that a view's pixels can be taken as flat within it.
-    #[inline(always)]
-    fn flattened(self, view: &View) -> Self {
-        if view.curvature == 0.0 {
-            return self;
-        }
-        let (distance, corner) = (self.centre.length(), self.reach.length());
-        let near = height_at(view.curvature, (distance - corner).max(0.0));
-        let far = height_at(view.curvature, distance + corner);
-        let normal = Vec3A::from(view.normal);
-        Self {
-            centre: self.centre - 0.5 * (near + far) * normal,
-            reach: self.reach + 0.5 * (far - near).abs() * normal.abs(),
-        }
-    }
-
-    /// The least and the greatest dot product of a point of the box with `direction`.
-    #[inline(always)]
-    fn extent(self, direction: [f32; 3]) -> (f32, f32) {
-        let direction = Vec3A::from(direction);
-        let (middle, reach) = (direction.dot(self.centre), direction.abs().dot(self.reach));
-        (middle - reach, middle + reach)
-    }
-}
-
-/// A pixel's two frequencies in one word, which goes up by one along a row.
-#[derive(Clone, Copy, Default)]
-pub struct Pixel(i32);
-
-impl Pixel {
-    /// No plane reaches beyond 2¹⁴.
-    #[inline(always)]
-    fn new(kx: i32, ky: i32) -> Self {
-        Self(kx.wrapping_add(ky << 16))
-    }
-
-    #[inline(always)]
-    pub fn further(self, steps: usize) -> Self {
-        Self(self.0.wrapping_add(steps as i32))
-    }
-
-    #[inline(always)]
-    pub fn frequencies(self) -> (i32, i32) {
-        ((self.0 as i16).into(), self.0.wrapping_add(1 << 15) >> 16)
-    }
-}
 
 /// The rows that are clipped at a time: all that cross a brick, unless pixels are closer than points.
 const ROWS: usize = 8 * LANES;
 
 /// Consecutive pixels of each of several rows.
 pub struct Runs {
-    pub firsts: [Pixel; ROWS],
+    pub firsts: [PackedPixel; ROWS],
     pub lens: [u32; ROWS],
 }
 
 impl Runs {
     pub const EMPTY: Self = Self {
-        firsts: [Pixel(0); ROWS],
+        firsts: [PackedPixel::ORIGIN; ROWS],
         lens: [0; ROWS],
     };
 }
@@ -107,16 +39,20 @@ impl<'a> Clipper<'a> {
     /// `None` if the view misses the box.
     #[inline(always)]
     pub fn new(view: &View, bounds: Bounds, tables: &'a Tables) -> Option<Self> {
-        let flat = bounds.flattened(view);
-        let (below, above) = flat.extent(view.normal);
-        if below > 0.0 || above < 0.0 {
+        let flat = if view.curvature == 0.0 {
+            bounds
+        } else {
+            bounds.flattened(view)
+        };
+        if !flat.is_crossed_by(view) {
             return None;
         }
-        let ((top, bottom), nyquist) = (bounds.extent(view.y_dual), tables.plane.side / 2);
-        let top = (top.ceil() as i32).clamp(-nyquist, nyquist + 1);
-        let step = Vec3A::from(view.x_step);
-        let least = Vec3A::splat(LEAST_STEP);
-        let pixels_per_point = Vec3A::select(step.abs().cmplt(least), least, step).recip();
+        let ((row, rows), nyquist) = (bounds.along(view.y_dual), tables.plane.nyquist());
+        let (top, bottom) = (
+            ((row - rows).ceil() as i32).clamp(-nyquist, nyquist + 1),
+            row + rows,
+        );
+        let pixels_per_point = Vec3A::from(view.x_step.map(divisible)).recip();
         let middle = flat.centre * pixels_per_point;
         let reach = flat.reach * pixels_per_point.abs();
         Some(Self {
@@ -148,7 +84,7 @@ impl<'a> Clipper<'a> {
             }
             let (first, last) = (split(-low).0.wrapping_neg(), split(high).0);
             let len = last.wrapping_sub(first).wrapping_add(1) as u32;
-            runs.firsts[row] = Pixel::new(first, ky);
+            runs.firsts[row] = PackedPixel::new(Pixel::new(first, ky));
             runs.lens[row] = if low <= high { len } else { 0 };
         }
         (self.top, self.spans) = (self.top + rows as i32, &self.spans[rows..]);

@@ -1,10 +1,9 @@
-//! Between a map and the spectrum of its padded cube, as in `cube.cuh`.
+//! Between a map and the spectrum of its padded cube.
 //!
 //! The transforms skip the rows that are all padding and the columns that miss the sphere.
 
-use std::f64::consts::PI;
-
 use cumirror_kernels::Grid;
+use cumirror_kernels::maths::interpolation::voxel_gain;
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex32;
@@ -84,19 +83,12 @@ impl Axes {
         (room.checked_isqrt().filter(|_| below_nyquist)).map_or(0, |last| last as usize + 1)
     }
 
-    /// By squared distance from the centre: undoes the fading that interpolation causes, and puts
-    /// slices on the grey scale of a sum over voxels.
+    /// The voxels' gains, by their squared distance from the centre.
     fn gains(self) -> Vec<f32> {
-        let gain = |squared: usize| {
-            let angle = PI * (squared as f64).sqrt() / self.0.cube_side as f64;
-            let sinc = if squared == 0 {
-                1.0
-            } else {
-                angle.sin() / angle
-            };
-            (sinc * self.0.side as f64).powi(-2) as f32
-        };
-        (0..=3 * (self.0.side / 2).pow(2)).map(gain).collect()
+        let (cube_side, side) = (self.0.cube_side as i32, self.0.side as i32);
+        Vec::from_iter(
+            (0..=3 * (side / 2).pow(2)).map(|squared| voxel_gain(squared, cube_side, side)),
+        )
     }
 }
 

@@ -1,15 +1,16 @@
-//! From the sums to the voxels, as in `divide.cuh`. Each axis is cropped as soon as it has been
+//! From the sums to the voxels. Each axis is cropped as soon as it has been
 //! transformed, so the padded cube is never held.
 
-use cumirror_kernels::{Divisor, Sum};
+use cumirror_kernels::frequency_at;
+use cumirror_kernels::maths::weights::quotient;
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex32;
 
-use super::fft::{Columns, Rows, frequency_at, rows_by_y};
+use super::fft::{Columns, Rows, rows_by_y};
 use super::gridding;
 use super::pages::Pages;
-use super::simd::prefetch_all;
+use super::simd::{prefetch_all, unaligned};
 use super::sums::{Sums, in_sphere};
 use crate::Result;
 use crate::memory::{Needs, Room};
@@ -19,16 +20,6 @@ use crate::model::{Geometry, Inversion, Pruning};
 const SLAB: usize = 16;
 /// A slab takes a short piece of each row, a stride that the processor does not foresee.
 const ROWS_AHEAD: i32 = 8;
-
-#[inline(always)]
-fn quotient(sum: Sum, divisor: Divisor) -> Complex32 {
-    let weight = (sum.weight + divisor.damping).max(divisor.floor);
-    if weight > 0.0 {
-        Complex32::new(sum.re, sum.im) / weight
-    } else {
-        Complex32::ZERO
-    }
-}
 
 /// A slab once y has been transformed and cropped.
 fn slab(geometry: &Geometry) -> Room<Complex32> {
@@ -67,7 +58,7 @@ pub fn invert(sums: &Sums, inversion: &Inversion<'_>, voxels: &mut [f32]) -> Res
         for ((x, place), &sum) in columns.zip(places).zip(cells) {
             let divisor = inversion.divisors[(x * x + y * y + z * z) as usize];
             let scale = balanced.as_ref().map_or(1.0, |balanced| balanced[place]);
-            values[(x - first) as usize] = quotient(sum, divisor) * scale;
+            values[(x - first) as usize] = unaligned(quotient(sum, divisor) * scale);
         }
     };
 

@@ -15,16 +15,6 @@ fn zeros<T: FftNum>(len: usize) -> Vec<Complex<T>> {
     vec![Complex::new(T::zero(), T::zero()); len]
 }
 
-/// The frequency at an index of a transform of `side` points. Nyquist is positive.
-#[inline(always)]
-pub fn frequency_at(index: usize, side: usize) -> i32 {
-    if index > side / 2 {
-        index as i32 - side as i32
-    } else {
-        index as i32
-    }
-}
-
 /// Transforms the columns of a matrix. A clone shares the plan, and has its own scratch.
 #[derive(Clone)]
 pub struct Columns<T> {

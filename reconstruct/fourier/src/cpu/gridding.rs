@@ -1,9 +1,10 @@
-//! Iterative density compensation, as in `gridding.cuh`.
+//! Iterative density compensation.
 
 use crate::Result;
 use crate::memory::Room;
 use crate::model::Part;
-use cumirror_kernels::{Divisor, LEAST_BLURRED_WEIGHT};
+use cumirror_kernels::Divisor;
+use cumirror_kernels::maths::weights::{first_balance, next_balance, squared_coordinate};
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
@@ -40,16 +41,7 @@ pub fn balance(
                 columns.transform(&mut rows, width)
             });
     };
-    let squares = || {
-        (0..side).map(|at| {
-            if at < side / 2 {
-                at * at
-            } else {
-                (side - at).pow(2)
-            }
-        })
-    };
-    let squares: Vec<_> = squares().collect();
+    let squares = Vec::from_iter((0..side).map(|at| squared_coordinate(at, side)));
 
     rebalance(sums, &mut balanced, &mut cube, divisors, true);
     for _ in 0..rounds {
@@ -109,10 +101,9 @@ fn rebalance(
                         continue;
                     }
                     balanced[x] = if start {
-                        cells[x].weight + divisors[squared].damping
+                        first_balance(cells[x], divisors[squared])
                     } else {
-                        let blurred = value.norm_sqr().sqrt().max(LEAST_BLURRED_WEIGHT.into());
-                        (f64::from(balanced[x]) / blurred) as f32
+                        next_balance(balanced[x], [value.re, value.im])
                     };
                     *value = f64::from(balanced[x]).into();
                 }

@@ -61,7 +61,7 @@ impl<'a> Slices<'a> {
         );
         spectrum[0].im = 0.0;
         for ky in 1..(tables.plane.side + 1) / 2 {
-            let [stored, mate] = [ky, -ky].map(|ky| tables.plane.spectrum_index(0, ky));
+            let [stored, mate] = [ky, -ky].map(|ky| tables.plane.spectrum_row(ky));
             spectrum[mate] = spectrum[stored].conj();
         }
         spectrum
@@ -89,7 +89,7 @@ pub fn modulate(
     let sign = if conjugated { -1.0 } else { 1.0 };
     sampler.start(treatment);
     for (ky, columns) in stored_rows(&projecting.tables, view) {
-        let row = &mut spectrum[projecting.tables.plane.spectrum_index(0, ky)..][..columns.end];
+        let row = &mut spectrum[projecting.tables.plane.spectrum_row(ky)..][..columns.end];
         for (pixel, factor) in row
             .iter_mut()
             .zip(sampler.factors(treatment, ky, columns.end))

@@ -1,14 +1,15 @@
-//! Trilinear and nearest-neighbour insertion, as in `scatter.cuh`: the pixels of a whole batch
+//! Trilinear and nearest-neighbour insertion: the pixels of a whole batch
 //! that fall in one brick are summed in a tile that fits the cache, and added to the sums once.
 
 use std::array::from_fn;
 
-use cumirror_kernels::{Cell, View};
+use cumirror_kernels::maths::bounds::Bounds;
+use cumirror_kernels::maths::interpolation::{on_sphere, position, snapped};
+use cumirror_kernels::{Cell, PackedPixel, Pixel, View};
 use glam::IVec3;
 
-use super::clip::{Bounds, Clipper, Pixel, Runs};
-use super::sample::is_mirrored;
-use super::simd::{LANES, accumulate, conjugate, prefetch, split};
+use super::clip::{Clipper, Runs};
+use super::simd::{LANES, accumulate, prefetch, split};
 use super::spectra::Spectra;
 use super::tiles::{Target, Tiling};
 use crate::model::Insertion;
@@ -45,7 +46,7 @@ const RUN: usize = 3 * LANES;
 #[derive(Clone)]
 #[repr(align(64))]
 struct Queue {
-    pixels: [Pixel; ROOM],
+    pixels: [PackedPixel; ROOM],
     /// The index of the pixel's cell among the batch's.
     source: [u32; ROOM],
     /// The index of its first corner in the tile.
@@ -69,7 +70,7 @@ impl Scatter {
             tile: vec![Cell::default(); DISCARD + FOOTPRINT],
             queue: Box::new(Queue {
                 len: 0,
-                pixels: [Pixel::default(); _],
+                pixels: [PackedPixel::ORIGIN; _],
                 source: [0; _],
                 target: [0; _],
                 past: [[0.0; _]; _],
@@ -81,7 +82,7 @@ impl Scatter {
     #[inline(always)]
     pub fn insert(&mut self, views: &[View], spectra: &Spectra<'_>, target: Target<'_, '_>) {
         let origin = target.origin;
-        let brick = Bounds::new(origin, BRICK.into());
+        let brick = Bounds::new(origin, origin + IVec3::from(BRICK));
         let (mut touched, mut runs) = (false, Runs::EMPTY);
         for view in views {
             let Some(mut clipper) = Clipper::new(view, brick, spectra.tables) else {
@@ -99,13 +100,13 @@ impl Scatter {
                             self.drain(spectra);
                             len = 0;
                         }
-                        let run: [_; RUN] = from_fn(|steps| first.further(steps));
+                        let run: [_; RUN] = from_fn(|steps| first.further(steps as u32));
                         self.queue.pixels[len..][..RUN].copy_from_slice(&run);
                         if left <= RUN {
                             len += left;
                             break;
                         }
-                        (first, left, len) = (first.further(RUN), left - RUN, len + RUN);
+                        (first, left, len) = (first.further(RUN as u32), left - RUN, len + RUN);
                     }
                 }
             }
@@ -138,12 +139,8 @@ impl Scatter {
         };
         if spectra.insertion == Insertion::Nearest {
             for (cell, target, past) in (0..len).map(pixel) {
-                let cell = if past[0].is_sign_negative() {
-                    conjugate(cell)
-                } else {
-                    cell
-                };
-                let [x, y, z] = past.map(|past| usize::from(past.abs() >= 0.5));
+                let cell = cell.conjugate_if(past[0].is_sign_negative());
+                let [x, y, z] = past.map(|past| usize::from(snapped(past.abs()) != 0.0));
                 accumulate(&mut tile[target + z * SLAB + y * ROW + x], 1.0, cell);
             }
             return;
@@ -207,13 +204,7 @@ impl Queue {
     ) {
         let [own, mate] = spectra.origins(view).map(|index| index as u32);
         let width = spectra.tables.plane.width() as i32;
-        let View {
-            x_step,
-            y_step,
-            normal,
-            curvature,
-            ..
-        } = *view;
+        let view = *view;
         // What lies past the end of the list is placed too, and never used.
         let end = self.len + (len - self.len).next_multiple_of(LANES);
         let Self {
@@ -223,16 +214,10 @@ impl Queue {
             ..
         } = self;
         for lane in self.len..end.min(ROOM) {
-            let (kx, ky) = self.pixels[lane].frequencies();
-            let along = |axis: usize| kx as f32 * x_step[axis] + ky as f32 * y_step[axis];
-            let (mut x, mut y, mut z) = (along(0), along(1), along(2));
-            if CURVED {
-                let height = curvature * (x * x + y * y + z * z);
-                x += height * normal[0];
-                y += height * normal[1];
-                z += height * normal[2];
-            }
-            let mirrored = is_mirrored(kx, ky);
+            let pixel @ Pixel { kx, ky } = self.pixels[lane].unpack();
+            let flat = position(&view, pixel.frequency());
+            let [x, y, z] = if CURVED { on_sphere(&view, flat) } else { flat }.into();
+            let mirrored = pixel.is_mirrored();
             // On the plane x = 0 both a pixel and its mate qualify; the stored one is inserted.
             let mut inside = !(mirrored & (x == 0.0));
             let mut place = |position: f32, axis: usize, past: &mut f32| {

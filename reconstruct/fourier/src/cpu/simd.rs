@@ -4,8 +4,10 @@
 //! AVX2 and the baseline. Nothing fuses a multiplication with an addition, so all three give the
 //! same bits.
 
-use cumirror_kernels::Cell;
+use cumirror_kernels::maths::angles::round;
+use cumirror_kernels::{Cell, Complex};
 use glam::Vec4;
+use rustfft::num_complex::Complex32;
 
 /// Loops over pixels take this many at a time.
 pub const LANES: usize = 8;
@@ -39,19 +41,6 @@ impl Vectors {
     }
 }
 
-/// Adding this pushes a small number's fraction out of a float32.
-const ROUNDER: f32 = 12_582_912.0;
-
-/// The nearest integer to `value`, in both types; `|value|` is below 2²².
-#[inline(always)]
-fn round(value: f32) -> (f32, i32) {
-    let shifted = value + ROUNDER;
-    (
-        shifted - ROUNDER,
-        shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32,
-    )
-}
-
 /// The integer at or below `value`, and how far past it `value` is.
 #[inline(always)]
 pub fn split(value: f32) -> (i32, f32) {
@@ -61,51 +50,16 @@ pub fn split(value: f32) -> (i32, f32) {
     (integer.wrapping_sub(i32::from(above)), value - below)
 }
 
-/// The cosine and sine of an angle in half turns, within 2e-7.
+/// The kernels' complex number for rustfft's, which is less aligned.
 #[inline(always)]
-pub fn unit(half_turns: f32) -> (f32, f32) {
-    let (nearest, integer) = round(half_turns);
-    let rest = half_turns - nearest;
-    let signed = |value: f32| f32::from_bits(value.to_bits() ^ ((integer as u32) << 31));
-    (
-        signed(series(const { taylor::<7>(0) }, rest * rest)),
-        signed(rest * series(const { taylor::<6>(1) }, rest * rest)),
-    )
+pub fn aligned(value: Complex32) -> Complex {
+    Complex::new(value.re, value.im)
 }
 
-/// The coefficients of cos(πx), from the power 0, or of sin(πx), from the power 1.
-const fn taylor<const N: usize>(mut power: u32) -> [f32; N] {
-    use std::f64::consts::PI;
-    let (mut terms, mut term, mut at) = ([0.0; N], if power == 0 { 1.0 } else { PI }, 0);
-    while at < N {
-        terms[at] = term as f32;
-        term *= -PI * PI / ((power + 1) * (power + 2)) as f64;
-        (power, at) = (power + 2, at + 1);
-    }
-    terms
-}
-
-/// A polynomial, summed in two halves that do not wait for each other.
+/// The way back.
 #[inline(always)]
-fn series<const N: usize>(terms: [f32; N], x: f32) -> f32 {
-    let (mut halves, square) = ([0.0; 2], x * x);
-    for at in (0..N).rev() {
-        let half = &mut halves[at % 2];
-        *half = if at + 2 < N {
-            *half * square + terms[at]
-        } else {
-            terms[at]
-        };
-    }
-    halves[0] + x * halves[1]
-}
-
-#[inline(always)]
-pub fn conjugate(cell: Cell) -> Cell {
-    Cell {
-        im: -cell.im,
-        ..cell
-    }
+pub fn unaligned(value: Complex) -> Complex32 {
+    Complex32::new(value.re, value.im)
 }
 
 #[inline(always)]
@@ -143,17 +97,12 @@ pub fn prefetch_all<T>(values: &[T]) {
 
 #[cfg(test)]
 mod tests {
-    use approx::assert_abs_diff_eq;
-
     use super::*;
 
     #[test]
-    fn split_and_unit_agree_with_the_standard_library() {
+    fn split_agrees_with_the_standard_library() {
         for value in (-40_000..40_000).map(|step| step as f32 / 128.0 + (step % 3) as f32 * 1e-3) {
             assert_eq!(split(value), (value.floor() as i32, value - value.floor()));
-            let (sine, cosine) = (f64::from(value) * std::f64::consts::PI).sin_cos();
-            assert_abs_diff_eq!(f64::from(unit(value).0), cosine, epsilon = 2e-7);
-            assert_abs_diff_eq!(f64::from(unit(value).1), sine, epsilon = 2e-7);
         }
     }
 }

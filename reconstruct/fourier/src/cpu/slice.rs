@@ -1,9 +1,11 @@
-//! Central slices of a padded map's spectrum, and the adjoint of taking them, as in `project.cuh`.
+//! Central slices of a padded map's spectrum, and the adjoint of taking them.
 
 use std::ops::Range;
 
-use cumirror_kernels::{BRICK_SLACK, Grid, LEAST_STEP, Plane, Span, Tables, View};
-use glam::Vec4;
+use cumirror_kernels::maths::bounds::{BRICK_SLACK, divisible};
+use cumirror_kernels::maths::interpolation::{position, shares};
+use cumirror_kernels::{Grid, Plane, Span, Tables, View};
+use glam::{Vec2, Vec4};
 use rustfft::num_complex::Complex32;
 
 use super::cube::Cube;
@@ -42,12 +44,12 @@ pub struct Place {
 impl Place {
     #[inline(always)]
     pub fn of(view: &View, kx: f32, ky: f32) -> Self {
-        let along = |axis: usize| kx * view.x_step[axis] + ky * view.y_step[axis];
-        let sign = if along(0) < 0.0 { -1.0 } else { 1.0 };
+        let place = position(view, Vec2::new(kx, ky));
+        let sign = if place.x < 0.0 { -1.0 } else { 1.0 };
         let (x, y, z) = (
-            split(sign * along(0)),
-            split(sign * along(1)),
-            split(sign * along(2)),
+            split(sign * place.x),
+            split(sign * place.y),
+            split(sign * place.z),
         );
         Self {
             corner: [x.0, y.0, z.0],
@@ -87,7 +89,7 @@ impl Gather {
     #[inline(always)]
     pub fn slice(&mut self, cube: &Cube, tables: &Tables, view: &View, spectrum: &mut [Complex32]) {
         for (ky, columns) in stored_rows(tables, view) {
-            let first = tables.plane.spectrum_index(0, ky);
+            let first = tables.plane.spectrum_row(ky);
             self.runs.push(first + columns.start..first + columns.end);
             self.place(cube.grid(), *view, ky as f32, columns);
             if self.len >= QUEUE {
@@ -176,15 +178,9 @@ impl Slab<'_> {
         // A pixel reaches one plane past the one below it.
         let heights = [self.first - 1, self.first + planes as i32].map(|z| z as f32);
         let heights = [heights[0] - BRICK_SLACK, heights[1] + BRICK_SLACK];
-        let step = view.x_step[2];
-        let pixels_per_plane = if step.abs() < LEAST_STEP {
-            LEAST_STEP
-        } else {
-            step
-        }
-        .recip();
+        let pixels_per_plane = divisible(view.x_step[2]).recip();
         for (ky, columns) in stored_rows(tables, view) {
-            let row = &spectrum[tables.plane.spectrum_index(0, ky)..];
+            let row = &spectrum[tables.plane.spectrum_row(ky)..];
             for sign in [1.0, -1.0] {
                 let [a, b] =
                     heights.map(|z| (sign * z - ky as f32 * view.y_step[2]) * pixels_per_plane);
@@ -197,14 +193,17 @@ impl Slab<'_> {
                     }
                     let ([x, y, z], [past_x, past_y, past_z]) = (place.corner, place.past);
                     let value = Complex32::new(pixel.re, sign * pixel.im);
-                    let pair = [value * (1.0 - past_x), value * past_x];
+                    let pair = shares(past_x).map(|share| value * share);
                     let in_plane = (y + radius + 1) as usize * width + x as usize;
-                    for (z, share) in [(z, 1.0 - past_z), (z + 1, past_z)] {
+                    for (z, share) in (z..).zip(shares(past_z)) {
                         let Some(z) = usize::try_from(z - self.first).ok().filter(|&z| z < planes)
                         else {
                             continue;
                         };
-                        for (row, share) in [(0, share * (1.0 - past_y)), (width, share * past_y)] {
+                        for (row, share) in [0, width]
+                            .into_iter()
+                            .zip(shares(past_y).map(|along_y| share * along_y))
+                        {
                             let sums = &mut self.points[z * plane + in_plane + row..][..2];
                             sums[0] += pair[0] * share;
                             sums[1] += pair[1] * share;

@@ -1,14 +1,16 @@
-//! The sums, and what is done to them between insertion and division, as in `sums.cuh`.
+//! The sums, and what is done to them between insertion and division.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use cumirror_kernels::{Operator, Shell, Sum, Tap};
+use cumirror_kernels::maths::angles::unit;
+use cumirror_kernels::maths::interpolation::shares;
+use cumirror_kernels::{Cell, Complex, Operator, Shell, Sum, Tap};
 use glam::{Vec3, Vec3A};
 use rayon::prelude::*;
 
 use super::pages::Pages;
-use super::simd::{Vectors, split, unit};
+use super::simd::{Vectors, split};
 use crate::Result;
 use crate::model::{Layout, Part, Row};
 
@@ -56,11 +58,6 @@ pub fn add_run(sums: &mut [Sum], share: f32, more: &[Sum]) {
     for (sum, value) in sums.iter_mut().zip(bytemuck::cast_slice::<_, f32>(more)) {
         *sum += share * value;
     }
-}
-
-#[inline(always)]
-fn conjugate(sum: Sum) -> Sum {
-    Sum { im: -sum.im, ..sum }
 }
 
 impl Sums {
@@ -115,9 +112,9 @@ impl Sums {
         let (rows, cells) = (&self.layout.rows, &mut *self.cells);
         for (row, mate) in rows[..rows.len() / 2].iter().zip(rows.iter().rev()) {
             if row.first == 0 && row.end > 0 {
-                let mirrored = conjugate(cells[mate.start]);
+                let mirrored = cells[mate.start].conjugate();
                 add_run(&mut cells[row.start..], 1.0, &[mirrored]);
-                cells[mate.start] = conjugate(cells[row.start]);
+                cells[mate.start] = cells[row.start].conjugate();
             }
         }
     }
@@ -154,7 +151,7 @@ impl Sums {
                             let (read, mates) = source.row(-y, -z, (1 - to).max(1)..1 - from);
                             for (x, &mate) in read.zip(mates) {
                                 let sum = &mut row[(-x - from) as usize..];
-                                add_run(sum, tap.weight, &[conjugate(mate)]);
+                                add_run(sum, tap.weight, &[mate.conjugate()]);
                             }
                         }
                     }
@@ -187,12 +184,11 @@ impl Sums {
                         let [a, b, c] = term.matrix;
                         let column = |axis: usize| Vec3A::new(a[axis], b[axis], c[axis]);
                         let start = column(1) * y as f32 + column(2) * z as f32;
-                        let (cosine, sine) = unit(term.phase_per_z * z as f32);
+                        let turn = unit(term.phase_per_z * z as f32);
                         for (x, sum) in wanted.clone().zip(&mut *inside) {
                             let value = source.interpolate(start + column(0) * x as f32);
-                            sum.re += value.x * cosine - value.y * sine;
-                            sum.im += value.x * sine + value.y * cosine;
-                            sum.weight += value.z;
+                            *sum = *sum
+                                + Cell::new(Complex::new(value.x, value.y) * turn, value.z).into();
                         }
                     }
                 },
@@ -217,11 +213,11 @@ impl Sums {
         // Operators that map the grid onto itself need no neighbours.
         if past_x + past_y + past_z > 0.0 {
             sum = Vec3A::ZERO;
-            for (z, share_z) in [(z, 1.0 - past_z), (z + 1, past_z)] {
-                for (y, share_y) in [(y, 1.0 - past_y), (y + 1, past_y)] {
-                    let place = place(y, z);
-                    sum += share_z * share_y * (1.0 - past_x) * at(place);
-                    sum += share_z * share_y * past_x * at(place.wrapping_add(1));
+            for (z, share_z) in (z..).zip(shares(past_z)) {
+                for (y, share_y) in (y..).zip(shares(past_y)) {
+                    let (place, [near, far]) = (place(y, z), shares(past_x));
+                    sum += share_z * share_y * near * at(place);
+                    sum += share_z * share_y * far * at(place.wrapping_add(1));
                 }
             }
         }

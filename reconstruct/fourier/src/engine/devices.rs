@@ -9,6 +9,7 @@ use crate::{Error, Result, threads};
 pub fn open(options: &Options) -> Result<Vec<Gpu>> {
     let indices = match &options.devices {
         Devices::Cpu => Vec::new(),
+        Devices::Auto if options.emulate_gpus => vec![0],
         Devices::Auto => vec![options.process % cumirror::devices()?.len().max(1)],
         Devices::Gpus(indices) => {
             require(!indices.is_empty(), "devices", "names no GPU")?;
@@ -19,6 +20,9 @@ pub fn open(options: &Options) -> Result<Vec<Gpu>> {
         }
     };
     threads::each(indices, |index| {
+        if options.emulate_gpus {
+            return Gpu::emulated(options.portable_kernels);
+        }
         let search = cumirror::LibrarySearch {
             folders: options.cufft_folders.clone(),
             python_path: options.python_path.clone(),

@@ -113,8 +113,12 @@ impl Engine {
             let sharing = gpus
                 .iter()
                 .filter(|gpu| gpu.context().device().index == card);
-            let free =
-                context.memory()?.free_bytes as u64 + context.cache_statistics().device_bytes;
+            let free = match context.is_cuda() {
+                true => {
+                    context.memory()?.free_bytes as u64 + context.cache_statistics().device_bytes
+                }
+                false => free_host_bytes(self.0.processes),
+            };
             device_bytes = device_bytes.min(free / sharing.count() as u64);
         }
         Ok(Free {

@@ -37,6 +37,9 @@ pub struct Options {
     pub python_path: Vec<PathBuf>,
     /// Use the kernels for compute capability 7.0 on any card.
     pub portable_kernels: bool,
+    /// Run the kernels of each GPU on cumirror's host back end, in place of a card. That is very slow,
+    /// and serves to test them on a machine without one.
+    pub emulate_gpus: bool,
 }
 
 impl Default for Options {
@@ -50,6 +53,7 @@ impl Default for Options {
             cufft_folders: Vec::new(),
             python_path: Vec::new(),
             portable_kernels: false,
+            emulate_gpus: false,
         }
     }
 }

@@ -7,10 +7,10 @@ use std::f64::consts::PI;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use cumirror_kernels::frequency_at;
 use glam::DVec3;
 use rayon::prelude::*;
 
-use crate::cpu::fft::frequency_at;
 use crate::transform::{Transform, shell_of};
 
 /// The half-angle of each double cone.

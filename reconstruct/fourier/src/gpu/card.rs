@@ -6,17 +6,28 @@ use std::thread;
 
 use bytemuck::Pod;
 use cumirror::{Context, DeviceOnly, Mirror, Mirrored, Stream};
-use cumirror_kernels::{Cufft, FftKind, FftPlan, Kernels, Scratch, Variant};
+use cumirror_kernels::reconstruction::load_module;
+use cumirror_kernels::reconstruction::scatter::{LARGE_BLOCK, SMALL_BLOCK};
+use cumirror_kernels::{Cufft, FftKind, scatter_warps};
 
+use super::fft::{Fft, Transforms};
 use crate::threads::{join, spawn};
 use crate::{Error, Result};
 
+/// The oldest compute capability that the kernels run on.
+const OLDEST: (u32, u32) = (7, 0);
+
+/// A buffer that exists on the device alone.
+pub type Scratch<T> = Mirrored<DeviceOnly<T>>;
+
 /// One context, with the kernels loaded.
 pub struct Gpu {
-    pub kernels: Kernels,
     /// Everything but uploads and unpacking runs here.
     pub stream: Stream,
-    cufft: Cufft,
+    /// The warps of a block that inserts.
+    pub(super) scatter_warps: usize,
+    /// `None` on the host back end.
+    cufft: Option<Cufft>,
     /// The bytes that cuFFT works in for one transform, by rank and side.
     pub(super) work_areas: Mutex<HashMap<(usize, usize), u64>>,
 }
@@ -27,7 +38,7 @@ pub fn scratch<T: Pod + Mirror>(context: &Context, len: usize) -> cumirror::Resu
 }
 
 impl Gpu {
-    /// With `portable`, the kernels for older cards are taken on any card.
+    /// With `portable`, any card gets the instructions and the blocks of the oldest.
     pub fn open(index: usize, portable: bool, search: &cumirror::LibrarySearch) -> Result<Self> {
         thread::scope(|scope| {
             // Loading cuFFT takes a good part of the time that making a context does.
@@ -38,17 +49,37 @@ impl Gpu {
             })?;
             let context = Context::cuda(index)?;
             let device = context.device();
-            let best =
-                Variant::best_for(device.compute_capability).ok_or_else(|| Error::OldGpu {
+            if device.compute_capability < OLDEST {
+                return Err(Error::OldGpu {
                     name: device.name.clone(),
                     capability: device.compute_capability,
-                })?;
+                });
+            }
+            if portable {
+                context.limit_compute_capability(OLDEST);
+            }
+            let stream = context.stream()?;
+            load_module(&stream, 0)?;
             Ok(Self {
-                kernels: Kernels::load(&context, if portable { Variant::Portable } else { best })?,
-                stream: context.stream()?,
-                cufft: join(loading)?.expect("a device that has a context is listed")?,
+                stream,
+                scatter_warps: if portable {
+                    SMALL_BLOCK
+                } else {
+                    scatter_warps(device)
+                },
+                cufft: Some(join(loading)?.expect("a device that has a context is listed")?),
                 work_areas: Mutex::default(),
             })
+        })
+    }
+
+    /// The same kernels on the host back end.
+    pub fn emulated(portable: bool) -> Result<Self> {
+        Ok(Self {
+            stream: Context::host().stream()?,
+            scatter_warps: if portable { SMALL_BLOCK } else { LARGE_BLOCK },
+            cufft: None,
+            work_areas: Mutex::default(),
         })
     }
 
@@ -57,30 +88,16 @@ impl Gpu {
     }
 
     /// Plans `batch` transforms of `rank` dimensions on this back end's stream.
-    pub fn fft(&self, kind: FftKind, rank: usize, side: usize, batch: usize) -> Result<FftPlan> {
-        Ok(FftPlan::new(
+    pub fn fft(&self, kind: FftKind, rank: usize, side: usize, batch: usize) -> Result<Fft> {
+        Fft::new(
             self.cufft,
             &self.stream,
-            kind,
-            rank,
-            side,
-            batch,
-        )?)
-    }
-
-    /// Transforms `buffer` in place.
-    ///
-    /// # Safety
-    /// It has the size that `plan`, which is on this back end's stream, was made for.
-    pub(super) unsafe fn transform<T: Pod + Mirror>(
-        &self,
-        plan: &mut FftPlan,
-        buffer: &mut Scratch<T>,
-    ) -> Result<()> {
-        // SAFETY: the address is valid in the stream's order, and the caller vouches for the size.
-        let run = |(buffer,): (cumirror::DeviceSlice<T>,)| unsafe {
-            plan.execute(buffer.address(), buffer.address())
-        };
-        Ok(self.stream.with_device((buffer,), run)??)
+            Transforms {
+                kind,
+                rank,
+                side,
+                batch,
+            },
+        )
     }
 }

@@ -2,8 +2,10 @@
 //! transformed and inserted.
 
 use crate::Result;
-use cumirror::{DeviceOnly, Mirrored, Stream};
-use cumirror_kernels::{Batch, Images, Shell, Sums};
+use cumirror::{DeviceOnly, LaunchShape, Mirrored, Stream};
+use cumirror_kernels::reconstruction::unpack::{PIXELS_PER_THREAD, unpack, unpack_from};
+use cumirror_kernels::reconstruction::windows::cut_windows;
+use cumirror_kernels::{Address, Batch, Images, Shell, Sums, THREADS, Unpacking, per_image};
 
 use super::buffers::{LANES, LaneBuffers};
 use super::card::Gpu;
@@ -66,7 +68,6 @@ impl<'a> GpuInserter<'a> {
         let buffers = LaneBuffers::new(shape, capacity);
         let lane = || -> Result<_> {
             let images = Images {
-                side: shape.plane.side,
                 pixels: DeviceOnly::new(buffers.pixels.len),
                 bad: vec![0; buffers.bad.len],
             };
@@ -133,54 +134,13 @@ impl Inserter<Mirrored<Sums>> for GpuInserter<'_> {
         let lane = &mut self.lanes[0];
         let range = lane.particles.len()..lane.particles.len() + count;
         assert!(range.end <= self.capacity && chunk.side == self.imaging.shape.image_side);
-        let half_floats = chunk.encoding == Encoding::F16;
-        let (kernels, stream, images) = (&self.gpu.kernels, &self.unpacking, &mut lane.images);
-        match pixels {
-            // SAFETY: the pipeline filled the upload with the chunk's images, and the assertion
-            // covers the lane.
-            Pixels::Uploaded(upload) => unsafe {
-                kernels.unpack(
-                    stream,
-                    upload,
-                    half_floats,
-                    chunk.side,
-                    images,
-                    range.clone(),
-                )?
-            },
-            Pixels::Resident {
-                images: source,
-                first,
-            } => source.with_address(stream, |address| {
-                let shape = source.shape();
-                assert!(
-                    first as usize + count <= shape.images as usize
-                        && shape.image_bytes() == chunk.image_bytes()
-                );
-                let start = address + u64::from(first) * chunk.image_bytes() as u64;
-                let buffer = [start, chunk.bytes().div_ceil(size_of::<f32>()) as u64];
-                // SAFETY: `DeviceImages` vouches for its shape at that address, and the two
-                // assertions keep the run within it and within the lane.
-                unsafe {
-                    kernels.unpack(
-                        stream,
-                        buffer,
-                        half_floats,
-                        chunk.side,
-                        images,
-                        range.clone(),
-                    )
-                }
-            })??,
-            Pixels::Windows { frame, cut, first } => {
-                let (words, corners) = frame.host().map(|all| (all.words, all.corners))?;
-                let room = words.width() * if cut.half_floats == 0 { 1 } else { 2 };
-                assert!((1..=room).contains(&(cut.frame_width as usize)) && words.height() > 0);
-                assert!(first + count <= corners.len() && cut.side as usize == chunk.side);
-                // SAFETY: these assertions cover the frame, and the first one the lane.
-                unsafe { kernels.cut_windows(stream, frame, cut, first, images, range.clone()) }?
-            }
-        }
+        let how = Unpacking {
+            half_floats: (chunk.encoding == Encoding::F16).into(),
+            side: chunk.side as u32,
+            padded_side: self.imaging.shape.plane.side as u32,
+            first: range.start as u32,
+        };
+        fill(&self.unpacking, &mut lane.images, chunk, pixels, how)?;
         let mut batch = lane.batch.host_mut()?;
         for (image, &particle) in range.zip(chunk.views) {
             batch.treatments.push(self.imaging.treatment(particle))?;
@@ -197,4 +157,80 @@ impl Inserter<Mirrored<Sums>> for GpuInserter<'_> {
         self.switch_lanes(sums)?;
         Ok(self.gpu.stream.synchronize()?)
     }
+}
+
+/// Queues the copy of a chunk's images to their places in a batch.
+fn fill(
+    stream: &Stream,
+    images: &mut Mirrored<Images>,
+    chunk: Chunk<'_>,
+    pixels: Pixels<'_>,
+    how: Unpacking,
+) -> Result<()> {
+    let (count, mut batch) = (chunk.views.len(), images.parts());
+    let end = (how.first as usize + count) * (how.padded_side as usize).pow(2);
+    assert!(how.side <= how.padded_side && end <= batch.pixels.len());
+    let shape = per_image(chunk.side.pow(2).div_ceil(PIXELS_PER_THREAD), count);
+    match pixels {
+        Pixels::Uploaded(upload) => {
+            assert!(chunk.bytes() <= upload.shared_parts().len() * size_of::<f32>());
+            // SAFETY: the assertions cover the upload and the batch.
+            unsafe {
+                unpack(
+                    stream,
+                    shape,
+                    &mut batch.pixels,
+                    &mut batch.bad,
+                    upload,
+                    how,
+                )
+            }?;
+        }
+        Pixels::Resident { images, first } => images.with_address(stream, |address| {
+            let stack = images.shape();
+            assert!(
+                first as usize + count <= stack.images as usize
+                    && stack.image_bytes() == chunk.image_bytes()
+            );
+            let source = Address {
+                start: address + u64::from(first) * chunk.image_bytes() as u64,
+                bytes: chunk.bytes(),
+            };
+            // SAFETY: `DeviceImages` vouches for its stack at that address, and the assertions keep the
+            // run within it and within the batch.
+            unsafe {
+                unpack_from(
+                    stream,
+                    shape,
+                    &mut batch.pixels,
+                    &mut batch.bad,
+                    source,
+                    how,
+                )
+            }
+        })??,
+        Pixels::Windows { frame, cut, first } => {
+            let words = frame.host()?.words;
+            let room = words.width() * if cut.half_floats == 0 { 1 } else { 2 };
+            assert!((1..=room).contains(&(cut.frame_width as usize)) && words.height() > 0);
+            assert!(cut.side as u32 == how.side);
+            let (shape, places) = (
+                LaunchShape::new(count as u32, THREADS),
+                [first as u32, how.first, how.padded_side],
+            );
+            // SAFETY: the assertions cover the frame and the batch.
+            unsafe {
+                cut_windows(
+                    stream,
+                    shape,
+                    &mut batch.pixels,
+                    &mut batch.bad,
+                    frame,
+                    cut,
+                    places,
+                )
+            }?;
+        }
+    }
+    Ok(())
 }

@@ -1,10 +1,15 @@
-//! From the sums to the voxels, slab by slab, as `divide.cuh` describes.
+//! From the sums to the voxels, slab by slab, as the kernels' module `divide` describes.
 
-use cumirror::{DeviceSlice, Mirrored};
-use cumirror_kernels::{Complex, Divisor, FftKind, FftPlan, Quotients, SLAB, Scratch, Slab, Sums};
+use cumirror::Mirrored;
+use cumirror_kernels::reconstruction::divide::{
+    SLAB, crop_rows, divide, keep_band, turn_to_x, turn_to_z,
+};
+use cumirror_kernels::reconstruction::gridding::{apply_window, rebalance};
+use cumirror_kernels::{Complex, Divisor, FftKind, Slab, Sums};
 use rayon::prelude::*;
 
-use super::card::{Gpu, scratch};
+use super::card::{Gpu, Scratch, scratch};
+use super::fft::Fft;
 use super::work_areas::is_awkward;
 use crate::Result;
 use crate::memory::{Needs, Room};
@@ -18,13 +23,13 @@ const AWKWARD_WORK_AREA: usize = 8;
 /// The plan that every axis goes through, and two slabs of voxels that take turns to come back.
 pub struct Inverter {
     sides: (usize, usize),
-    plan: FftPlan,
+    plan: Fft,
     voxels: [Mirrored<Vec<f32>>; 2],
 }
 
 /// What one transform takes.
 fn lines(geometry: &Geometry) -> Room<Complex> {
-    Room::new(SLAB as usize * geometry.side * geometry.cube_side)
+    Room::new(SLAB * geometry.side * geometry.cube_side)
 }
 
 /// The lines along y, which are a whole number of transforms.
@@ -33,12 +38,12 @@ fn along_y(geometry: &Geometry) -> Room<Complex> {
 }
 
 fn voxels(geometry: &Geometry) -> Room<f32> {
-    Room::new(SLAB as usize * geometry.side.pow(2))
+    Room::new(SLAB * geometry.side.pow(2))
 }
 
 /// The grid's half spectrum, in float64.
-fn gridding_cube(part: &Part) -> Room<f64> {
-    Room::new(2 * part.grid.points())
+fn gridding_cube(part: &Part) -> Room<[f64; 2]> {
+    Room::new(part.grid.points())
 }
 
 impl Inverter {
@@ -87,51 +92,36 @@ impl Inverter {
         } = inversion.pruning;
         let (side, part) = (geometry.side, inversion.part);
         assert!(self.sides == (side, geometry.cube_side) && side <= geometry.cube_side);
-        assert!((sums.host()?.grid, sums.host()?.shell) == (part.grid, part.held));
-        assert!(inversion.divisors.len() > part.grid.radius_squared());
-        let (kernels, stream, context) = (&gpu.kernels, &gpu.stream, gpu.stream.context());
+        assert_eq!(super::extent(sums)?, (part.grid, part.held));
+        let (stream, context) = (&gpu.stream, gpu.stream.context());
         let divisors = gpu.upload(&inversion.divisors.to_vec())?;
         let balanced = match inversion.gridding {
             Some((window, rounds)) => balance(gpu, (sums, &part), &divisors, window, rounds)?,
             None => scratch(context, 0)?,
         };
-        let from = Quotients {
-            sums,
-            core: part.core,
-            divisors: &divisors,
-            balanced: &balanced,
-        };
         let mut along_y = scratch(context, along_y(&geometry).len)?;
         let mut band = scratch(context, inversion.pruning.band().len)?;
-        let (step, plan) = (lines(&geometry).bytes(), &mut self.plan);
         let mut lines = scratch(context, lines(&geometry).len)?;
-        let mut transform = |buffer: &mut Scratch<Complex>, rounds: usize| -> Result<()> {
-            let run = |(buffer,): (DeviceSlice<Complex>,)| {
-                let mut starts = (0..rounds as u64).map(|round| buffer.address() + round * step);
-                // SAFETY: each buffer below holds that many rounds of what the plan was made for.
-                starts.try_for_each(|start| unsafe { plan.execute(start, start) })
-            };
-            Ok(stream.with_device((buffer,), run)??)
-        };
+        let (mut along_y, mut band, mut lines) = (along_y.parts(), band.parts(), lines.parts());
 
         for sections in inversion.pruning.bands() {
             let slab = |first: usize| Slab {
-                side: side as i32,
-                cube_side: geometry.cube_side as i32,
-                columns: columns as i32,
-                first_section: sections.start as i32,
-                sections: sections.len() as i32,
-                first: first as i32,
+                side,
+                cube_side: geometry.cube_side,
+                columns,
+                first_section: sections.start,
+                sections: sections.len(),
+                first,
             };
-            for slab in (0..columns).step_by(SLAB as usize).map(slab) {
-                // SAFETY: the buffers and the slab come from one pruning, and the rest is asserted.
-                unsafe {
-                    kernels.divide(stream, &mut along_y, from, slab)?;
-                    transform(&mut along_y, geometry.cube_side.div_ceil(side))?;
-                    kernels.turn_to_z(stream, &mut lines, &along_y, slab)?;
-                    transform(&mut lines, 1)?;
-                    kernels.keep_band(stream, &mut band, &lines, slab)?;
-                }
+            for slab in (0..columns).step_by(SLAB).map(slab) {
+                let divided = &mut along_y.range_mut(..SLAB * geometry.cube_side.pow(2));
+                divide(stream, divided, sums, &divisors, &balanced, part.core, slab)?;
+                self.plan.in_place(&mut along_y)?;
+                turn_to_z(stream, &mut lines, &along_y, slab)?;
+                self.plan.in_place(&mut lines)?;
+                let [start, end] = [slab.first, columns.min(slab.first + SLAB)]
+                    .map(|column| column * side * sections.len());
+                keep_band(stream, &mut band.range_mut(start..end), &lines, slab)?;
             }
 
             // The host takes one slab while the device makes the next.
@@ -144,13 +134,10 @@ impl Inverter {
                 .enumerate()
             {
                 if target.is_some() {
-                    let slab = slab(at * SLAB as usize);
-                    // SAFETY: the buffers and the slab come from one pruning, whose sides are asserted.
-                    unsafe {
-                        kernels.turn_to_x(stream, &mut lines, &band, slab)?;
-                        transform(&mut lines, 1)?;
-                        kernels.crop_rows(stream, &mut self.voxels[0], &lines, slab)?;
-                    }
+                    let slab = slab(at * SLAB);
+                    turn_to_x(stream, &mut lines, &band, slab)?;
+                    self.plan.in_place(&mut lines)?;
+                    crop_rows(stream, &mut self.voxels[0], &lines, slab)?;
                     self.voxels[0].copy_to_host(stream)?;
                 }
                 self.voxels.swap(0, 1);
@@ -178,25 +165,21 @@ fn balance(
     window: &[f64],
     rounds: u32,
 ) -> Result<Scratch<f32>> {
-    let (grid, kernels, stream) = (part.grid, &gpu.kernels, &gpu.stream);
-    assert!(*part == Part::whole(grid) && window.len() > 3 * grid.width().pow(2));
-    assert!(divisors.host()?.len() > grid.radius_squared());
+    let (grid, stream) = (part.grid, &gpu.stream);
+    assert!(*part == Part::whole(grid));
     let window = gpu.upload(&window.to_vec())?;
     let mut balanced = scratch(stream.context(), part.sums().len)?;
-    let mut cube = scratch(stream.context(), gridding_cube(part).len)?;
+    let mut cube = scratch::<[f64; 2]>(stream.context(), gridding_cube(part).len)?;
     let plan = |kind| gpu.fft(kind, 3, grid.side(), 1);
     let (mut inverse, mut forward) = (plan(FftKind::InverseDouble)?, plan(FftKind::ForwardDouble)?);
-    // SAFETY: the tables' lengths are asserted, and the cube is the grid's half spectrum.
-    unsafe {
-        kernels.rebalance(stream, (&mut balanced, &mut cube), sums, divisors, true)?;
-        for _ in 0..rounds {
-            gpu.transform(&mut inverse, &mut cube)?;
-            inverse.release_work_area();
-            kernels.apply_window(stream, &mut cube, &window, grid)?;
-            gpu.transform(&mut forward, &mut cube)?;
-            forward.release_work_area();
-            kernels.rebalance(stream, (&mut balanced, &mut cube), sums, divisors, false)?;
-        }
+    rebalance(stream, &mut cube, &mut balanced, sums, divisors, true)?;
+    for _ in 0..rounds {
+        inverse.in_place(&mut cube.parts())?;
+        inverse.release_work_area();
+        apply_window(stream, &mut cube, &window, grid)?;
+        forward.in_place(&mut cube.parts())?;
+        forward.release_work_area();
+        rebalance(stream, &mut cube, &mut balanced, sums, divisors, false)?;
     }
     Ok(balanced)
 }

@@ -2,6 +2,8 @@
 
 mod buffers;
 mod card;
+mod emulated_fft;
+mod fft;
 mod inserter;
 mod invert;
 pub mod project;
@@ -12,8 +14,9 @@ mod work_areas;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cumirror::{Context, Mirrored};
-use cumirror_kernels::{Operator, Shell, Sum, Sums, Tap};
+use cumirror::{Context, LaunchShape, Mirrored};
+use cumirror_kernels::reconstruction::sums::{self as kernels, WEIGHT_UNITS};
+use cumirror_kernels::{Grid, Operator, Shell, Sum, Sums, Tap, per_image, per_point};
 
 use self::buffers::{LANES, LaneBuffers, StageBuffers};
 pub use self::card::Gpu;
@@ -32,12 +35,19 @@ const MOST_READERS: usize = 32;
 /// The images of one batch take about this much.
 const BATCH_IMAGE_BYTES: u64 = 1024 * MIB;
 
-fn assert_alike(sums: &Mirrored<Sums>, others: &Mirrored<Sums>) -> Result<()> {
-    assert_eq!(sums.host()?.shell, others.host()?.shell);
-    Ok(())
+/// What the sums were made for.
+fn extent(sums: &Mirrored<Sums>) -> Result<(Grid, Shell)> {
+    let layout = sums.host()?.layout;
+    Ok((layout.grid, layout.shell))
 }
 
-// All sums come from `zeros`, and so are as the fields of `Sums` say.
+/// The launch that makes `target` from the points of `source` around each. A block takes a compact box.
+fn over_points(target: &Mirrored<Sums>, source: &Mirrored<Sums>) -> Result<LaunchShape> {
+    assert_eq!(extent(target)?, extent(source)?);
+    Ok(per_point(extent(source)?.1.edges(), [8, 8, 4]))
+}
+
+// All sums come from `zeros`, so their cells are laid out as their layout says.
 impl Backend for Gpu {
     type Sums = Mirrored<Sums>;
     type Inverter = Inverter;
@@ -116,19 +126,18 @@ impl Backend for Gpu {
     }
 
     fn add(&self, sums: &mut Self::Sums, more: &Self::Sums) -> Result<()> {
-        assert_alike(sums, more)?;
-        let mut nearby = None;
+        let ((grid, shell), mut nearby) = (extent(more)?, None);
+        assert_eq!(extent(sums)?, (grid, shell));
         if more.context() != self.context() {
-            let alike = Sums::zeros(more.host()?.grid, more.host()?.shell);
-            nearby
-                .insert(self.upload(&alike)?)
-                .copy_from_mirror(more, &self.stream)?;
+            let copy = nearby.insert(self.upload(&Sums::zeros(grid, shell))?);
+            copy.copy_from_mirror(more, &self.stream)?;
         }
-        // SAFETY: the shells are the same.
-        Ok(unsafe {
-            self.kernels
-                .add_sums(&self.stream, sums, nearby.as_ref().unwrap_or(more))
-        }?)
+        let more = nearby.as_ref().unwrap_or(more).shared_parts();
+        Ok(kernels::add_sums(
+            &self.stream,
+            &mut sums.parts().cells,
+            &more.cells,
+        )?)
     }
 
     fn edit(
@@ -138,35 +147,40 @@ impl Backend for Gpu {
         edit: &mut dyn FnMut(usize, &mut [Sum]),
     ) -> Result<()> {
         let longest = runs.iter().map(Range::len).max().unwrap_or(0);
-        let (stream, mut window) = (&self.stream, self.upload(&vec![Sum::default(); longest])?);
+        let (mut cells, mut window) = (
+            sums.parts().cells,
+            self.upload(&vec![Sum::default(); longest])?,
+        );
         for (number, run) in runs.iter().enumerate().filter(|(_, run)| !run.is_empty()) {
-            // SAFETY: the sums come from `zeros`.
-            unsafe {
-                self.kernels
-                    .swap_cells(stream, sums, &mut window, run.clone())
-            }?;
-            window.copy_to_host(stream)?;
+            let mut cells = cells.range_mut(run.clone());
+            (window.parts().range_mut(..run.len())).copy_from(&cells, &self.stream)?;
             edit(number, &mut window.host_mut()?[..run.len()]);
-            window.copy_to_device(stream)?;
-            // SAFETY: the sums come from `zeros`.
-            unsafe {
-                self.kernels
-                    .swap_cells(stream, sums, &mut window, run.clone())
-            }?;
+            cells.copy_from(&window.parts().range(..run.len()), &self.stream)?;
         }
         Ok(())
     }
 
     fn fold_plane(&self, sums: &mut Self::Sums) -> Result<()> {
+        let (shape, mut sums) = (
+            per_image(extent(sums)?.1.side().pow(2) / 2, 1),
+            sums.parts(),
+        );
         // SAFETY: the sums come from `zeros`.
-        Ok(unsafe { self.kernels.fold_plane(&self.stream, sums) }?)
+        Ok(unsafe { kernels::fold_plane(&self.stream, shape, &mut sums.cells, &sums.layout) }?)
     }
 
     fn convolve(&self, target: &mut Self::Sums, source: &Self::Sums, taps: Vec<Tap>) -> Result<()> {
-        assert_alike(target, source)?;
-        let taps = self.upload(&taps)?;
-        // SAFETY: the shells are the same.
-        Ok(unsafe { self.kernels.convolve(&self.stream, target, source, &taps) }?)
+        let (shape, taps) = (over_points(target, source)?, self.upload(&taps)?);
+        // SAFETY: both come from `zeros`, for the same shell.
+        Ok(unsafe {
+            kernels::convolve(
+                &self.stream,
+                shape,
+                &mut target.parts().cells,
+                source,
+                &taps,
+            )
+        }?)
     }
 
     fn symmetrise(
@@ -175,18 +189,34 @@ impl Backend for Gpu {
         source: &Self::Sums,
         terms: Vec<Operator>,
     ) -> Result<()> {
-        assert_alike(target, source)?;
-        let terms = self.upload(&terms)?;
-        // SAFETY: the shells are the same.
+        let (shape, terms) = (over_points(target, source)?, self.upload(&terms)?);
+        // SAFETY: both come from `zeros`, for the same shell.
         Ok(unsafe {
-            self.kernels
-                .symmetrise(&self.stream, target, source, &terms)
+            kernels::symmetrise(
+                &self.stream,
+                shape,
+                &mut target.parts().cells,
+                source,
+                &terms,
+            )
         }?)
     }
 
     fn total_weights(&self, sums: &Self::Sums) -> Result<Vec<f64>> {
-        // SAFETY: the sums come from `zeros`.
-        Ok(unsafe { self.kernels.total_weights(&self.stream, sums) }?)
+        let (grid, shell) = extent(sums)?;
+        let (radii, threads) = (grid.radius_squared() + 1, shell.edges().iter().product());
+        let (mut largest, mut totals) = (
+            self.upload(&vec![0_u32; radii])?,
+            self.upload(&vec![0_i64; radii])?,
+        );
+        kernels::largest_weights(&self.stream, threads, &mut largest, sums)?;
+        kernels::total_weights(&self.stream, threads, &mut totals, &largest, sums)?;
+        let total = |(&units, &largest)| {
+            units as f64 * f64::from(f32::from_bits(largest)) / f64::from(WEIGHT_UNITS)
+        };
+        Ok((totals.host()?.iter().zip(largest.host()?))
+            .map(total)
+            .collect())
     }
 
     fn inverter(&self, geometry: &Geometry) -> Result<Inverter> {

@@ -5,14 +5,19 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cumirror::{DeviceOnly, Mirrored};
+use cumirror::{DeviceOnly, LaunchShape, Mirrored, Stream};
+use cumirror_kernels::maths::interpolation::GRADIENT_TERMS;
+use cumirror_kernels::projection::cube::{crop_map, fold_cube, pad_map};
+use cumirror_kernels::projection::gradient::sum_gradients;
+use cumirror_kernels::projection::slices::{SLICE_THREADS, spread_slices, take_slices};
 use cumirror_kernels::{
-    Batch, Complex, Cube, FftKind, FftPlan, GRADIENT_TERMS, Plane, Scratch, Sections, SliceTasks,
-    Slicing, Tables, Treatment, View as Slice,
+    Address, Batch, Brick, Complex, Cube, CubeShape, FftKind, Plane, THREADS, Tables, Treatment,
+    View as Slice, per_image, per_point, slice_bricks,
 };
 use rayon::prelude::*;
 
-use super::card::Gpu;
+use super::card::{Gpu, Scratch};
+use super::fft::Fft;
 use super::staging::{Squares, Staging};
 use crate::memory::{Needs, Room};
 use crate::model::{Geometry, GradientSums, Projecting, Subtraction};
@@ -43,15 +48,17 @@ fn batches(plane: Plane, views: usize) -> impl Iterator<Item = Range<usize>> {
 
 fn zeros(gpu: &Gpu, geometry: &Geometry) -> Result<Mirrored<Cube>> {
     Ok(gpu.upload(&Cube {
-        side: geometry.cube_side as i32,
-        grid: geometry.grid,
+        shape: CubeShape {
+            side: geometry.cube_side as i32,
+            grid: geometry.grid,
+        },
         points: DeviceOnly::new(geometry.cube().len),
     })?)
 }
 
 /// The FFT plans made so far, by direction, rank, side and batch.
 #[derive(Default)]
-struct Plans(HashMap<(u8, usize, usize, usize), FftPlan>);
+struct Plans(HashMap<(FftKind, usize, usize, usize), Fft>);
 
 impl Plans {
     fn get(
@@ -61,20 +68,17 @@ impl Plans {
         rank: usize,
         side: usize,
         batch: usize,
-    ) -> Result<&mut FftPlan> {
-        Ok(match self.0.entry((kind as u8, rank, side, batch)) {
+    ) -> Result<&mut Fft> {
+        Ok(match self.0.entry((kind, rank, side, batch)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(gpu.fft(kind, rank, side, batch)?),
         })
     }
 
     fn transform(&mut self, gpu: &Gpu, kind: FftKind, cube: &mut Mirrored<Cube>) -> Result<()> {
-        let side = cube.host()?.side as usize;
+        let side = cube.host()?.shape.side as usize;
         let plan = self.get(gpu, kind, 3, side, 1)?;
-        gpu.stream.with_device((cube,), |(cube,)| {
-            // SAFETY: `zeros` made every cube the size of its transform in place, and it is lent here.
-            unsafe { plan.execute(cube.points.address(), cube.points.address()) }
-        })??;
+        plan.in_place(&mut cube.parts().points)?;
         // Freeing it waits for the transform, and only other sides have one of any size.
         if !side.is_power_of_two() {
             plan.release_work_area();
@@ -121,12 +125,7 @@ impl Coefficients {
 
     /// If `projecting` filled the batch, the result is consistent with any buffer that has a spectrum
     /// for each view.
-    fn upload<'a>(
-        &'a mut self,
-        gpu: &Gpu,
-        map: &'a GpuMap,
-        projecting: &Arc<Projecting>,
-    ) -> Result<Slicing<'a>> {
+    fn upload<'a>(&'a mut self, gpu: &Gpu, projecting: &Arc<Projecting>) -> Result<Slicing<'a>> {
         let kept = self
             .tables
             .take()
@@ -139,17 +138,24 @@ impl Coefficients {
         Ok(Slicing {
             tables,
             batch: &self.batch,
-            tasks: &map.tasks,
-            rows_per_view: projecting.rows_per_brick,
+            rows_per_view: projecting.rows_per_brick as u32,
         })
     }
+}
+
+/// A batch of views, as the kernels that slice read it.
+#[derive(Clone, Copy)]
+struct Slicing<'a> {
+    tables: &'a Mirrored<Tables>,
+    batch: &'a Mirrored<Batch>,
+    rows_per_view: u32,
 }
 
 /// A map's spectrum on one GPU, which every call names.
 pub struct GpuMap {
     geometry: Geometry,
     cube: Mirrored<Cube>,
-    tasks: SliceTasks,
+    bricks: Mirrored<Vec<Brick>>,
 }
 
 impl GpuMap {
@@ -163,8 +169,45 @@ impl GpuMap {
         Ok(Self {
             geometry,
             cube: zeros(gpu, &geometry)?,
-            tasks: SliceTasks::new(gpu.stream.context(), geometry.grid, BATCH_VIEWS / 2)?,
+            bricks: gpu.upload(&slice_bricks(geometry.grid, BATCH_VIEWS / 2))?,
         })
+    }
+
+    /// A block for each brick.
+    fn per_brick(&self) -> LaunchShape {
+        LaunchShape::new(self.bricks.shared_parts().len() as u32, SLICE_THREADS)
+    }
+
+    /// Writes the slices of a batch to the first of `spectra`, or subtracts them.
+    fn take_slices<const SUBTRACTS: bool>(
+        &self,
+        stream: &Stream,
+        spectra: &mut Scratch<Complex>,
+        slicing: Slicing<'_>,
+    ) -> Result<()> {
+        let Slicing {
+            tables,
+            batch,
+            rows_per_view,
+        } = slicing;
+        let len = batch.shared_parts().views.len() * tables.host()?.plane.spectrum_len();
+        assert!(len <= spectra.parts().len());
+        if !SUBTRACTS {
+            spectra.zero_on_device(|spectra| spectra.range(..len), stream)?;
+        }
+        // SAFETY: there is a spectrum for each view, and `new` made the cube and its bricks.
+        Ok(unsafe {
+            take_slices::<SUBTRACTS>(
+                stream,
+                self.per_brick(),
+                spectra,
+                &self.cube,
+                &self.bricks,
+                tables,
+                batch,
+                rows_per_view,
+            )
+        }?)
     }
 
     fn sections(&self) -> Squares {
@@ -182,7 +225,7 @@ pub struct Workspace {
     sums: Option<Mirrored<Cube>>,
     spectra: Scratch<Complex>,
     /// Where the gradients of poses are summed.
-    bands: Mirrored<Vec<f32>>,
+    bands: Mirrored<Vec<[f32; GRADIENT_TERMS]>>,
     coefficients: Coefficients,
     plans: Plans,
     staging: Staging,
@@ -243,16 +286,17 @@ impl Workspace {
         let (sections, side, cube) = (map.sections(), map.geometry.side, &mut map.cube);
         cube.zero_on_device(|cube| cube.points, &gpu.stream)?;
         self.staging.read(voxels, sections, |address, range| {
+            let ((shape, sections), mut cube) =
+                (over_sections(address, side, &range), cube.parts());
             // SAFETY: the staging lends these sections, and a geometry's cube holds its map.
             Ok(unsafe {
-                gpu.kernels.pad_map(
+                pad_map(
                     &gpu.stream,
-                    cube,
-                    Sections {
-                        address,
-                        side,
-                        range,
-                    },
+                    shape,
+                    &mut cube.points,
+                    &cube.shape,
+                    sections,
+                    [side, range.start],
                 )
             }?)
         })?;
@@ -271,19 +315,15 @@ impl Workspace {
         self.reserve(gpu, plane, views.len())?;
         for range in batches(plane, views.len()) {
             self.coefficients.fill(projecting, &views[range.clone()])?;
-            let slicing = self.coefficients.upload(gpu, map, projecting)?;
-            // SAFETY: `reserve` made room for a spectrum for each view of a batch.
-            unsafe {
-                gpu.kernels
-                    .write_slices(stream, &mut self.spectra, &map.cube, slicing)
-            }?;
+            let slicing = self.coefficients.upload(gpu, projecting)?;
+            map.take_slices::<false>(stream, &mut self.spectra, slicing)?;
             let (first, side) = (range.start, plane.side as usize);
             self.staging
                 .write(&mut images, Squares { side, range }, |images, piece| {
                     let plan = self
                         .plans
                         .get(gpu, FftKind::Inverse, 2, side, piece.len())?;
-                    Ok(stream.with_device((&mut self.spectra,), |(spectra,)| {
+                    stream.with_device((&mut self.spectra,), |(spectra,)| {
                         // SAFETY: the plan is for the piece, whose images and spectra are both lent.
                         unsafe {
                             plan.execute(
@@ -291,7 +331,7 @@ impl Workspace {
                                 images,
                             )
                         }
-                    })??)
+                    })?
                 })?;
         }
         Ok(())
@@ -312,7 +352,7 @@ impl Workspace {
                 let plan = self
                     .plans
                     .get(gpu, FftKind::Forward, 2, side, piece.len())?;
-                Ok(stream.with_device((&mut self.spectra,), |(spectra,)| {
+                stream.with_device((&mut self.spectra,), |(spectra,)| {
                     // SAFETY: the plan is for the piece, whose images and spectra are both lent, and
                     // a forward transform only reads its input.
                     unsafe {
@@ -321,7 +361,7 @@ impl Workspace {
                             spectrum_at(spectra.address(), plane, piece.start - first),
                         )
                     }
-                })??)
+                })?
             })
     }
 
@@ -335,23 +375,33 @@ impl Workspace {
     ) -> Result<Vec<GradientSums>> {
         let (plane, stream) = (projecting.tables.plane, &gpu.stream);
         self.reserve(gpu, plane, views.len())?;
-        let per_view = plane.gradient_bands() * GRADIENT_TERMS as usize;
+        let per_view = plane.gradient_bands();
         let mut totals = Vec::with_capacity(views.len());
         for range in batches(plane, views.len()) {
             let len = range.len() * per_view;
             if self.bands.shared_parts().len() < len {
-                self.bands = gpu.upload(&vec![0.0; len])?;
+                self.bands = gpu.upload(&vec![[0.0; GRADIENT_TERMS]; len])?;
             }
             self.transform_images(gpu, plane, images, range.clone())?;
-            self.coefficients.fill(projecting, &views[range])?;
-            let slicing = self.coefficients.upload(gpu, map, projecting)?;
-            let (bands, spectra) = (&mut self.bands, &self.spectra);
+            self.coefficients.fill(projecting, &views[range.clone()])?;
+            let Slicing { tables, batch, .. } = self.coefficients.upload(gpu, projecting)?;
+            let shape = LaunchShape::new((per_view as u32, range.len() as u32), THREADS);
             // SAFETY: there is room for the spectrum and the bands of each view of the batch.
-            unsafe { (gpu.kernels).sum_gradients(stream, bands, &map.cube, spectra, slicing) }?;
-            bands.copy_to_host(stream)?;
-            totals.extend(bands.host()?[..len].chunks(per_view).map(|bands| {
-                let of_term = |term| bands[term..].iter().step_by(GRADIENT_TERMS as usize);
-                std::array::from_fn(|term| of_term(term).copied().map(f64::from).sum::<f64>())
+            unsafe {
+                sum_gradients(
+                    stream,
+                    shape,
+                    &mut self.bands,
+                    &map.cube,
+                    &self.spectra,
+                    tables,
+                    batch,
+                )
+            }?;
+            totals.extend(self.bands.host()?[..len].chunks(per_view).map(|bands| {
+                std::array::from_fn(|term| {
+                    bands.iter().map(|band| f64::from(band[term])).sum::<f64>()
+                })
             }));
         }
         Ok(totals)
@@ -373,29 +423,45 @@ impl Workspace {
         for range in batches(plane, views.len()) {
             self.coefficients.fill(projecting, &views[range.clone()])?;
             self.transform_images(gpu, plane, images, range)?;
-            let slicing = self.coefficients.upload(gpu, map, projecting)?;
-            // SAFETY: `reserve` made room for a spectrum for each view of a batch.
+            let Slicing {
+                tables,
+                batch,
+                rows_per_view,
+            } = self.coefficients.upload(gpu, projecting)?;
+            let mut sums = sums.parts();
+            // SAFETY: `reserve` made room for a spectrum for each view of a batch, and the sums have the
+            // map's shape.
             unsafe {
-                gpu.kernels
-                    .spread_slices(stream, sums, &self.spectra, slicing)
+                spread_slices(
+                    stream,
+                    map.per_brick(),
+                    &mut sums.points,
+                    &sums.shape,
+                    &self.spectra,
+                    &map.bricks,
+                    tables,
+                    batch,
+                    rows_per_view,
+                )
             }?;
         }
-        // SAFETY: `zeros` made the cube.
-        unsafe { gpu.kernels.fold_cube(stream, sums) }?;
+        let (shape, mut cube) = (per_image(map.geometry.cube_side.pow(2), 2), sums.parts());
+        // SAFETY: `zeros` made the cube, for that geometry.
+        unsafe { fold_cube(stream, shape, &mut cube.points, &cube.shape) }?;
         self.plans.transform(gpu, FftKind::Inverse, sums)?;
-        let side = sections.side;
+        let (side, cube) = (sections.side, sums.parts());
         self.staging
             .write(&mut volume, sections, |address, range| {
+                let (shape, sections) = over_sections(address, side, &range);
                 // SAFETY: the staging lends these sections, and a geometry's cube holds its map.
                 Ok(unsafe {
-                    gpu.kernels.crop_map(
+                    crop_map(
                         stream,
-                        Sections {
-                            address,
-                            side,
-                            range,
-                        },
-                        sums,
+                        shape,
+                        sections,
+                        &cube.points,
+                        &cube.shape,
+                        [side, range.start],
                     )
                 }?)
             })?;
@@ -443,9 +509,6 @@ impl Subtrahend {
         spectra: &mut Scratch<Complex>,
     ) -> Result<()> {
         let projecting = &self.projecting;
-        assert!(
-            views.len() * projecting.tables.plane.spectrum_len() <= spectra.shared_parts().len()
-        );
         self.coefficients
             .fill_with(views.len(), |slices, treatments| {
                 for (image, view) in views.enumerate() {
@@ -453,13 +516,18 @@ impl Subtrahend {
                         projecting.coefficients(view, image as u32);
                 }
             })?;
-        let slicing = self.coefficients.upload(gpu, &self.map, projecting)?;
-        // SAFETY: there is a spectrum for each view, as asserted.
-        Ok(unsafe {
-            gpu.kernels
-                .subtract_slices(&gpu.stream, spectra, &self.map.cube, slicing)
-        }?)
+        let slicing = self.coefficients.upload(gpu, projecting)?;
+        self.map.take_slices::<true>(&gpu.stream, spectra, slicing)
     }
+}
+
+/// The launch over the voxels of some sections of a map of `side`, and those sections, which lie at `start`.
+fn over_sections(start: u64, side: usize, range: &Range<usize>) -> (LaunchShape, Address) {
+    let bytes = range.len() * side * side * size_of::<f32>();
+    (
+        per_point([side, side, range.len()], [32, 8, 1]),
+        Address { start, bytes },
+    )
 }
 
 /// The address of a spectrum in a buffer of them.

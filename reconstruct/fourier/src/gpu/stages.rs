@@ -1,15 +1,28 @@
 //! The kernels that one batch goes through, with the buffers between them.
 
-use crate::Result;
-use cumirror::Mirrored;
+use cumirror::{BufferPart, LaunchShape, Mirrored, Stream};
+use cumirror_kernels::maths::blob::USUAL_BLOB_WINDOW;
+use cumirror_kernels::maths::ctf;
+use cumirror_kernels::reconstruction::gather::{
+    ANY_WINDOW, GATHER_WARPS, USUAL_WINDOW, gather, sample_planes,
+};
+use cumirror_kernels::reconstruction::scatter::{
+    self, Footprint, LARGE_BLOCK, SMALL_BLOCK, scatter,
+};
+use cumirror_kernels::reconstruction::sidebands::{
+    keep_sectors, mask_images, mix_sidebands, split_sidebands,
+};
+use cumirror_kernels::reconstruction::sweep::BRICK_SIDE;
 use cumirror_kernels::{
-    BRICK_SIDE, Batch, Brick, Cell, Complex, FftKind, FftPlan, Footprint, Images, Scratch, Shell,
-    Sources, Sums, Tables, scatter_bricks,
+    Batch, Brick, Cell, Complex, FftKind, Images, Shell, Sums, THREADS, Tables, per_brick,
+    scatter_bricks,
 };
 
 use super::buffers::StageBuffers;
-use super::card::{Gpu, scratch};
+use super::card::{Gpu, Scratch, scratch};
+use super::fft::Fft;
 use super::project::Subtrahend;
+use crate::Result;
 use crate::model::{Imaging, Insertion};
 
 /// What only some methods need.
@@ -22,7 +35,7 @@ enum Extra {
 /// The Ewald correction's round trip through real space.
 struct Masking {
     lines: u32,
-    inverse: FftPlan,
+    inverse: Fft,
     mixed: Scratch<Complex>,
     images: Scratch<f32>,
 }
@@ -33,8 +46,9 @@ pub struct Stages<'a> {
     subtrahend: Option<Subtrahend>,
     tables: Mirrored<Tables>,
     bricks: Mirrored<Vec<Brick>>,
-    brick_count: usize,
-    forward: FftPlan,
+    /// Those of a block that sweeps over the bricks.
+    warps: usize,
+    forward: Fft,
     spectra: Scratch<Complex>,
     extra: Extra,
 }
@@ -54,7 +68,11 @@ impl<'a> Stages<'a> {
         let sidebands = || scratch(context, buffers.sidebands.len);
         // Only blobs have a margin. The wider they are, the longer a view keeps a brick busy.
         let work = capacity * shape.views_per_image() * plane.margin.max(1) as usize;
-        let mut bricks = scatter_bricks(grid, work);
+        let warps = match shape.insertion {
+            Insertion::Blob => GATHER_WARPS,
+            _ => gpu.scatter_warps,
+        };
+        let mut bricks = scatter_bricks(grid, work, warps);
         bricks.retain(|brick| shell.touches(brick.origin, BRICK_SIDE));
         let extra = match shape.insertion {
             Insertion::Trilinear | Insertion::Nearest => Extra::None,
@@ -80,7 +98,7 @@ impl<'a> Stages<'a> {
             imaging,
             subtrahend,
             tables: gpu.upload(&imaging.tables)?,
-            brick_count: bricks.len(),
+            warps,
             bricks: gpu.upload(&bricks)?,
             forward: plan(FftKind::Forward)?,
             spectra: scratch(context, buffers.spectra.len)?,
@@ -92,103 +110,214 @@ impl<'a> Stages<'a> {
     /// `targets`: sums, with the number that views name them by.
     ///
     /// # Safety
-    /// `images` has the capacity and the plane's side that the stages were made for, and `batch`
-    /// holds their imaging's treatments and views for those images.
+    /// `images` has the capacity that the stages were made for, and `batch` holds their imaging's
+    /// treatments and views for those images, of which there is at least one. The sums come from
+    /// [`Sums::zeros`].
     pub unsafe fn insert<'s>(
         &mut self,
         images: &Mirrored<Images>,
         batch: &Mirrored<Batch>,
         particles: &[u32],
-        targets: impl Iterator<Item = (&'s mut Mirrored<Sums>, u32)>,
+        mut targets: impl Iterator<Item = (&'s mut Mirrored<Sums>, u32)>,
     ) -> Result<()> {
-        let (kernels, stream) = (&self.gpu.kernels, &self.gpu.stream);
-        stream.with_device((images, &mut self.spectra), |(images, spectra)| {
-            // SAFETY: both have the plan's sizes, and a forward transform only reads its input.
-            unsafe {
-                self.forward
-                    .execute(images.pixels.address(), spectra.address())
-            }
-        })??;
+        let (stream, shape, count) = (&self.gpu.stream, self.imaging.shape, particles.len());
+        self.forward
+            .forward(&images.shared_parts().pixels, &mut self.spectra.parts())?;
         if let Some(subtrahend) = &mut self.subtrahend {
             let views = particles
                 .iter()
                 .map(|&particle| self.imaging.particle(particle));
             subtrahend.subtract(self.gpu, views, &mut self.spectra)?;
         }
-        let mut from = Sources {
-            count: particles.len(),
-            plane: self.imaging.shape.plane,
+        let sweep = Sweep {
+            stream,
+            bricks: &self.bricks,
+            warps: self.warps,
             tables: &self.tables,
             batch,
             images,
             spectra: &self.spectra,
         };
-        let bricks = (&self.bricks, self.brick_count);
-        // SAFETY: `from` is consistent by the caller's word; `new` sized the buffers for the
+        let is_plain = || -> Result<_> {
+            Ok(ctf::is_plain(
+                &self.imaging.tables.correction,
+                batch.host()?.treatments,
+            ))
+        };
+        // SAFETY: the batch is consistent by the caller's word, and `new` sized the buffers for the
         // capacity and listed the bricks for the method.
         unsafe {
-            let footprint = match &mut self.extra {
+            match &mut self.extra {
                 Extra::Planes(planes) => {
-                    kernels.sample_planes(stream, planes, from)?;
-                    for target in targets {
-                        kernels.insert_blobs(stream, target, bricks, from, planes)?;
-                    }
-                    return Ok(());
+                    let (mut planes, bad) = (planes.parts(), &images.shared_parts().bad);
+                    let mut planes = planes.range_mut(..count * shape.plane.skewed_cells());
+                    sample_planes(
+                        stream,
+                        &mut planes,
+                        &self.tables,
+                        batch,
+                        &self.spectra,
+                        bad,
+                        shape.views_per_image(),
+                    )?;
+                    targets.try_for_each(|target| sweep.gather(target, &planes, shape.plane.margin))
                 }
                 Extra::Sidebands(sidebands, masking) => {
+                    let mut all = sidebands.parts();
+                    let mut used = all.range_mut(..2 * count * shape.plane.spectrum_len());
                     match masking {
-                        None => kernels.split_sidebands(stream, sidebands, from)?,
-                        Some(masking) => {
-                            masking.split(self.gpu, &mut self.forward, sidebands, from)?
-                        }
+                        None => split_sidebands(
+                            stream,
+                            &mut used,
+                            &self.tables,
+                            &batch.shared_parts().treatments,
+                            &self.spectra,
+                        )?,
+                        Some(masking) => masking.split(&mut self.forward, &mut used, sweep)?,
                     }
-                    from.spectra = sidebands;
-                    Footprint::Sidebands
+                    let sweep = Sweep {
+                        spectra: sidebands,
+                        ..sweep
+                    };
+                    sweep.scatter::<scatter::Sidebands>(targets)
                 }
-                Extra::None if self.imaging.shape.insertion == Insertion::Nearest => {
-                    Footprint::Nearest
+                Extra::None if shape.insertion == Insertion::Nearest => {
+                    sweep.scatter::<scatter::Nearest>(targets)
                 }
-                Extra::None => Footprint::Trilinear,
-            };
-            for target in targets {
-                kernels.scatter(stream, target, bricks, from, footprint)?;
+                Extra::None if is_plain()? => sweep.scatter::<scatter::Plain>(targets),
+                Extra::None => sweep.scatter::<scatter::Trilinear>(targets),
             }
         }
+    }
+}
+
+/// What the kernels that insert read.
+#[derive(Clone, Copy)]
+struct Sweep<'a> {
+    stream: &'a Stream,
+    bricks: &'a Mirrored<Vec<Brick>>,
+    warps: usize,
+    tables: &'a Mirrored<Tables>,
+    batch: &'a Mirrored<Batch>,
+    images: &'a Mirrored<Images>,
+    spectra: &'a Scratch<Complex>,
+}
+
+impl Sweep<'_> {
+    fn shape(self) -> LaunchShape {
+        per_brick(self.bricks.shared_parts().len(), self.warps)
+    }
+
+    /// # Safety
+    /// As for the kernel.
+    unsafe fn scatter<'s, F: Footprint + 'static>(
+        self,
+        targets: impl Iterator<Item = (&'s mut Mirrored<Sums>, u32)>,
+    ) -> Result<()> {
+        for (sums, target) in targets {
+            let (mut sums, bad) = (sums.parts(), &self.images.shared_parts().bad);
+            let kernel = match self.warps {
+                SMALL_BLOCK => scatter::<F, SMALL_BLOCK>,
+                _ => scatter::<F, LARGE_BLOCK>,
+            };
+            let Self {
+                stream,
+                bricks,
+                tables,
+                batch,
+                spectra,
+                ..
+            } = self;
+            // SAFETY: the caller's promise.
+            unsafe {
+                kernel(
+                    stream,
+                    self.shape(),
+                    &mut sums.cells,
+                    &sums.layout,
+                    bricks,
+                    tables,
+                    batch,
+                    spectra,
+                    bad,
+                    target,
+                )
+            }?;
+        }
         Ok(())
+    }
+
+    /// # Safety
+    /// As for the kernel. `margin` is that of the tables' plane.
+    unsafe fn gather(
+        self,
+        (sums, target): (&mut Mirrored<Sums>, u32),
+        planes: &BufferPart<Cell>,
+        margin: i32,
+    ) -> Result<()> {
+        let (mut sums, views) = (sums.parts(), &self.batch.shared_parts().views);
+        let kernel = match margin {
+            USUAL_BLOB_WINDOW => gather::<USUAL_WINDOW>,
+            _ => gather::<ANY_WINDOW>,
+        };
+        let Self {
+            stream,
+            bricks,
+            tables,
+            ..
+        } = self;
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            kernel(
+                stream,
+                self.shape(),
+                &mut sums.cells,
+                &sums.layout,
+                bricks,
+                tables,
+                views,
+                planes,
+                target,
+            )
+        }?)
     }
 }
 
 impl Masking {
-    /// # Safety
-    /// `from` is consistent, and it, `forward` and `sidebands` have this masking's sizes.
-    unsafe fn split(
+    /// Writes the sidebands of the batch's spectra. `forward` is planned for as many images as this is.
+    fn split(
         &mut self,
-        Gpu {
-            kernels, stream, ..
-        }: &Gpu,
-        forward: &mut FftPlan,
-        sidebands: &mut Scratch<Complex>,
-        from: Sources<'_>,
+        forward: &mut Fft,
+        sidebands: &mut BufferPart<Complex>,
+        from: Sweep<'_>,
     ) -> Result<()> {
-        let Self {
-            inverse,
-            mixed,
-            images,
+        let Sweep {
+            stream,
+            tables,
+            spectra,
             ..
-        } = self;
-        for cut in (0..self.lines).flat_map(|line| [(line, 0), (line, 1)]) {
-            // SAFETY: the caller vouches for the sizes, and tables for masking have sectors.
-            unsafe {
-                kernels.mix_sidebands(stream, mixed, from, cut)?;
-                stream.with_device((&mut *mixed, &mut *images), |(mixed, images)| {
-                    inverse.execute(mixed.address(), images.address())
-                })??;
-                kernels.mask_images(stream, images, from)?;
-                stream.with_device((&*images, &mut *mixed), |(images, mixed)| {
-                    forward.execute(images.address(), mixed.address())
-                })??;
-                kernels.keep_sectors(stream, sidebands, mixed, from, cut)?;
-            }
+        } = from;
+        let (treatments, mask) = (
+            &from.batch.shared_parts().treatments,
+            &tables.shared_parts().mask,
+        );
+        let (mut mixed, mut images) = (self.mixed.parts(), self.images.parts());
+        assert!(treatments.len() * mask.len() <= images.len());
+        let per_image = LaunchShape::new(treatments.len() as u32, THREADS);
+        for cut in (0..self.lines).flat_map(|line| [[line, 0], [line, 1]]) {
+            mix_sidebands(
+                stream,
+                &mut mixed.range_mut(..sidebands.len() / 2),
+                tables,
+                treatments,
+                spectra,
+                cut,
+            )?;
+            self.inverse.inverse(&mut mixed, &mut images)?;
+            // SAFETY: there is an image for each block, as asserted.
+            unsafe { mask_images(stream, per_image, &mut images, mask) }?;
+            forward.forward(&images, &mut mixed)?;
+            keep_sectors(stream, sidebands, tables, &mixed, cut)?;
         }
         Ok(())
     }

@@ -92,7 +92,7 @@ impl<'a> DeviceImages<'a> {
     }
 
     pub(crate) fn is_in(&self, context: &Context) -> bool {
-        context.is_cuda() && self.context.raw() == context.raw()
+        self.context == *context || (context.is_cuda() && self.context.raw() == context.raw())
     }
 
     /// Lends the address of the first pixel to `work`, for what that queues on `stream`.

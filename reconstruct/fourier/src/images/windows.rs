@@ -1,8 +1,6 @@
 //! Images that are cut out of larger ones, as particles are out of a tilt series.
 
-use std::f32::consts::PI;
-
-use cumirror_kernels::{Corner, Cut, WINDOW_EDGE_PIXELS};
+use cumirror_kernels::{Corner, Cut};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use serde::{Deserialize, Serialize};
@@ -176,7 +174,7 @@ impl ImageReader for Windows<'_> {
 }
 
 /// Fills the start of each `stride` pixels of `image` with a row of one window. `row` gives the
-/// frame's row that is nearest to a y. The kernel of this name does the same.
+/// frame's row that is nearest to a y.
 #[inline(always)]
 pub fn cut_window<'f>(
     cut: Cut,
@@ -185,18 +183,14 @@ pub fn cut_window<'f>(
     image: &mut [f32],
     stride: usize,
 ) {
-    let (side, radius) = (cut.side as usize, cut.side as f32 / 2.0);
-    let squared = |x: usize, y: usize| {
-        let [x, y] = [x, y].map(|at| at as i32 - cut.side / 2);
-        (x * x + y * y) as f32
-    };
+    let side = cut.side as usize;
     let (mut sum, mut count) = (0.0, 0_u32);
     for (y, pixels) in image.chunks_exact_mut(stride).enumerate() {
         let pixels = &mut pixels[..side];
         copy_row(cut, row(corner.y + y as i32), corner.x, pixels);
         if cut.masked != 0 {
             for (x, &pixel) in pixels.iter().enumerate() {
-                if squared(x, y) > radius * radius {
+                if cut.is_background(x as i32, y as i32) {
                     (sum, count) = (sum + f64::from(pixel), count + 1);
                 }
             }
@@ -205,13 +199,7 @@ pub fn cut_window<'f>(
     let mean = (sum / f64::from(count.max(1))) as f32;
     for (y, pixels) in image.chunks_exact_mut(stride).enumerate() {
         for (x, pixel) in pixels[..side].iter_mut().enumerate() {
-            let share = match (radius - squared(x, y).sqrt()) / WINDOW_EDGE_PIXELS {
-                _ if cut.masked == 0 => 1.0,
-                1.0.. => 1.0,
-                ..=0.0 => 0.0,
-                depth => 0.5 - 0.5 * (PI * depth).cos(),
-            };
-            *pixel = (*pixel - mean) * share * cut.gain;
+            *pixel = cut.treat(*pixel, x as i32, y as i32, mean);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cumirror_kernels::frequency_at;
 use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::FftDirection;
@@ -9,7 +10,7 @@ use rustfft::FftDirection;
 use super::curve::Sums;
 use super::windows::Windows;
 use super::worker::{Band, Progress, Worker};
-use crate::cpu::fft::{Columns, Rows, Square, frequency_at, rows_by_y};
+use crate::cpu::fft::{Columns, Rows, Square, rows_by_y};
 use crate::memory::{Needs, Room};
 use crate::transform::{Transform, shell_of};
 use crate::{Map, Result};

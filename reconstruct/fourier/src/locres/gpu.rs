@@ -1,13 +1,13 @@
 //! Local resolution with the kernels of `cumirror_kernels::locres`.
 
-use cumirror::{BufferPart, DeviceOnly, DeviceSlice, Mirror, Mirrored, Stream};
+use cumirror::{DeviceOnly, Mirror, Mirrored};
+use cumirror_kernels::FftKind;
+use cumirror_kernels::frequency_at;
 use cumirror_kernels::locres::{self as kernels, Lattice, NO_WINDOW, SHELL_LANES, ShellIndex};
-use cumirror_kernels::{FftKind, FftPlan};
 
 use super::curve::Sums;
 use super::windows::Windows;
 use super::worker::{Band, Progress, Worker};
-use crate::cpu::fft::frequency_at;
 use crate::gpu::Gpu;
 use crate::memory::{Needs, Room};
 use crate::transform::shell_of;
@@ -17,60 +17,6 @@ use crate::{Map, Result};
 const BATCH_VOXELS: usize = 16 << 20;
 
 type Complex = [f32; 2];
-
-/// A stream, and the transforms on it. Tests have one for the host back end.
-pub trait Device {
-    type Plan;
-
-    fn stream(&self) -> &Stream;
-
-    /// For `batch` cubes, forward or inverse.
-    fn plan(&self, kind: FftKind, side: usize, batch: usize) -> Result<Self::Plan>;
-
-    /// Queues the transforms between cubes and their half spectra. An inverse one ruins the spectra.
-    fn transform(
-        &self,
-        plan: &mut Self::Plan,
-        voxels: &mut BufferPart<f32>,
-        spectra: &mut BufferPart<Complex>,
-    ) -> Result<()>;
-}
-
-/// A plan, its direction, and the voxels and cells that it takes.
-pub struct SizedPlan(FftPlan, FftKind, [usize; 2]);
-
-impl Device for Gpu {
-    type Plan = SizedPlan;
-
-    fn stream(&self) -> &Stream {
-        &self.stream
-    }
-
-    fn plan(&self, kind: FftKind, side: usize, batch: usize) -> Result<SizedPlan> {
-        assert!(matches!(kind, FftKind::Forward | FftKind::Inverse));
-        let lengths = [batch * side.pow(3), batch * cells(side)];
-        Ok(SizedPlan(self.fft(kind, 3, side, batch)?, kind, lengths))
-    }
-
-    fn transform(
-        &self,
-        SizedPlan(plan, kind, lengths): &mut SizedPlan,
-        voxels: &mut BufferPart<f32>,
-        spectra: &mut BufferPart<Complex>,
-    ) -> Result<()> {
-        assert_eq!([voxels.len(), spectra.len()], *lengths);
-        let run = |(voxels, spectra): (DeviceSlice<f32>, DeviceSlice<Complex>)| {
-            let (input, output) = match kind {
-                FftKind::Forward => (voxels.address(), spectra.address()),
-                _ => (spectra.address(), voxels.address()),
-            };
-            // SAFETY: the addresses are valid in the order of the plan's stream, and the buffers
-            // have the planned lengths.
-            unsafe { plan.execute(input, output) }
-        };
-        Ok(self.stream.with_device((voxels, spectra), run)??)
-    }
-}
 
 /// The values of a cube's half spectrum.
 fn cells(side: usize) -> usize {
@@ -100,8 +46,8 @@ struct Filtering {
     shares: Vec<f32>,
 }
 
-pub struct GpuWorker<'a, D> {
-    device: &'a D,
+pub struct GpuWorker<'a> {
+    gpu: &'a Gpu,
     windows: &'a Windows,
     lattice: Mirrored<Lattice>,
     shells: Mirrored<ShellIndex>,
@@ -124,11 +70,11 @@ fn batch_of(windows: &Windows) -> usize {
     (BATCH_VOXELS / windows.cube.pow(3)).clamp(1, windows.centres.len())
 }
 
-impl<'a, D: Device> GpuWorker<'a, D> {
-    pub fn new(device: &'a D, windows: &'a Windows) -> Result<Self> {
-        let context = device.stream().context();
+impl<'a> GpuWorker<'a> {
+    pub fn new(gpu: &'a Gpu, windows: &'a Windows) -> Result<Self> {
+        let context = gpu.stream.context();
         Ok(Self {
-            device,
+            gpu,
             windows,
             lattice: Mirrored::new(context, &lattice(windows))?,
             shells: Mirrored::new(context, &shell_index(windows))?,
@@ -179,9 +125,9 @@ fn shell_index(windows: &Windows) -> ShellIndex {
     }
 }
 
-impl<D: Device> Worker for GpuWorker<'_, D> {
+impl Worker for GpuWorker<'_> {
     fn shell_sums(&self, maps: [&Map; 2], progress: &Progress) -> Result<Vec<Sums>> {
-        let (stream, batch) = (self.device.stream(), self.batch);
+        let (stream, batch) = (&self.gpu.stream, self.batch);
         let (cube, shells, count) = (
             self.windows.cube,
             self.windows.shells(),
@@ -200,7 +146,7 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
         let mut f = buffers.parts();
         f.first_map.set(&maps[0].voxels)?;
         f.second_map.set(&maps[1].voxels)?;
-        let mut plan = self.device.plan(FftKind::Forward, cube, batch)?;
+        let mut plan = self.gpu.fft(FftKind::Forward, 3, cube, batch)?;
 
         let mut sums = Vec::with_capacity(count * shells);
         for first in (0..count).step_by(batch) {
@@ -209,7 +155,7 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
                 (&f.second_map, &mut f.second_spectra),
             ] {
                 kernels::cut_windows(stream, &mut f.cubes, &self.lattice, map, first as u32)?;
-                self.device.transform(&mut plan, &mut f.cubes, spectra)?;
+                plan.forward(&f.cubes, spectra)?;
             }
             kernels::sum_lanes(
                 stream,
@@ -227,7 +173,7 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
     }
 
     fn blend(&self, values: &[f32]) -> Result<Vec<f32>> {
-        let (stream, context) = (self.device.stream(), self.device.stream().context());
+        let (stream, context) = (&self.gpu.stream, self.gpu.stream.context());
         let values = Mirrored::from_slice(context, values)?;
         let mut voxels = Mirrored::new(context, &DeviceOnly::<f32>::new(self.windows.side.pow(3)))?;
         kernels::blend(stream, &mut voxels.parts(), &self.lattice, &values)?;
@@ -235,7 +181,7 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
     }
 
     fn blend_bands(&self, mut map: Map, bands: &[Band], progress: &Progress) -> Result<Vec<f32>> {
-        let (stream, side) = (self.device.stream(), map.side);
+        let (stream, side) = (&self.gpu.stream, map.side);
         let buffers = Filtering {
             spectrum: DeviceOnly::new(cells(side)),
             band_spectrum: DeviceOnly::new(cells(side)),
@@ -247,13 +193,9 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
         let mut buffers = Mirrored::new(stream.context(), &buffers)?;
         let mut f = buffers.parts();
         f.band.set(&map.voxels)?;
-        self.device.transform(
-            &mut self.device.plan(FftKind::Forward, side, 1)?,
-            &mut f.band,
-            &mut f.spectrum,
-        )?;
+        (self.gpu.fft(FftKind::Forward, 3, side, 1)?).forward(&f.band, &mut f.spectrum)?;
 
-        let mut inverse = self.device.plan(FftKind::Inverse, side, 1)?;
+        let mut inverse = self.gpu.fft(FftKind::Inverse, 3, side, 1)?;
         for band in bands {
             progress.go_on()?;
             f.gains.set(&band.gains)?;
@@ -265,8 +207,7 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
                 &f.gains,
                 side as u32,
             )?;
-            self.device
-                .transform(&mut inverse, &mut f.band, &mut f.band_spectrum)?;
+            inverse.inverse(&mut f.band_spectrum, &mut f.band)?;
             kernels::add_band(stream, &mut f.filtered, &f.band, &self.lattice, &f.shares)?;
         }
         f.filtered.copy_into(&mut map.voxels)?;
@@ -276,64 +217,10 @@ impl<D: Device> Worker for GpuWorker<'_, D> {
 
 #[cfg(test)]
 mod tests {
-    use cumirror::Context;
-    use num_complex::Complex32;
-    use rustfft::FftDirection;
-
     use super::*;
-    use crate::cpu::fft::{Columns, Square, rows_by_y};
     use crate::locres::Windowing;
     use crate::locres::cpu::CpuWorker;
     use crate::{Devices, Engine};
-
-    /// The host back end, with the CPU engine's transforms in place of cuFFT.
-    struct Host(Stream);
-
-    impl Device for Host {
-        type Plan = (FftKind, usize);
-
-        fn stream(&self) -> &Stream {
-            &self.0
-        }
-
-        fn plan(&self, kind: FftKind, side: usize, _: usize) -> Result<Self::Plan> {
-            Ok((kind, side))
-        }
-
-        fn transform(
-            &self,
-            &mut (kind, side): &mut Self::Plan,
-            voxels: &mut BufferPart<f32>,
-            spectra: &mut BufferPart<Complex>,
-        ) -> Result<()> {
-            let (mut reals, mut values) = (voxels.to_vec()?, spectra.to_vec()?);
-            let (mut square, width) = (Square::new(side), side / 2 + 1);
-            let along_z = |spectrum: &mut [Complex32], direction| {
-                let mut columns = Columns::new(side, direction);
-                (rows_by_y(spectrum, width, side).iter_mut())
-                    .for_each(|rows| columns.transform(rows, width));
-            };
-            let cubes = bytemuck::cast_slice_mut(&mut values).chunks_mut(cells(side));
-            for (spectrum, cube) in cubes.zip(reals.chunks_mut(side.pow(3))) {
-                if kind == FftKind::Inverse {
-                    along_z(spectrum, FftDirection::Inverse);
-                }
-                for (cells, pixels) in spectrum
-                    .chunks_mut(side * width)
-                    .zip(cube.chunks_mut(side * side))
-                {
-                    match kind {
-                        FftKind::Inverse => square.inverse(cells, pixels),
-                        _ => square.forward(pixels, cells),
-                    }
-                }
-                if kind == FftKind::Forward {
-                    along_z(spectrum, FftDirection::Forward);
-                }
-            }
-            Ok(voxels.set(reals).and(spectra.set(values))?)
-        }
-    }
 
     #[track_caller]
     fn assert_close<T: Into<f64> + Copy>(ours: &[T], theirs: &[T]) {
@@ -345,7 +232,7 @@ mod tests {
     }
 
     /// An odd box with cubes inside it, and one that is its own cube. The last batch is not full.
-    fn gives_what_the_cpu_gives(device: &impl Device) {
+    fn gives_what_the_cpu_gives(gpu: &Gpu) {
         let mut random = fastrand::Rng::with_seed(1);
         let mut numbers = |len| Vec::from_iter((0..len).map(|_| random.f32() - 0.5));
         for side in [45, 30] {
@@ -360,7 +247,7 @@ mod tests {
                 gains: numbers(len),
                 shares: numbers(count),
             });
-            let mut kernels = GpuWorker::new(device, &windows).unwrap();
+            let mut kernels = GpuWorker::new(gpu, &windows).unwrap();
             kernels.batch = count / 2 + 1;
             let progress = Progress::new(&(), 0);
             let [ours, theirs] =
@@ -384,7 +271,7 @@ mod tests {
 
     #[test]
     fn the_host_back_end_gives_what_the_cpu_gives() {
-        gives_what_the_cpu_gives(&Host(Context::host().stream().unwrap()));
+        gives_what_the_cpu_gives(&Gpu::emulated(false).unwrap());
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use cumirror_kernels::{GRADIENT_TERMS, Plane};
+use cumirror_kernels::Plane;
+use cumirror_kernels::maths::interpolation::GRADIENT_TERMS;
 use glam::{DMat3, DVec3, Mat3};
 
 use crate::View;
@@ -20,7 +21,7 @@ pub struct PoseGradient {
 
 /// Sums over the stored pixels `k` of one view, each at `q` in the grid. With `w` for the pixel of the
 /// projection times the conjugate of the loss's, they are `q × ∇Re w` and then `k Im w`.
-pub type GradientSums = [f64; GRADIENT_TERMS as usize];
+pub type GradientSums = [f64; GRADIENT_TERMS];
 
 impl PoseGradient {
     pub(crate) fn of(view: &View, plane: Plane, sums: GradientSums) -> Self {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use cumirror_kernels::{BLOB_SAMPLES, Correction, Plane, Span, Tables, Treatment, View as Slice};
+use cumirror_kernels::maths::blob::BLOB_SAMPLES;
+use cumirror_kernels::{Correction, Plane, Span, Tables, Treatment, View as Slice};
 use glam::DMat3;
 use rayon::prelude::*;
 

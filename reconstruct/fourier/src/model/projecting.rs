@@ -1,6 +1,7 @@
 //! How a map is projected into images of one size.
 
-use cumirror_kernels::{Plane, SLICE_BRICK_SIDE, Span, Tables, Treatment, View as Slice};
+use cumirror_kernels::projection::slices::SLICE_BRICK_SIDE;
+use cumirror_kernels::{Plane, Span, Tables, Treatment, View as Slice};
 use glam::DMat3;
 use rayon::prelude::*;
 

@@ -1,6 +1,6 @@
 //! The tables of the Ewald correction's masking.
 
-use cumirror_kernels::{Plane, Sector};
+use cumirror_kernels::{Pixel, Plane, Sector};
 
 use super::finishing::outside_mask;
 use crate::settings::Ewald;
@@ -25,7 +25,7 @@ pub fn sectors(plane: Plane, count: u32) -> Vec<Sector> {
                     from <= angle || angle < to
                 }
             };
-            sectors[plane.spectrum_index(kx, ky)] = Sector {
+            sectors[plane.spectrum_index(Pixel::new(kx, ky))] = Sector {
                 lines_passed: (0..count).take_while(passed).count() as u32,
                 owner: (0..count).find(owns).unwrap_or(count / 2),
             };

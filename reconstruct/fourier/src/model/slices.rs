@@ -2,7 +2,8 @@
 
 use std::f64::consts::{LOG2_E, PI};
 
-use cumirror_kernels::{BRICK_SLACK, Plane, Span, Treatment, View as Slice};
+use cumirror_kernels::maths::bounds::BRICK_SLACK;
+use cumirror_kernels::{Plane, Span, Treatment, View as Slice};
 use glam::{DMat2, DMat3, DVec2};
 
 use super::Geometry;

@@ -1,18 +1,28 @@
-//! What only a GPU can show.
+//! What only the GPU engine can show.
 
 use std::sync::Mutex;
 
 use cumirror_fourier::cumirror::Mirrored;
 use cumirror_fourier::half::f16;
-use cumirror_fourier::settings::{Blob, Method};
 use cumirror_fourier::*;
 
 use crate::specimen::*;
 
 #[test]
+fn on_the_host_back_end() {
+    images_on_the_device_are_used_in_place(emulated(1));
+    two_devices_take_several_insertions(emulated(2));
+}
+
+#[test]
 #[ignore = "needs a GPU"]
-fn images_on_the_device_are_used_in_place() {
-    let (mut specimen, engine) = (Specimen::new(15, 120), engine(Devices::Gpus(vec![0])));
+fn on_one_card() {
+    images_on_the_device_are_used_in_place(Devices::Gpus(vec![0]));
+    two_devices_take_several_insertions(Devices::Gpus(vec![0, 0]));
+}
+
+fn images_on_the_device_are_used_in_place(devices: Devices) {
+    let (mut specimen, engine) = (Specimen::new(15, 120), engine(devices));
     let halves = Vec::from_iter(specimen.pixels.iter().copied().map(f16::from_f32));
     specimen.pixels = halves.iter().map(|pixel| pixel.to_f32()).collect();
     specimen.views.retain(|view| view.image % 7 != 0);
@@ -47,30 +57,6 @@ fn images_on_the_device_are_used_in_place() {
     );
 }
 
-/// Without a taper, the pixels at a blob's edge show in the map. The shear tilts that edge.
-#[test]
-#[ignore = "needs a GPU"]
-fn blobs_of_any_width_match_the_cpus() {
-    let (mut specimen, gpu) = (Specimen::noisy(), engine(Devices::Gpus(vec![0])));
-    specimen.optics[0].magnification = [[1.2, 0.3], [0.1, 0.8]];
-    for radius in [1.0, 1.4, 2.0, 3.3, 8.0] {
-        let mut settings = specimen.settings();
-        settings.method = Method::Blob(Blob {
-            radius,
-            order: 2,
-            alpha: 0.0,
-            ..Blob::default()
-        });
-        let (map, expected) = (
-            &specimen.maps(&gpu, &settings)[0].full,
-            specimen.map_of(&settings, |_| true),
-        );
-        let error = error(&map.voxels, &expected.voxels);
-        println!("radius {radius}: {error:.1e} from the CPU's map");
-        assert!(error < 1e-3);
-    }
-}
-
 #[derive(Default)]
 struct Listener(Mutex<Vec<Notice>>);
 
@@ -103,10 +89,8 @@ fn only_auto_falls_back_when_the_gpu_fails_at_the_plan() {
     assert_same(&map, &specimen.map_of(&specimen.settings(), |_| true));
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn one_card_named_twice_takes_several_insertions() {
-    let (specimen, engine) = (Specimen::noisy(), engine(Devices::Gpus(vec![0, 0])));
+fn two_devices_take_several_insertions(devices: Devices) {
+    let (specimen, engine) = (Specimen::noisy(), engine(devices));
     let mut sums = engine.accumulator(&specimen.settings()).unwrap();
     for views in specimen.views.chunks(50) {
         sums.insert(specimen.some(views), &specimen.images())

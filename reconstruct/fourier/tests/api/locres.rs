@@ -38,7 +38,7 @@ fn try_measure(
 }
 
 fn measure(devices: Devices, halves: &[Map; 2], b_factor: f64) -> LocalResolution {
-    try_measure(&Engine::new(devices).unwrap(), halves, b_factor, &()).unwrap()
+    try_measure(&crate::specimen::engine(devices), halves, b_factor, &()).unwrap()
 }
 
 fn distance(ours: &Map, truth: &Map, region: &Map) -> f32 {
@@ -136,7 +136,7 @@ fn an_observer_can_stop_it(devices: Devices) {
         }
     }
     let halves = [1, 2].map(|seed| SMALL.noise(seed));
-    let result = try_measure(&Engine::new(devices).unwrap(), &halves, 0.0, &Stop);
+    let result = try_measure(&crate::specimen::engine(devices), &halves, 0.0, &Stop);
     assert!(matches!(result, Err(Error::Cancelled)));
 }
 

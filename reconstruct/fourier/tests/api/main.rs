@@ -1,10 +1,13 @@
 //! The public API, from arrays alone, on each engine.
 
-/// Makes the modules `cpu` and `gpu`, whose tests call the named functions with those devices.
+/// Makes the modules `cpu`, `emulated` and `gpu`, whose tests call the named functions with those devices.
 macro_rules! tests_on_both {
     ($($name:ident),+ $(,)?) => {
         mod cpu {
             $(#[test] fn $name() { super::$name(cumirror_fourier::Devices::Cpu) })+
+        }
+        mod emulated {
+            $(#[test] fn $name() { super::$name(crate::specimen::emulated(1)) })+
         }
         mod gpu {
             $(#[test] #[ignore = "needs a GPU"]
@@ -19,6 +22,7 @@ mod gpu;
 mod halves;
 mod interruptions;
 mod locres;
+mod options;
 mod parts;
 mod refusals;
 mod rounding;

@@ -151,6 +151,13 @@ impl Specimen {
     }
 }
 
+/// In these tests, the GPU of this number is the host back end.
+const EMULATED: usize = 1000;
+
+pub fn emulated(gpus: usize) -> Devices {
+    Devices::Gpus(vec![EMULATED; gpus])
+}
+
 pub fn engine(devices: Devices) -> Engine {
     engine_of(devices, 2)
 }
@@ -161,6 +168,7 @@ pub fn engine_of(devices: Devices, threads: usize) -> Engine {
 
 pub fn capped(devices: Devices, threads: usize, memory_bytes: Option<u64>) -> Engine {
     let mut options = Options::default();
+    options.emulate_gpus = matches!(&devices, Devices::Gpus(gpus) if gpus.contains(&EMULATED));
     (options.devices, options.threads) = (devices, threads);
     options.memory_bytes = memory_bytes;
     Engine::with_options(&options).unwrap()
