@@ -245,10 +245,16 @@ impl Timeline {
         self.finished.load(Ordering::Acquire) >= tick
     }
 
+    /// It is `fetch_max` spelt out, since ThreadSanitizer does not see that one, and would report races.
+    fn note_finished(&self, tick: u64) {
+        let raise = |known| (known < tick).then_some(tick);
+        let _ = (self.finished).fetch_update(Ordering::Release, Ordering::Relaxed, raise);
+    }
+
     fn poll(&self, mark: Mark) -> Result<bool> {
         let passed = self.queue.has_passed(mark.event)?;
         if passed {
-            self.finished.fetch_max(mark.tick, Ordering::Release);
+            self.note_finished(mark.tick);
         }
         Ok(passed)
     }
@@ -261,7 +267,7 @@ impl Timeline {
         }
         let idle = self.queue.is_idle()?;
         if idle {
-            self.finished.fetch_max(tick, Ordering::Release);
+            self.note_finished(tick);
             state.mark_owed = false;
         }
         Ok(Some(idle))
@@ -394,7 +400,7 @@ impl Point {
         if !self.is_known_done() {
             let mark = self.mark()?;
             line.queue.wait(mark.event)?;
-            line.finished.fetch_max(mark.tick, Ordering::Release);
+            line.note_finished(mark.tick);
         }
         Ok(())
     }
