@@ -58,10 +58,8 @@ pub fn build(
     let key = stamp::hash(format!("{modules:?}{:?}", package.features).as_bytes());
     let (name, folder) = (format!("kernels_{key}"), package.cache.join(&key));
     write_if_changed(&folder.join("lib.rs"), &root(package, modules)?)?;
-    write_if_changed(
-        &folder.join("Cargo.toml"),
-        &manifest(package, modules, &name)?,
-    )?;
+    let manifest = manifest(package, modules, &name)?;
+    write_if_changed(&folder.join("Cargo.toml"), &manifest)?;
     // Dependencies of dependencies keep their versions too. Cargo drops the rest of the list.
     let lock = read(&package.workspace.join("Cargo.lock"))?;
     write_if_changed(&folder.join("Cargo.lock"), &lock)?;
@@ -99,12 +97,27 @@ pub fn build(
             .iter()
             .map(|it| format!("--cfg=feature={it:?}")),
     );
-    output(&mut cargo, "compile the kernels for the GPU")?;
+    output(&mut cargo, "compile the kernels for the GPU").map_err(|error| {
+        explain_array_crate(&manifest, &error.to_string(), &name).map_or(error, Into::into)
+    })?;
 
     let rule = read(&target.join(TARGET).join(format!("gpu/lib{name}.d")))?;
     let mut inputs = prerequisites(&rule);
     inputs.retain(|input| input.is_file() && !input.starts_with(&package.cache));
     Ok((read(&ptx)?, inputs))
+}
+
+/// A message with a remedy, if the kernels use a crate of arrays or images, and a crate other than
+/// their own, `name`, did not compile.
+fn explain_array_crate(manifest: &str, complaints: &str, name: &str) -> Option<String> {
+    let is_used = |it: &&str| manifest.contains(&format!("[dependencies.{it}]"));
+    let used = ["ndarray", "nalgebra", "image"].into_iter().find(is_used)?;
+    let (_, rest) = complaints.split_once("could not compile `")?;
+    let failed = rest.split('`').next().filter(|failed| *failed != name)?;
+    Some(format!(
+        "the kernels' module uses {used}, but `{failed}` does not compile for the GPU: keep the structs that hold \
+         {used}'s types in another module, declare an `&NdArray` or an `&Image`, and pass `&field.parts()`"
+    ))
 }
 
 /// The files after the colon in a rule for `make`.
@@ -274,6 +287,18 @@ mod tests {
         let names = ["glam", "png", "half", "rand", "libm", "image"];
         let named = names.map(|name| names_crate(source, name));
         assert_eq!(named, [true, false, true, false, true, false]);
+    }
+
+    #[test]
+    fn only_a_failure_below_an_array_crate_gets_its_remedy() {
+        let explain = |used: &str, failed: &str| {
+            let complaints = format!("error: could not compile `{failed}` (lib)");
+            explain_array_crate(&dependency(used, &json!({})), &complaints, "kernels_1")
+        };
+        let message = explain("ndarray", "matrixmultiply").unwrap();
+        assert!(message.contains("uses ndarray, but `matrixmultiply`"));
+        assert_eq!(explain("ndarray", "kernels_1"), None);
+        assert_eq!(explain("glam", "glam"), None);
     }
 
     #[test]
