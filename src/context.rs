@@ -1,14 +1,13 @@
 //! A device to work on.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, OnceLock};
 
 use crate::backend::{self, Backend, Failure};
 use crate::cache::MemoryCache;
-use crate::launcher::{Functions, Panics};
 use crate::statistics::{CacheStatistics, Counters};
-use crate::stream::Timeline;
 use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result, Statistics, Uuid};
 
 /// Lists the CUDA devices, in the driver's order.
@@ -34,11 +33,10 @@ struct Shared {
     fallback_reason: Option<Error>,
     counters: Counters,
     failure: Failure,
-    panics: Panics,
-    functions: Functions,
+    /// What the modules that build on contexts keep for each: see [`Context::attached`].
+    attachments: [OnceLock<Box<dyn Any + Send + Sync>>; 3],
     /// Operations until a simulated failure, counting that one; 0 for never.
     failure_countdown: AtomicUsize,
-    transfers: Mutex<Weak<Timeline>>,
 }
 
 impl Context {
@@ -49,10 +47,8 @@ impl Context {
             fallback_reason,
             counters: Counters::default(),
             failure: Failure::default(),
-            panics: Panics::default(),
-            functions: Functions::default(),
+            attachments: Default::default(),
             failure_countdown: AtomicUsize::new(0),
-            transfers: Mutex::default(),
         }))
     }
 
@@ -189,10 +185,6 @@ impl Context {
         &self.0.backend
     }
 
-    pub(crate) fn shared_timeline(&self) -> &Mutex<Weak<Timeline>> {
-        &self.0.transfers
-    }
-
     pub(crate) fn cache(&self) -> &Arc<MemoryCache> {
         &self.0.cache
     }
@@ -201,12 +193,13 @@ impl Context {
         &self.0.counters
     }
 
-    pub(crate) fn panics(&self) -> &Panics {
-        &self.0.panics
-    }
-
-    pub(crate) fn functions(&self) -> &Functions {
-        &self.0.functions
+    /// This context's one `T`, which is made at its first use and lasts as long as the context.
+    #[inline]
+    pub(crate) fn attached<T: Any + Default + Send + Sync>(&self) -> &T {
+        let mut slots = self.0.attachments.iter();
+        let found =
+            slots.find_map(|slot| slot.get_or_init(|| Box::new(T::default())).downcast_ref());
+        found.expect("a context has a slot for each type that is attached")
     }
 
     pub(crate) fn failure(&self) -> &Failure {

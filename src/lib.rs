@@ -70,6 +70,7 @@ mod other_crates;
 mod padding;
 mod parts;
 mod pool;
+mod reports;
 mod ring;
 mod schema;
 mod shape;

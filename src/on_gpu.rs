@@ -8,6 +8,7 @@
 use std::marker::PhantomData;
 
 pub mod gpu;
+mod reports;
 
 pub use cumirror_derive::MirrorOnGpu as Mirror;
 

@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::projection::slices::SLICE_BRICK_SIDE;
-use crate::reconstruction::sweep::BRICK_SIDE;
-use crate::{Brick, Grid};
+use crate::{BRICK_SIDE, Brick, Grid};
 
 /// How many crossing views one task of a kernel should get at most.
 const VIEWS_PER_TASK: usize = 384;

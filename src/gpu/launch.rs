@@ -4,14 +4,10 @@ use super::Thread;
 use super::collective::Scratch;
 use super::parameter::{Items, Parameter};
 use super::view::layout;
+use crate::reports::MAX_REDUCTIONS;
 
 /// Changes whenever PTX of an earlier release could no longer be launched.
 const PROTOCOL: &str = "kernel 1";
-
-/// The most reductions that a kernel can have.
-pub(crate) const MAX_REDUCTIONS: usize = 16;
-/// The most blocks of a kernel with reductions. Each takes several tiles if there are more.
-pub(crate) const MAX_BLOCKS: usize = 2048;
 
 /// A kernel, as `#[kernel]` describes it.
 pub trait Definition: 'static {
@@ -86,20 +82,12 @@ pub(crate) struct Header {
     pub is_linear: u32,
     /// The bytes of shared memory that the caller's shape asks for.
     pub spare_shared_bytes: u32,
-    /// The address of the stream's [`Totals`].
+    /// The address of the stream's [`Totals`](crate::reports::Totals).
     pub totals: usize,
-    /// The address of its [`Reports`](super::report::Reports).
+    /// The address of its [`Reports`](crate::reports::Reports).
     pub reports: usize,
     /// Names the launch in a report. It is never 0, and odd in a kernel with reductions.
     pub identity: u64,
-}
-
-/// Where the blocks of a launch on a GPU leave their shares of its reductions.
-#[repr(C)]
-pub(crate) struct Totals {
-    /// How many have done so. The last one sets it back to 0.
-    pub finished: u32,
-    pub shares: [[u64; MAX_BLOCKS]; MAX_REDUCTIONS],
 }
 
 /// Runs the body for one thread.

@@ -63,7 +63,6 @@ pub mod parameter;
 #[cfg(target_os = "cuda")]
 mod ptx;
 mod reduction;
-pub(crate) mod report;
 mod texture;
 mod thread;
 mod tuned;

@@ -5,7 +5,7 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
-use super::arguments::sealed::{Arrangement, Lend, Lent, ValueOrPart};
+use super::arguments::sealed::{AnyOperand, Arrangement, ElementsOperand, ValueOrPart};
 use super::geometry::Geometry;
 use super::layout_check::{Mismatch, compare, compare_element};
 use super::{Elements, ElementsMut, Value};
@@ -40,14 +40,14 @@ pub fn write<'a, T: ?Sized, V: Viewed<How>, How, P: Writable<T>>(
 pub fn replace<T: ?Sized, V: Viewed<How>, How, P: Writable<T>>(
     name: &str,
     part: &mut P,
-) -> Result<impl Lend> {
+) -> Result<impl AnyOperand> {
     Ok(write::<T, V, How, P>(name, part)?.replacing().by_pointer())
 }
 
 pub fn value<T: Viewed<How>, How, P: Value<T>>(
     name: &str,
     given: P,
-) -> Result<Plain<T, How, impl Lend>> {
+) -> Result<Plain<T, How, impl AnyOperand>> {
     let value = given.value_or_part()?;
     let mismatch = const {
         match P::PART_SCHEMA {
@@ -61,7 +61,7 @@ pub fn value<T: Viewed<How>, How, P: Value<T>>(
 pub fn each<T: ?Sized, V: Viewed<How>, How, P: Elements<T>>(
     name: &str,
     part: &P,
-) -> Result<Lent<impl Lend>> {
+) -> Result<ElementsOperand<impl AnyOperand>> {
     let elements = part.elements()?;
     Mismatch::refuse(
         const { compare_element(V::VIEW_LAYOUT, P::Value::SCHEMA) },
@@ -73,7 +73,7 @@ pub fn each<T: ?Sized, V: Viewed<How>, How, P: Elements<T>>(
 pub fn each_mut<T: ?Sized, V: Viewed<How>, How, P: ElementsMut<T>>(
     name: &str,
     part: &mut P,
-) -> Result<Lent<impl Lend>> {
+) -> Result<ElementsOperand<impl AnyOperand>> {
     let elements = part.elements_mut()?;
     Mismatch::refuse(
         const { compare_element(V::VIEW_LAYOUT, P::Value::SCHEMA) },
@@ -89,7 +89,7 @@ pub struct Given<'a> {
     pub(super) place: Range<usize>,
     /// If it is `#[each]`.
     pub(super) extent: Option<[usize; 3]>,
-    operand: Option<&'a mut dyn Lend>,
+    operand: Option<&'a mut dyn AnyOperand>,
     form: Form<'a>,
     writes: bool,
 }
@@ -131,7 +131,7 @@ impl<T: Viewed<How>, How, O> Store for Plain<T, How, O> {
 impl<'a> Given<'a> {
     fn new(
         name: &'static str,
-        operand: Option<&'a mut dyn Lend>,
+        operand: Option<&'a mut dyn AnyOperand>,
         form: Form<'a>,
         writes: bool,
     ) -> Self {
@@ -151,11 +151,11 @@ impl<'a> Given<'a> {
     }
 
     /// For a parameter that takes the operand's device twin as it is.
-    pub fn whole(name: &'static str, operand: &'a mut impl Lend, writes: bool) -> Self {
+    pub fn whole(name: &'static str, operand: &'a mut impl AnyOperand, writes: bool) -> Self {
         Self::new(name, Some(operand), Form::Descriptor, writes)
     }
 
-    pub fn value<T: Viewed<How>, How, O: Lend>(
+    pub fn value<T: Viewed<How>, How, O: AnyOperand>(
         name: &'static str,
         plain: &'a mut Plain<T, How, O>,
     ) -> Self {
@@ -169,17 +169,17 @@ impl<'a> Given<'a> {
 
     pub fn each<T: Viewed<How>, How>(
         name: &'static str,
-        lent: &'a mut Lent<impl Lend>,
+        elements: &'a mut ElementsOperand<impl AnyOperand>,
         writes: bool,
     ) -> Self {
         let form = Form::Each {
-            arrangement: lent.arrangement,
+            arrangement: elements.arrangement,
             element_bytes: size_of::<T::Stored>(),
             is_record: T::Class::IS_VALUE && size_of::<T::Columns>() > 0,
         };
         Self {
-            extent: Some(lent.extent),
-            ..Self::new(name, Some(&mut lent.operand), form, writes)
+            extent: Some(elements.extent),
+            ..Self::new(name, Some(&mut elements.operand), form, writes)
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{
     DeviceColumns, DeviceImage, DeviceOnly, DevicePointer, DeviceSlice, DeviceVolume, FieldPart,
     Image, Mirror, Mirrored, Operand, ReadOnly, Result, Stream, Volume,
 };
-use sealed::{Arranged, Arrangement, Contains, Declares, Lend, Lent, ValueOrPart};
+use sealed::{AnyOperand, Arranged, Arrangement, Contains, Declares, ElementsOperand, ValueOrPart};
 
 /// What a launcher takes for a plain `T`: the value, or `&` a part or a mirror that holds one, which
 /// then stays on the device.
@@ -26,7 +26,7 @@ pub trait Value<T>: sealed::Sealed<T> {
     const PART_SCHEMA: Option<&'static Schema> = None;
 
     #[doc(hidden)]
-    fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>>;
+    fn value_or_part(self) -> Result<ValueOrPart<T, impl AnyOperand>>;
 }
 
 /// What a launcher takes for `#[each] &T`: a buffer, an image, a volume or columns of `T`, or one number.
@@ -36,7 +36,7 @@ pub trait Value<T>: sealed::Sealed<T> {
 )]
 pub trait Elements<T: ?Sized>: AsPart {
     #[doc(hidden)]
-    fn elements(&self) -> Result<Lent<impl Lend>>;
+    fn elements(&self) -> Result<ElementsOperand<impl AnyOperand>>;
 }
 
 /// The same for `#[each] &mut T`.
@@ -46,7 +46,7 @@ pub trait Elements<T: ?Sized>: AsPart {
 )]
 pub trait ElementsMut<T: ?Sized>: AsPart {
     #[doc(hidden)]
-    fn elements_mut(&mut self) -> Result<Lent<impl Lend>>;
+    fn elements_mut(&mut self) -> Result<ElementsOperand<impl AnyOperand>>;
 }
 
 /// Other crates can name none of these, and so cannot implement the traits above.
@@ -56,7 +56,7 @@ pub(super) mod sealed {
     pub trait Sealed<T> {}
 
     /// An argument of any type.
-    pub trait Lend {
+    pub trait AnyOperand {
         fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()>;
         fn end(&mut self, queued: Queued<'_>);
     }
@@ -66,7 +66,7 @@ pub(super) mod sealed {
         Part(O),
     }
 
-    pub struct Lent<O> {
+    pub struct ElementsOperand<O> {
         pub(crate) operand: O,
         pub(crate) extent: [usize; 3],
         pub(crate) arrangement: Arrangement,
@@ -100,7 +100,7 @@ pub(super) mod sealed {
     impl Declares<str> for String {}
 }
 
-impl<A: Pass> Lend for A {
+impl<A: Pass> AnyOperand for A {
     fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()> {
         Pass::begin(self, stream, packed)
     }
@@ -113,7 +113,7 @@ impl<A: Pass> Lend for A {
 impl<T> sealed::Sealed<T> for T {}
 
 impl<T> Value<T> for T {
-    fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>> {
+    fn value_or_part(self) -> Result<ValueOrPart<T, impl AnyOperand>> {
         Ok(ValueOrPart::<T, ()>::Value(self))
     }
 }
@@ -125,8 +125,8 @@ macro_rules! on_the_device {
         impl<$($generics)*> Value<T> for $part {
             const PART_SCHEMA: Option<&'static Schema> = Some(<T as Field<<Self as AsPart>::How>>::SCHEMA);
 
-            fn value_or_part(self) -> Result<ValueOrPart<T, impl Lend>> {
-                Ok(ValueOrPart::Part(lend(self, Writes::Nothing)?.by_pointer()))
+            fn value_or_part(self) -> Result<ValueOrPart<T, impl AnyOperand>> {
+                Ok(ValueOrPart::Part(operand_of(self, Writes::Nothing)?.by_pointer()))
             }
         }
     )*};
@@ -141,7 +141,7 @@ on_the_device!(
 type TwinOf<P> = <<P as AsPart>::Value as Field<<P as AsPart>::How>>::Device;
 
 /// To write, the caller borrows an exclusive part mutably.
-fn lend<'a, P: AsPart>(part: &'a P, writes: Writes<'a>) -> Result<Operand<'a, TwinOf<P>>> {
+fn operand_of<'a, P: AsPart>(part: &'a P, writes: Writes<'a>) -> Result<Operand<'a, TwinOf<P>>> {
     refuse_adapted::<P>()?;
     Ok(Operand::new(part.handle()?, writes))
 }
@@ -149,17 +149,17 @@ fn lend<'a, P: AsPart>(part: &'a P, writes: Writes<'a>) -> Result<Operand<'a, Tw
 fn elements<P: AsPart<Value: Field<P::How, Device: Arranged>>>(
     part: &P,
     writes: Writes<'static>,
-) -> Result<Lent<impl Lend>> {
-    let (operand, arrangement) = (lend(part, writes)?, TwinOf::<P>::ARRANGEMENT);
+) -> Result<ElementsOperand<impl AnyOperand>> {
+    let (operand, arrangement) = (operand_of(part, writes)?, TwinOf::<P>::ARRANGEMENT);
     let extent = operand.size()?;
     if matches!(arrangement, Arrangement::One) {
-        return Ok(Lent {
+        return Ok(ElementsOperand {
             operand: Either::Address(operand.by_pointer()),
             extent,
             arrangement: Arrangement::Linear,
         });
     }
-    Ok(Lent {
+    Ok(ElementsOperand {
         operand: Either::Descriptor(operand),
         extent,
         arrangement,
@@ -171,7 +171,7 @@ enum Either<'a, D> {
     Address(Operand<'a, DevicePointer<D>>),
 }
 
-impl<D: Copy + 'static> Lend for Either<'_, D> {
+impl<D: Copy + 'static> AnyOperand for Either<'_, D> {
     fn begin(&mut self, stream: &Stream, packed: &mut Packed) -> Result<()> {
         match self {
             Self::Descriptor(operand) => Pass::begin(operand, stream, packed),
@@ -189,7 +189,7 @@ impl<D: Copy + 'static> Lend for Either<'_, D> {
 
 #[diagnostic::do_not_recommend]
 impl<T: ?Sized, P: AsPart<Value: Contains<T> + Field<P::How, Device: Arranged>>> Elements<T> for P {
-    fn elements(&self) -> Result<Lent<impl Lend>> {
+    fn elements(&self) -> Result<ElementsOperand<impl AnyOperand>> {
         elements(self, Writes::Nothing)
     }
 }
@@ -199,7 +199,7 @@ impl<T: ?Sized, P> ElementsMut<T> for P
 where
     P: AsPart<Access = Exclusive, Value: Contains<T> + Field<P::How, Device: Arranged>>,
 {
-    fn elements_mut(&mut self) -> Result<Lent<impl Lend>> {
+    fn elements_mut(&mut self) -> Result<ElementsOperand<impl AnyOperand>> {
         elements(self, Writes::All)
     }
 }

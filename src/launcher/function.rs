@@ -4,12 +4,12 @@ use std::any::{TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::Watch;
 use super::variants::for_card;
 use crate::backend::host::Closure;
 use crate::backend::{Function, Image, Program};
 use crate::gpu::cpu;
 use crate::gpu::launch::{Arguments, Definition};
+use crate::stream::Watch;
 use crate::sync::lock;
 use crate::{Context, Error, ErrorKind, LaunchShape, Result};
 
@@ -56,7 +56,7 @@ impl Context {
     /// Has the modules of Rust kernels that are loaded from now on use only the instructions of this
     /// compute capability. It is for testing, on a new card, the code that older ones run.
     pub fn limit_compute_capability(&self, most: (u32, u32)) {
-        lock(&self.functions().0).limit = Some(most);
+        lock(&self.attached::<Functions>().0).limit = Some(most);
     }
 }
 

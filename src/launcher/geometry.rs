@@ -3,7 +3,8 @@
 use bytemuck::Zeroable;
 
 use super::accept::Given;
-use crate::gpu::launch::{Header, MAX_BLOCKS};
+use crate::gpu::launch::Header;
+use crate::reports::MAX_BLOCKS;
 use crate::{Error, LaunchShape, Result};
 
 /// What gives a launch its size.

@@ -6,25 +6,24 @@ mod arguments;
 mod function;
 mod geometry;
 mod layout_check;
-mod panics;
 mod variants;
 
 use std::mem::{MaybeUninit, offset_of};
 
 pub use arguments::{Elements, ElementsMut, Value};
-pub(crate) use function::Functions;
 #[doc(hidden)]
 pub use function::{Build, Site};
 #[doc(hidden)]
 pub use geometry::Size;
-pub(crate) use panics::{Panics, Suspect, Verdict, Watch};
 
 use crate::backend::{Launch, MAX_ARGUMENTS, Op};
 use crate::gpu::launch::{Arguments, Definition, Header};
 use crate::gpu::parameter::Parameter;
 use crate::kernel::{Packed, Queued};
+use crate::stream::Watch;
 use crate::{Error, Result, Stream};
 use accept::Given;
+use function::Functions;
 use geometry::Geometry;
 
 /// Queues a kernel.
@@ -57,7 +56,7 @@ pub unsafe fn launch<K: Definition>(
         .and_then(|geometry| {
             let function = stream
                 .context()
-                .functions()
+                .attached::<Functions>()
                 .find::<K>(site, stream.context())?;
             let mut sizes = [0; MAX_ARGUMENTS];
             sizes[0] = bytes.len() as u32;

@@ -3,6 +3,7 @@
 pub(crate) mod bounce;
 mod completion;
 mod graph;
+mod panics;
 mod retire;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -12,10 +13,11 @@ mod watcher;
 
 use std::ffi::c_void;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 pub use completion::Completion;
 pub use graph::Graph;
+pub(crate) use panics::{Suspect, Verdict, Watch};
 pub(crate) use retire::{drop_after, run_after};
 pub(crate) use timeline::{Point, Timeline};
 pub use timing::Timestamp;
@@ -43,7 +45,7 @@ impl Context {
     /// The stream for transfers that were given none. Nothing on it may wait for other work. It lives
     /// as long as a mirror keeps it.
     pub(crate) fn transfer_stream(&self) -> Result<Stream> {
-        let mut shared = crate::sync::lock(self.shared_timeline());
+        let mut shared = crate::sync::lock(self.attached::<Mutex<Weak<Timeline>>>());
         let stream = shared
             .upgrade()
             .map_or_else(|| self.stream(), |timeline| Ok(Stream(timeline)))?;

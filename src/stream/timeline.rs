@@ -14,8 +14,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::Stream;
+use super::panics::{Panics, Watch};
 use crate::backend::{Bundle, Direction, EVENTS, Op, Patch, Queue, Transfer};
-use crate::launcher::Watch;
 use crate::sync::lock;
 use crate::{Context, ErrorKind, Result};
 
@@ -367,7 +367,10 @@ impl Point {
         let done = self.is_over()?;
         self.stream.context().failure().check()?;
         if done {
-            self.stream.context().panics().report(Some(self))?;
+            self.stream
+                .context()
+                .attached::<Panics>()
+                .report(Some(self))?;
         }
         Ok(done)
     }
@@ -387,7 +390,10 @@ impl Point {
     pub fn wait(&self) -> Result<()> {
         self.wait_until_over()?;
         self.stream.context().failure().check()?;
-        self.stream.context().panics().report(Some(self))
+        self.stream
+            .context()
+            .attached::<Panics>()
+            .report(Some(self))
     }
 
     /// Blocks until the work is over, however it ended. An error means that this cannot be shown.

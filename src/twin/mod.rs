@@ -109,7 +109,7 @@ pub(crate) struct Twin {
     /// The slots that hold no whole value; see the module `incomplete`.
     incomplete: Ranges,
     /// The launches that may yet turn out to have panicked, each with a slot that it may have affected.
-    suspects: Vec<(usize, crate::launcher::Suspect)>,
+    suspects: Vec<(usize, crate::stream::Suspect)>,
     /// A view has found something that its Rust type cannot hold.
     found_invalid: bool,
     /// An adapter panicked while a view stored a value. All the slots count as incomplete.

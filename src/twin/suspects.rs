@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::{Request, Scope, Twin, Writes};
-use crate::launcher::{Suspect, Verdict};
+use crate::stream::{Suspect, Verdict};
 use crate::{Error, ErrorKind, Result};
 
 /// The suspects of one launch or copy.

@@ -302,18 +302,18 @@ fn argument(
         }
         Kind::Each(ty) => {
             let marked = marked(ty, markers);
-            let lent = quote!(#traits::accept::each::<#ty, #marked, _>(#text, #name)?);
+            let elements = quote!(#traits::accept::each::<#ty, #marked, _>(#text, #name)?);
             (
                 quote!(&impl #traits::Elements<#ty>),
-                quote!(each::<#marked>(#text, &mut #lent, false)),
+                quote!(each::<#marked>(#text, &mut #elements, false)),
             )
         }
         Kind::EachMut(ty) => {
             let marked = marked(ty, markers);
-            let lent = quote!(#traits::accept::each_mut::<#ty, #marked, _>(#text, #name)?);
+            let elements = quote!(#traits::accept::each_mut::<#ty, #marked, _>(#text, #name)?);
             (
                 quote!(&mut impl #traits::ElementsMut<#ty>),
-                quote!(each::<#marked>(#text, &mut #lent, true)),
+                quote!(each::<#marked>(#text, &mut #elements, true)),
             )
         }
         Kind::Shared(ty) => read(quote!(#ty), marked(ty, markers)),

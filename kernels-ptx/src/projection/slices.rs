@@ -10,15 +10,11 @@
 
 use cumirror::gpu::{AtomicF32, AtomicU64, Thread, element, kernel, read_unchecked, unroll};
 
+pub use super::walk::{SLICE_BRICK_SIDE, SLICE_THREADS};
 use super::walk::{TILE_POINTS, Tile, Visit, Walk, Worklist, tile_index, tile_point};
 use crate::maths::ctf;
 use crate::maths::interpolation::{corner, corner_share, shares};
 use crate::types::{Batch, BatchRef, Brick, Complex, Cube, CubeShape, Pixel, Tables, TablesRef};
-
-/// The edge of a brick: four of its tiles fit Hopper's shared memory.
-pub const SLICE_BRICK_SIDE: i32 = 16;
-/// The threads of a block.
-pub const SLICE_THREADS: u32 = 384;
 
 /// A pixel of a view's full spectrum, or its mate: whichever is stored.
 pub(super) struct StoredPixel {
@@ -104,46 +100,36 @@ pub unsafe fn take_slices<const SUBTRACTS: bool>(
                 value
             };
         };
-        let views = batch.views;
-        let walk = Walk {
-            thread,
-            brick,
-            tables,
-            views,
-            rows_per_view,
-            list,
-        };
-        walk.run(
-            |Visit {
-                 image,
-                 pixel,
-                 below,
-                 past,
-             }| {
-                let mut sum = Complex::default();
-                unroll::<8>(|number| {
-                    let point = *element(
-                        tile,
-                        below as usize + tile_index(corner(number).map(|at| at as u32)) as usize,
-                    );
-                    sum = sum + point * corner_share(past, corner(number));
-                });
-                let stored = StoredPixel::new(&tables, &batch, image, pixel);
-                let mut value = sum.conjugate_if(pixel.is_mirrored()) * stored.factor;
-                // cuFFT needs the column kx = 0 to be Hermitian.
-                if stored.index == 0 {
-                    value.im = 0.0;
-                }
-                put(stored.first + stored.index, value);
-                let Pixel { kx, ky } = pixel.stored();
-                if (kx == 0) & (ky > 0) & (2 * ky < plane.side) {
-                    put(
-                        stored.first + plane.spectrum_index(Pixel::new(0, -ky)),
-                        value.conjugate(),
-                    );
-                }
-            },
-        );
+        Walk::new(thread, brick, tables, batch.views, rows_per_view, list).run(|visit| {
+            let Visit {
+                image,
+                pixel,
+                below,
+                past,
+            } = visit;
+            let mut sum = Complex::default();
+            unroll::<8>(|number| {
+                let point = *element(
+                    tile,
+                    below as usize + tile_index(corner(number).map(|at| at as u32)) as usize,
+                );
+                sum = sum + point * corner_share(past, corner(number));
+            });
+            let stored = StoredPixel::new(&tables, &batch, image, pixel);
+            let mut value = sum.conjugate_if(pixel.is_mirrored()) * stored.factor;
+            // cuFFT needs the column kx = 0 to be Hermitian.
+            if stored.index == 0 {
+                value.im = 0.0;
+            }
+            put(stored.first + stored.index, value);
+            let Pixel { kx, ky } = pixel.stored();
+            if (kx == 0) & (ky > 0) & (2 * ky < plane.side) {
+                put(
+                    stored.first + plane.spectrum_index(Pixel::new(0, -ky)),
+                    value.conjugate(),
+                );
+            }
+        });
     }
 }
 
@@ -179,47 +165,37 @@ pub unsafe fn spread_slices(
                 *element(tile, index as usize) = Complex::default();
             }
         });
-        let views = batch.views;
-        let walk = Walk {
-            thread,
-            brick,
-            tables,
-            views,
-            rows_per_view,
-            list,
-        };
-        walk.run(
-            |Visit {
-                 image,
-                 pixel,
-                 below,
-                 past,
-             }| {
-                let stored = StoredPixel::new(&tables, &batch, image, pixel);
-                let value = read_unchecked(spectra, stored.first + stored.index)
-                    * stored.factor.conjugate();
-                let value = match stored.index {
-                    0 => Complex::new(0.5 * value.re, 0.0),
-                    _ => value.conjugate_if(pixel.is_mirrored()),
-                };
-                unroll::<4>(|row| {
-                    let [_, y, z] = corner(2 * row);
-                    let share = shares(past.y)[y] * shares(past.z)[z];
-                    // Both neighbours along x are tried before either is waited for.
-                    let additions = [0, 1].map(|x| {
-                        let point = element(
-                            tile,
-                            below as usize + tile_index([x, y, z].map(|at| at as u32)) as usize,
-                        );
-                        Addition::start(
-                            AtomicU64::from_ptr(point.cast()),
-                            value * (share * shares(past.x)[x]),
-                        )
-                    });
-                    unroll::<2>(|x| additions[x].complete());
+        Walk::new(thread, brick, tables, batch.views, rows_per_view, list).run(|visit| {
+            let Visit {
+                image,
+                pixel,
+                below,
+                past,
+            } = visit;
+            let stored = StoredPixel::new(&tables, &batch, image, pixel);
+            let value =
+                read_unchecked(spectra, stored.first + stored.index) * stored.factor.conjugate();
+            let value = match stored.index {
+                0 => Complex::new(0.5 * value.re, 0.0),
+                _ => value.conjugate_if(pixel.is_mirrored()),
+            };
+            unroll::<4>(|row| {
+                let [_, y, z] = corner(2 * row);
+                let share = shares(past.y)[y] * shares(past.z)[z];
+                // Both neighbours along x are tried before either is waited for.
+                let additions = [0, 1].map(|x| {
+                    let point = element(
+                        tile,
+                        below as usize + tile_index([x, y, z].map(|at| at as u32)) as usize,
+                    );
+                    Addition::start(
+                        AtomicU64::from_ptr(point.cast()),
+                        value * (share * shares(past.x)[x]),
+                    )
                 });
-            },
-        );
+                unroll::<2>(|x| additions[x].complete());
+            });
+        });
         let mut index = first;
         while index < TILE_POINTS {
             let (point, sum) = (tile_point(&brick, index), *element(tile, index as usize));

@@ -6,13 +6,16 @@
 use cumirror::gpu::{AtomicU32, Thread, element, floor_to_int, read_unchecked};
 use glam::{IVec3, Vec3};
 
-use super::slices::{SLICE_BRICK_SIDE, SLICE_THREADS};
 use crate::batch::{Rows, Run};
 use crate::maths::bounds::Bounds;
 use crate::maths::interpolation::position;
 use crate::types::{Brick, Complex, Pixel, TablesRef, View};
 use crate::warp::Warp;
 
+/// The edge of a brick: four of its tiles fit Hopper's shared memory.
+pub const SLICE_BRICK_SIDE: i32 = 16;
+/// The threads of a block.
+pub const SLICE_THREADS: u32 = 384;
 /// A pixel inside the brick reaches one point past its far faces.
 const EDGE: u32 = SLICE_BRICK_SIDE as u32 + 1;
 pub const TILE_POINTS: u32 = EDGE.pow(3);
@@ -57,16 +60,35 @@ pub struct Visit {
 }
 
 pub struct Walk<'a> {
-    pub thread: Thread<'a>,
-    pub brick: Brick,
-    pub tables: TablesRef<'a>,
-    pub views: &'a [View],
+    thread: Thread<'a>,
+    brick: Brick,
+    tables: TablesRef<'a>,
+    views: &'a [View],
     /// The most rows of one view that can touch a brick.
-    pub rows_per_view: u32,
-    pub list: *mut Worklist,
+    rows_per_view: u32,
+    list: *mut Worklist,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    #[inline]
+    pub fn new(
+        thread: Thread<'a>,
+        brick: Brick,
+        tables: TablesRef<'a>,
+        views: &'a [View],
+        rows_per_view: u32,
+        list: *mut Worklist,
+    ) -> Self {
+        Self {
+            thread,
+            brick,
+            tables,
+            views,
+            rows_per_view,
+            list,
+        }
+    }
+
     /// Calls `visit` for each pixel in the brick, of the brick's share of the views. Over all bricks,
     /// exactly one of each pixel and its mate is visited. The block meets before the first visit and
     /// after the last.

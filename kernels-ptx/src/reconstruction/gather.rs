@@ -6,13 +6,14 @@ use cumirror::gpu::{
 };
 use glam::{IVec2, IVec3, Vec2, Vec3A};
 
-use super::sweep::{BRICK_SIDE, Method, Sweep, WarpMemory};
+use super::sweep::{Method, Sweep, WarpMemory};
 use super::tile::{self, POINTS, Tile};
 use crate::maths::blob::{BLOB_SAMPLES, BlobDistances, USUAL_BLOB_WINDOW};
 use crate::maths::bounds::Bounds;
 use crate::maths::ctf;
 use crate::types::{
-    Batch, Brick, Cell, Complex, Pixel, Plane, Sum, SumsLayout, Tables, View, coordinates,
+    BRICK_SIDE, Batch, Brick, Cell, Complex, Pixel, Plane, Sum, SumsLayout, Tables, View,
+    coordinates,
 };
 use crate::warp::Warp;
 

@@ -4,7 +4,7 @@ use cumirror::gpu::{Thread, floor_to_int, kernel, read_unchecked};
 use glam::{IVec3, Vec3, Vec3A};
 
 use super::queue::{PixelQueue, QueuedPixel, QueuedRows};
-use super::sweep::{BRICK_SIDE, Method, Sweep, WarpMemory};
+use super::sweep::{Method, Sweep, WarpMemory};
 use super::tile::{self, Deposit, NOWHERE, Tile};
 use crate::batch::Rows;
 use crate::maths::bounds::Bounds;
@@ -12,8 +12,8 @@ use crate::maths::ctf::{self, Aberration};
 use crate::maths::ewald;
 use crate::maths::interpolation::{on_sphere, position, snapped};
 use crate::types::{
-    Batch, BatchRef, Brick, Cell, Complex, PackedPixel, Pixel, Sum, SumsLayout, Tables, TablesRef,
-    Treatment, View,
+    BRICK_SIDE, Batch, BatchRef, Brick, Cell, Complex, PackedPixel, Pixel, Sum, SumsLayout, Tables,
+    TablesRef, Treatment, View,
 };
 use crate::warp::Warp;
 

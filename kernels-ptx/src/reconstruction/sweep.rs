@@ -14,11 +14,9 @@ use glam::IVec3;
 
 use super::tile::{self, POINTS, Tile, TileCells};
 use crate::maths::bounds::Bounds;
-use crate::types::{Brick, Sum, SumsLayoutRef, View};
+use crate::types::{BRICK_SIDE, Brick, Sum, SumsLayoutRef, View};
 use crate::warp::Warp;
 
-/// The edge of a brick.
-pub const BRICK_SIDE: i32 = 8;
 /// A block sorts out this many views at a time, with a bit for each. Its warps then wait for each
 /// other before the next round, so a usual batch has only one.
 const VIEWS_PER_ROUND: u32 = 4096;

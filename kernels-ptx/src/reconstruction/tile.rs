@@ -7,9 +7,8 @@
 use cumirror::gpu::{element, unroll};
 use glam::{IVec3, Vec3};
 
-use super::sweep::BRICK_SIDE;
 use crate::maths::interpolation::{corner, shares};
-use crate::types::Cell;
+use crate::types::{BRICK_SIDE, Cell};
 use crate::warp::Warp;
 
 pub const POINTS: u32 = BRICK_SIDE.pow(3) as u32;

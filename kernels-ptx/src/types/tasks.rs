@@ -5,6 +5,8 @@ use cumirror::Mirror;
 
 /// The threads of a block, unless a kernel says otherwise.
 pub const THREADS: u32 = 256;
+/// The edge of a brick in insertion.
+pub const BRICK_SIDE: i32 = 8;
 
 /// A box of the Fourier grid, and the share of a batch's views that one task inserts into it.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable, Mirror)]

@@ -13,11 +13,12 @@ use std::ops::Range;
 
 pub(crate) use panic::Panic;
 
-use super::launch::{Arguments, Definition, MAX_REDUCTIONS, run};
+use super::launch::{Arguments, Definition, run};
 use super::number::Operation;
 use super::parameter::{Parameter, SharedMemory, Visitor};
 use super::thread::Team;
 use super::{Number, Thread};
+use crate::reports::MAX_REDUCTIONS;
 
 /// The most elements that one thread takes in a row.
 const LONGEST_RUN: usize = 1 << 16;

@@ -6,11 +6,12 @@ use std::marker::PhantomData;
 use super::hardware::{self, Link, in_global_memory};
 use super::panic;
 use crate::gpu::collective::{ALL_LANES, Scratch};
-use crate::gpu::launch::{Arguments, Definition, Header, Totals, run};
+use crate::gpu::launch::{Arguments, Definition, Header, run};
 use crate::gpu::number::Operation;
 use crate::gpu::parameter::{Parameter, SharedMemory, Visitor};
 use crate::gpu::thread::{Team, WARP};
 use crate::gpu::{Number, Thread};
+use crate::reports::{MAX_BLOCKS, Totals};
 
 /// The bytes of [`Arguments`]. rustc refuses a parameter that is aligned to more than 16.
 #[repr(C)]
@@ -181,8 +182,7 @@ impl<K: Definition> Visitor for Stage<'_, K> {
         // SAFETY: all live threads of the block are here. Each block writes only its own share, and
         // only the last reads them. Barriers part the uses of the scratch.
         unsafe {
-            let shares =
-                (&raw mut (*self.totals).shares).cast::<[u64; crate::gpu::launch::MAX_BLOCKS]>();
+            let shares = (&raw mut (*self.totals).shares).cast::<[u64; MAX_BLOCKS]>();
             let shares = shares.add(self.next).cast::<T>();
             if self.is_last {
                 let blocks = std::arch::nvptx::_grid_dim_x() as u32;

@@ -4,8 +4,8 @@ use std::arch::{asm, global_asm};
 use std::panic::PanicInfo;
 
 use super::hardware;
-use crate::gpu::launch::{Header, Totals};
-use crate::gpu::report::{REPORTS, Report, Reports};
+use crate::gpu::launch::Header;
+use crate::reports::{REPORTS, Report, Reports, Totals};
 
 // The handler cannot see the entry's argument, so each block keeps two words of it here.
 global_asm!(".shared .align 16 .b8 cumirror_launch[16];");

@@ -10,7 +10,8 @@ use cumirror_kernels::reconstruction::load_module;
 use cumirror_kernels::reconstruction::scatter::{LARGE_BLOCK, SMALL_BLOCK};
 use cumirror_kernels::{Cufft, FftKind, scatter_warps};
 
-use super::fft::{Fft, Transforms};
+use super::fft::Fft;
+use super::transforms::Transforms;
 use crate::threads::{join, spawn};
 use crate::{Error, Result};
 

@@ -6,7 +6,7 @@ use cumirror_kernels::FftKind;
 use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum};
 
-use super::fft::Transforms;
+use super::transforms::Transforms;
 use crate::cpu::fft::{Columns, Square, rows_by_y};
 
 /// # Safety

@@ -9,6 +9,7 @@ mod invert;
 pub mod project;
 mod stages;
 mod staging;
+mod transforms;
 mod work_areas;
 
 use std::ops::Range;

@@ -12,10 +12,9 @@ use cumirror_kernels::reconstruction::scatter::{
 use cumirror_kernels::reconstruction::sidebands::{
     keep_sectors, mask_images, mix_sidebands, split_sidebands,
 };
-use cumirror_kernels::reconstruction::sweep::BRICK_SIDE;
 use cumirror_kernels::{
-    Batch, Brick, Cell, Complex, FftKind, Images, Shell, Sums, THREADS, Tables, per_brick,
-    scatter_bricks,
+    BRICK_SIDE, Batch, Brick, Cell, Complex, FftKind, Images, Shell, Sums, THREADS, Tables,
+    per_brick, scatter_bricks,
 };
 
 use super::buffers::StageBuffers;

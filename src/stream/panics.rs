@@ -8,10 +8,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use super::Point;
 use crate::backend::{Backend, Op, Queue, Space};
-use crate::gpu::launch::Totals;
-use crate::gpu::report::{REPORTS, Reports};
-use crate::stream::Point;
+use crate::reports::{REPORTS, Reports, Totals};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result, Stream};
 
@@ -92,12 +91,12 @@ impl Panics {
 }
 
 impl Watch {
-    pub(super) fn of(stream: &Stream) -> Result<&Self> {
+    pub fn of(stream: &Stream) -> Result<&Self> {
         let own = &stream.timeline().watch;
         if let Some(watch) = own.get() {
             return Ok(watch);
         }
-        let (context, panics) = (stream.context(), stream.context().panics());
+        let (context, panics) = (stream.context(), stream.context().attached::<Panics>());
         let mut watches = lock(&panics.watches);
         if let Some(watch) = own.get() {
             return Ok(watch);
@@ -132,13 +131,13 @@ impl Watch {
     }
 
     /// Where a kernel reports to: the pinned reports, or on the host back end the watch itself.
-    pub(super) fn address(&self) -> usize {
+    pub fn address(&self) -> usize {
         let own = std::ptr::from_ref(self).expose_provenance();
         self.memory.as_ref().map_or(own, |memory| memory.reports)
     }
 
     /// The address of the stream's totals, which are ready for the next launch.
-    pub(super) fn totals(&self, stream: &Stream) -> Result<usize> {
+    pub fn totals(&self, stream: &Stream) -> Result<usize> {
         let Some(memory) = &self.memory else {
             return Ok(0);
         };
@@ -165,7 +164,7 @@ impl Watch {
     }
 
     /// `written` is a hash of the kernel and of what it writes.
-    pub(super) fn identity(&self, written: u64, reduces: bool) -> u64 {
+    pub fn identity(&self, written: u64, reduces: bool) -> u64 {
         let salt = self
             .failures
             .load(Relaxed)
@@ -173,13 +172,13 @@ impl Watch {
         (written ^ salt) << 2 | 2 | u64::from(reduces)
     }
 
-    pub(super) fn note_launch(&self, point: Point, identity: u64) -> Suspect {
+    pub fn note_launch(&self, point: Point, identity: u64) -> Suspect {
         self.last_launch.fetch_max(point.tick, Relaxed);
         Suspect { point, identity }
     }
 
     /// For the host back end.
-    pub(super) fn note_panic(&self, identity: u64, message: String) {
+    pub fn note_panic(&self, identity: u64, message: String) {
         let mut log = lock(&self.log);
         if log.news.iter().all(|(known, _)| *known != identity) {
             log.news.push((identity, message));
@@ -362,7 +361,12 @@ impl Suspect {
     #[inline]
     pub fn report(&self) -> Result<()> {
         match self.watch().has_news() {
-            true => self.point.stream.context().panics().report(None),
+            true => self
+                .point
+                .stream
+                .context()
+                .attached::<Panics>()
+                .report(None),
             false => Ok(()),
         }
     }
