@@ -39,7 +39,7 @@ pub struct Run {
 
 /// The rows of a view that may touch a box.
 pub struct Rows<'a> {
-    pub count: i32,
+    count: i32,
     first_ky: i32,
     /// Between each pair of the box's faces, row `nth` runs `half` either way from `middle + nth·slope`.
     middle: Vec3,
@@ -72,11 +72,23 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The pixels of a row that may lie in the box. Rows from `count` on have none.
+    /// Leaves no row.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.count = 0;
+    }
+
+    /// Whether there is such a row, counted from the first.
+    #[inline]
+    pub fn has(&self, nth: u32) -> bool {
+        nth < self.count.max(0) as u32
+    }
+
+    /// The pixels of a row that may lie in the box. There are none if there is no such row.
     #[inline]
     pub fn run(&self, nth: u32) -> Run {
         let mut span = Span { first: 0, last: -1 };
-        if (nth as i32) < self.count {
+        if self.has(nth) {
             // SAFETY: the row is within ±Nyquist, and `new` was promised the view's spans.
             span = unsafe { read_unchecked(self.spans, (self.first_span + nth) as usize) };
         }

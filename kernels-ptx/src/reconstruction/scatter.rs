@@ -144,6 +144,12 @@ impl<F: Footprint> Scatter<'_, F> {
         }
     }
 
+    #[inline]
+    fn spread(&self) {
+        // SAFETY: `step` sends the deposit of a lane that must wait to nowhere.
+        unsafe { self.tile.spread(&self.deposit) }
+    }
+
     /// Takes up to 32 pixels from the queue.
     #[inline]
     fn step(&mut self) {
@@ -173,7 +179,7 @@ impl<F: Footprint> Scatter<'_, F> {
         // footprint has the one that is faster for it: a branch, which the loads cannot follow, or a shuffle
         // that changes nothing, which their uses cannot precede.
         if !F::IS_PLAIN || self.warp.ballot(self.deposit.below.x != NOWHERE) != 0 {
-            self.tile.spread(&self.deposit);
+            self.spread();
         }
         let pixel = match F::IS_PLAIN {
             true => pixel,
@@ -250,10 +256,10 @@ impl<F: Footprint> Scatter<'_, F> {
             )
         };
         if !has_view {
-            rows.count = 0;
+            rows.clear();
         }
         let mut nth = self.warp.lane % LANES_PER_VIEW;
-        while self.warp.ballot((nth as i32) < rows.count) != 0 {
+        while self.warp.ballot(rows.has(nth)) != 0 {
             let mut run = rows.run(nth);
             if is_bad {
                 run.len = 0;
@@ -301,6 +307,6 @@ impl<F: Footprint> Method for Scatter<'_, F> {
         while self.queue.len() > 0 || self.warp.ballot(self.waits) != 0 {
             self.step();
         }
-        self.tile.spread(&self.deposit);
+        self.spread();
     }
 }

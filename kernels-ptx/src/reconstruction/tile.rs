@@ -118,10 +118,12 @@ impl<'a> Tile<'a> {
         adds & waits
     }
 
-    /// Shares each lane's deposit among those of its corners that are in the tile. No lane's
-    /// deposit is one for which it [must wait](Self::must_wait).
+    /// Shares each lane's deposit among those of its corners that are in the tile.
+    ///
+    /// # Safety
+    /// No lane's deposit is one for which it [must wait](Self::must_wait).
     #[inline]
-    pub fn spread(self, deposit: &Deposit) {
+    pub unsafe fn spread(self, deposit: &Deposit) {
         let start = shared::address(self.cells);
         let (x, y, z) = (
             self.pair(0, deposit, start as i32),

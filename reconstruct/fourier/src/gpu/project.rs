@@ -143,7 +143,8 @@ impl Coefficients {
     }
 }
 
-/// A batch of views, as the kernels that slice read it.
+/// A batch of views, as the kernels that slice read it. Only [`Coefficients::upload`] makes one, so it is
+/// consistent with any buffer that has a spectrum for each view.
 #[derive(Clone, Copy)]
 struct Slicing<'a> {
     tables: &'a Mirrored<Tables>,
