@@ -13,7 +13,7 @@ use crate::parts::{AsPart, Exclusive};
 use crate::schema::Schema;
 use crate::sync::{exclusive, lock};
 use crate::twin::{Editor, ErasedWalk, Need, Reader, Reading, Storing, Twin, lock_current};
-use crate::{Completion, Context, Part, ReadOnly, Result, Stream, TypedParts};
+use crate::{BufferPart, Completion, Context, Error, Part, ReadOnly, Result, Stream, TypedParts};
 
 /// One value in two places: pinned host memory, and the device.
 ///
@@ -255,6 +255,34 @@ impl<T: Pod> Mirrored<Vec<T>> {
     pub fn from_slice(context: &Context, elements: &[T]) -> Result<Self> {
         // SAFETY: a `Vec` reports just its elements.
         unsafe { Self::create(context, &Items::<T, AsPod>::of_slice(elements), false) }
+    }
+}
+
+impl<T: Pod> BufferPart<'_, T> {
+    /// Queues an upload of as many elements, from the pinned twin of `source` straight to this part.
+    ///
+    /// The device twin of `source` is not involved, and takes no memory unless something else uses it.
+    /// So a thread can fill a large buffer on the device through a few small ones that stay in its cache.
+    /// The next edit of `source` waits for the upload.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the lengths differ, and
+    /// [`WrongContext`](crate::ErrorKind::WrongContext) unless both mirrors have the stream's context.
+    pub fn upload_from(&mut self, source: &mut Mirrored<Vec<T>>, stream: &Stream) -> Result<()> {
+        let (target, elements) = (self.handle()?, source.host()?);
+        if elements.len() != self.len() {
+            let message = format!(
+                "cannot upload {} elements to {}",
+                elements.len(),
+                self.len()
+            );
+            return Err(Error::invalid_argument(message));
+        }
+        source.context.check_stream(stream, "source mirror")?;
+        let source = (&source.twin, bytemuck::cast_slice(elements));
+        // SAFETY: the bytes are the view of the source, and as many as the part has.
+        unsafe { crate::twin::upload_between((target.mirror.twin, target.part), source, stream) }
     }
 }
 

@@ -225,3 +225,27 @@ pub(crate) fn copy_between(
     lock(source).end(&request, stream, stream.timeline().mark());
     copied.map(|()| lock(target).add_suspects(part.scope, &suspects))
 }
+
+/// Queues an upload from the pinned twin of one mirror to a part of another's device twin.
+///
+/// # Safety
+///
+/// `bytes` lie in the pinned twin of `source`, and are as many as the part has.
+pub(crate) unsafe fn upload_between(
+    (target, part): (&Mutex<Twin>, Part),
+    (source, bytes): (&Mutex<Twin>, &[u8]),
+    stream: &Stream,
+) -> Result<()> {
+    let from = bytes.as_ptr().expose_provenance();
+    let uploaded = lock(target).with_part(part, Access::Write, stream, |to| {
+        let transfer = Transfer::linear(Direction::Upload, to.address, from, bytes.len());
+        // SAFETY: `with_part` orders and records the target. The source's bytes are current, since they
+        // are viewed, and the read is recorded below, before anything can change or free them.
+        unsafe { submit_transfer(stream, transfer) }
+    });
+    let (tick, mut source) = (stream.timeline().mark(), lock(source));
+    source.hazards.record_upload(stream, tick, Scope::WHOLE);
+    // A drop and a completion look only at the uses of the device twin.
+    (source.hazards).record(stream, tick, Scope::WHOLE, Access::Read);
+    uploaded
+}

@@ -52,7 +52,7 @@ use std::sync::Arc;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use check::{Check, invalid_value};
-pub(crate) use copy::{Rows as DeviceRows, copy_between};
+pub(crate) use copy::{Rows as DeviceRows, copy_between, upload_between};
 pub use edit::{Edit, Editor};
 pub(crate) use edit::{Section, resolve};
 use edit_log::EditLog;

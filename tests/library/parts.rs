@@ -64,6 +64,22 @@ on_both! {
         assert!((rig.on_device(&twin)?, value(&twin)?) == (expected.checksum(), expected));
     }
 
+    fn an_upload_goes_from_one_pinned_twin_to_another_device_twin(rig) {
+        let (stream, mut target) = (&rig.streams[0], rig.resident(&DeviceOnly::<u32>::new(2 * LARGE + 1)));
+        let mut source = Mirrored::new(stream.context(), &pattern(1, LARGE))?;
+        let mut upload = |source: &mut _, start| target.parts().range_mut(start..start + LARGE).upload_from(source, stream);
+        let mut stall = rig.stall(stream);
+        assert_eq!(traffic(rig, || upload(&mut source, 1))?, [4 * LARGE as u64, 0, 1]);
+        assert!(!source.completion().is_done()?);
+        stall.open_soon();
+        source.host_mut()?.fill(7);
+        stall.assert_opened();
+        upload(&mut source, 1 + LARGE)?;
+        assert_refused(upload(&mut Mirrored::new(stream.context(), &vec![1])?, 0), InvalidArgument, "upload 1 elements");
+        assert_refused(upload(&mut rig.separate().resident(&pattern(1, LARGE)), 0), WrongContext, "source mirror");
+        assert!(target.parts().to_vec()? == [vec![0], pattern(1, LARGE), vec![7; LARGE]].concat());
+    }
+
     fn each_sort_of_field_is_read_and_replaced(rig) {
         let (mut twin, old) = (rig.resident(&plant()), plant());
         rig.streams[0].with_device((twin.by_pointer_mut(),), drop)?;
