@@ -143,7 +143,7 @@ pub fn save_maps(
         for (group, result) in results.iter().enumerate() {
             let product;
             (product, mask) = result.product(group)?;
-            saved.push(run.compute(|| saving.write(product, mask.as_ref()))?);
+            saved.push(run.compute(|| saving.write(product, mask.as_ref()))?.0);
         }
         saving.finish(saved, mask.as_ref(), &record).map(drop)
     })

@@ -66,8 +66,8 @@ impl JobHandle {
 }
 
 impl FrontEnd for JobHandle {
-    fn engine(&self) -> anyhow::Result<&cumirror_fourier::Engine> {
-        Ok(&self.engine)
+    fn engine(&self) -> anyhow::Result<cumirror_fourier::Engine> {
+        Ok(self.engine.clone())
     }
 
     fn spelling(&self) -> Spelling {

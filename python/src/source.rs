@@ -128,7 +128,7 @@ impl Source {
             Self::Arrays(given) => {
                 let images = given.images.get().source()?;
                 let mut arrays = Arrays {
-                    views: views(run.engine()?, Record::all(&given.words)?),
+                    views: views(&run.engine()?, Record::all(&given.words)?),
                     optics: given.optics.get().0.clone(),
                     images: &*images,
                     labels: None,

@@ -1,7 +1,8 @@
 //! The library's engine, as this process sets it up from its environment.
 
 use std::fmt::Write;
-use std::sync::LazyLock;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 use std::{env, thread};
 
 use anyhow::{Context, Result, anyhow};
@@ -16,10 +17,17 @@ const PORTABLE_VARIABLE: &str = "CUMIRROR_PORTABLE_PTX";
 /// Folders that may hold cuFFT, divided by colons. They come before all others.
 const CUFFT_VARIABLE: &str = "CUMIRROR_CUFFT_PATH";
 
-type Opening = Box<dyn FnOnce() -> Result<Engine> + Send>;
+/// The engine of this process. Opening a GPU and closing it are both slow, so each happens in the
+/// background.
+pub struct StartingEngine(Mutex<Stage>);
 
-/// The engine of this process, which may still be starting.
-pub struct StartingEngine(LazyLock<Result<Engine>, Opening>);
+enum Stage {
+    Opening(JoinHandle<Result<Engine>>),
+    Open(Engine),
+    Failed(anyhow::Error),
+    /// Holds the thread that is closing the engine, if there is one.
+    Closed(Option<JoinHandle<()>>),
+}
 
 impl StartingEngine {
     /// Sizes rayon's global pool, which reads and writes the files, and opens the engine in the
@@ -37,24 +45,47 @@ impl StartingEngine {
         let opening =
             thread::Builder::new().spawn(move || Engine::with_options(&options).map_err(explain));
         let opening = opening.context("cannot start a thread")?;
-        let wait = move || {
-            opening
-                .join()
-                .unwrap_or_else(|_| Err(anyhow!("opening the devices panicked")))
-        };
-        Ok(Self(LazyLock::new(Box::new(wait))))
+        Ok(Self(Mutex::new(Stage::Opening(opening))))
     }
 
     /// Waits until the engine is ready.
-    pub fn get(&self) -> Result<&Engine> {
-        self.0.as_ref().map_err(|error| anyhow!("{error:#}"))
+    pub fn get(&self) -> Result<Engine> {
+        match &*self.once_opened() {
+            Stage::Open(engine) => Ok(engine.clone()),
+            Stage::Failed(error) => Err(anyhow!("{error:#}")),
+            Stage::Opening(_) | Stage::Closed(_) => Err(anyhow!("the devices have been closed")),
+        }
+    }
+
+    /// Starts to close the engine. If no thread can be started for that, it is closed at once.
+    pub fn close(&self) {
+        let mut stage = self.once_opened();
+        *stage = match std::mem::replace(&mut *stage, Stage::Closed(None)) {
+            Stage::Open(engine) => {
+                Stage::Closed(thread::Builder::new().spawn(|| drop(engine)).ok())
+            }
+            other => other,
+        };
+    }
+
+    fn once_opened(&self) -> MutexGuard<'_, Stage> {
+        let mut stage = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *stage = match std::mem::replace(&mut *stage, Stage::Closed(None)) {
+            Stage::Opening(opening) => (opening.join())
+                .unwrap_or_else(|_| Err(anyhow!("opening the devices panicked")))
+                .map_or_else(Stage::Failed, Stage::Open),
+            other => other,
+        };
+        stage
     }
 }
 
 impl Drop for StartingEngine {
-    /// The process must not exit while the driver is starting on another thread.
+    /// The process must not exit while another thread is in the driver.
     fn drop(&mut self) {
-        LazyLock::force(&self.0);
+        if let Stage::Closed(closing) = &mut *self.once_opened() {
+            let _ = closing.take().map(JoinHandle::join);
+        }
     }
 }
 

@@ -105,15 +105,19 @@ impl Program {
 }
 
 impl FrontEnd for Program {
-    fn engine(&self) -> Result<&Engine> {
+    fn engine(&self) -> Result<Engine> {
         self.engines
             .as_ref()
             .context("this command opens no device")?
             .get()
     }
 
+    fn engine_no_longer_needed(&self) {
+        self.engines.iter().for_each(StartingEngine::close);
+    }
+
     /// Rayon's global threads are there before the engine is.
-    fn pool(&self) -> Option<&Engine> {
+    fn pool(&self) -> Option<Engine> {
         None
     }
 

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::Options;
 use crate::data::{PIXEL_SIZE_ANGSTROM, Set, Table};
-use crate::runs::{Case, Run};
+use crate::runs::{Case, Run, childrens_seconds};
+use crate::{Options, median};
 
 const ROWS: usize = 5000;
 const SIDES: [usize; 2] = [128, 256];
@@ -66,12 +66,37 @@ fn against_processes(options: &Options, cores: usize) -> Result<()> {
     });
     let apart = Run::median(apart?).seconds;
     println!(
-        "  box 256, {} particles: {:.2} s on {cores} threads, {:.0}% of the throughput of as many processes, which take {apart:.1} s ({})",
+        "  box 256, {} particles: {:.2} s on {cores} threads, {:.0}% of the throughput of as many processes (target: 88%), which take {apart:.1} s ({})",
         4 * ROWS,
         together.seconds,
         100.0 * apart / cores as f64 / together.seconds,
         together.stages(),
     );
+    Ok(())
+}
+
+/// Half maps at box 128, under caps on the memory from ample to the least that is accepted.
+pub fn passes(options: &Options) -> Result<()> {
+    const ROWS: usize = 1500;
+    println!("\nHalf maps of {ROWS} particles under --memory, box 128, 2 threads, processor time");
+    let set = Set::new(128, false, 0.0)?;
+    let case = Case::new(&set, ROWS, Table::Plain, "--halves")?;
+    let mut one_pass = None;
+    for gibibytes in [1.0, 0.15, 0.14, 0.11, 0.09, 0.08, 0.07] {
+        let flags = format!("--device cpu --j 2 --memory {gibibytes}");
+        let (mut seconds, mut passes) = (Vec::new(), 0.0);
+        for _ in 0..options.repeats {
+            let before = childrens_seconds();
+            passes = case.run(&flags, None)?.passes();
+            seconds.push(childrens_seconds() - before);
+        }
+        let seconds = median(seconds);
+        let times = seconds / *one_pass.get_or_insert(seconds);
+        println!(
+            "  {gibibytes} GiB: {passes} passes, {seconds:.2} s, {times:.1} times one pass (target: at most {})",
+            2.0 * passes
+        );
+    }
     Ok(())
 }
 

@@ -48,6 +48,7 @@ impl<'a> Bench<'a> {
             Section::Forward => forward::to_ram_disk(self.options),
             Section::Locres => crate::resolution::on_gpu(self.options),
             Section::Threads
+            | Section::Passes
             | Section::Relion
             | Section::Deposit
             | Section::RelionLocres
@@ -92,7 +93,9 @@ impl<'a> Bench<'a> {
     }
 
     fn streaming(&self) -> Result<()> {
-        println!("\nSustained particles a second, against the file-to-device ceiling");
+        println!(
+            "\nSustained particles a second, against the file-to-device ceiling (target: 92%)"
+        );
         let measure = |set: &Set, rows, name| -> Result<f64> {
             let case = Case::new(set, rows, Table::Plain, "")?;
             let (ceiling, slot_mebibytes) =

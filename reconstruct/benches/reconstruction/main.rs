@@ -44,7 +44,7 @@ enum Section {
     WholeSeries,
     /// Files that are not in the page cache, against a sequential read (GPU)
     Cold,
-    /// --class all against a loop over the classes (GPU)
+    /// --class all against one map of the same particles, and against a loop over the classes (GPU)
     Classes,
     /// --reslog against --halves (GPU)
     Reslog,
@@ -54,6 +54,8 @@ enum Section {
     Locres,
     /// The CPU engine on one, two and all threads
     Threads,
+    /// The CPU engine under a tight --memory, against one pass
+    Passes,
     /// The CPU engine against relion_reconstruct
     Relion,
     /// mask and postprocess against relion_mask_create and relion_postprocess
@@ -82,7 +84,7 @@ struct Options {
     #[arg(long)]
     peer: Option<PathBuf>,
     /// The absolute path of another build of the program, which takes turns with this one in
-    /// `streaming`, `options` and `methods`
+    /// `streaming`, `options`, `methods`, `start` and `classes`
     #[arg(long)]
     beside: Option<PathBuf>,
     /// Be the baseline of `start`, for this box
@@ -113,6 +115,7 @@ fn main() -> Result<()> {
         matches!(
             section,
             Section::Threads
+                | Section::Passes
                 | Section::Relion
                 | Section::Deposit
                 | Section::RelionLocres
@@ -134,6 +137,7 @@ fn main() -> Result<()> {
     for section in sections {
         match (section, &gpu) {
             (Section::Threads, _) => cpu::threads(&options, cores.get())?,
+            (Section::Passes, _) => cpu::passes(&options)?,
             (Section::Relion, _) => cpu::against_relion(&options)?,
             (Section::Deposit, _) => deposit::against_relion(&options)?,
             (Section::RelionLocres, _) => resolution::against_relion(&options)?,

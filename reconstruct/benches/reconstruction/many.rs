@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 
 use crate::Options;
 use crate::data::{DISTINCT, Set, Table};
-use crate::runs::{Case, Run};
+use crate::runs::{Case, Run, by_other_build};
 
 const ROWS: usize = 100_000;
 const CLASSES: usize = 20;
@@ -28,34 +29,50 @@ pub fn classes(set: &Set, options: &Options) -> Result<()> {
         writeln!(table, "{row} {}", 1 + index % DISTINCT * 7 % CLASSES)?;
     }
     set.folder.write("classes.star", table);
-    let run = |class: &str, output: &str| {
-        let line =
-            format!("--i classes.star --ctf --device 0 --verb 2 --class {class} --o {output}");
-        Run::of(set.folder.command(line.split(' ')))
+    let command = |flags: &str| {
+        let line = format!("--i classes.star --ctf --device 0 --verb 2 {flags}");
+        set.folder.command(line.split(' '))
     };
+    let remove = |name: &str| std::fs::remove_file(set.folder.path(name));
+    let one_map = Case::new(set, ROWS, Table::Plain, "")?;
 
-    let all = (0..options.repeats).map(|_| run("all", "all.mrc"));
-    let all = Run::median(all.collect::<Result<_>>()?);
-    let (mut seconds, mut worst) = (0.0, 0.0);
+    // Each class's own run gives the map that every timed run must match.
+    let (mut own_maps, mut loop_seconds) = (Vec::new(), 0.0);
     for class in 1..=CLASSES {
-        seconds += run(&class.to_string(), "one.mrc")?.seconds;
-        let name = format!("all_{class}.mrc");
-        worst = set
-            .folder
-            .volume(&name)
-            .error_against(&set.folder.volume("one.mrc"))
-            .max(worst);
-        for name in [&name, "one.mrc"] {
-            std::fs::remove_file(set.folder.path(name))?;
-        }
+        loop_seconds += Run::of(command(&format!("--class {class} --o one.mrc")))?.seconds;
+        own_maps.push(set.folder.volume("one.mrc"));
+        remove("one.mrc")?;
     }
-    ensure!(worst < TOLERANCE, "a class is {worst:.1e} from its own run");
+    let all_classes = |command| -> Result<Run> {
+        let run = Run::of(command)?;
+        (own_maps.par_iter().enumerate()).try_for_each(|(index, own)| {
+            let name = format!("all_{}.mrc", index + 1);
+            let error = set.folder.volume(&name).error_against(own);
+            ensure!(error < TOLERANCE, "{name} is {error:.1e} from its own run");
+            Ok(remove(&name)?)
+        })?;
+        Ok(run)
+    };
+    let (mut all, mut one, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..options.repeats {
+        let ours = command("--class all --o all.mrc");
+        if let Some(program) = &options.beside {
+            theirs.push(all_classes(by_other_build(program, &set.folder, &ours))?);
+        }
+        all.push(all_classes(ours)?);
+        one.push(one_map.run("--device 0", None)?);
+    }
+    let (all, one) = (Run::median(all), Run::median(one));
+    println!("  one map: {:.2} s ({})", one.seconds, one.stages());
     println!(
-        "  --class all: {:.2} s against {seconds:.2} s for a loop, {:.1} times as fast; within {worst:.1e} ({})",
+        "  --class all: {:.2} s, {:.2} times that (target: 1.3); a loop over the classes takes {loop_seconds:.2} s ({})",
         all.seconds,
-        seconds / all.seconds,
+        all.seconds / one.seconds,
         all.stages()
     );
+    if !theirs.is_empty() {
+        println!("  (the other build: {:.2} s)", Run::median(theirs).seconds);
+    }
     Ok(())
 }
 

@@ -159,9 +159,7 @@ impl<'a> Case<'a> {
 
     /// As [`run`](Self::run), by another build of the program.
     pub fn run_by(&self, program: &Path, more: &str) -> Result<Run> {
-        let mut command = Command::new(program);
-        command.args(self.command("map.mrc", more).get_args());
-        command.current_dir(self.set.folder.path(""));
+        let command = by_other_build(program, &self.set.folder, &self.command("map.mrc", more));
         self.checked(command, "map.mrc")
     }
 
@@ -189,6 +187,13 @@ pub fn on_one_core(folder: &Folder, command: Command) -> Result<f64> {
     Ok(childrens_seconds() - before)
 }
 
+/// The same command, for another build of the program.
+pub fn by_other_build(program: &Path, folder: &Folder, command: &Command) -> Command {
+    let mut other = Command::new(program);
+    other.args(command.get_args()).current_dir(folder.path(""));
+    other
+}
+
 fn bound_to(cores: &str, folder: &Folder, command: &Command) -> Command {
     let mut bound = Command::new("taskset");
     bound
@@ -199,7 +204,8 @@ fn bound_to(cores: &str, folder: &Folder, command: &Command) -> Command {
     bound
 }
 
-fn childrens_seconds() -> f64 {
+/// The processor time of all the processes that this one has waited for.
+pub fn childrens_seconds() -> f64 {
     // SAFETY: all zeros is a valid `rusage`, a C struct of integers, and the call only fills it.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();

@@ -33,19 +33,26 @@ pub fn run(options: &Options) -> Result<()> {
             Table::Plain,
             &format!("--first {PARTICLES}"),
         )?;
-        let (mut ours, mut least) = (Vec::new(), Vec::new());
+        let (mut ours, mut least, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..options.repeats {
             let mut command = Command::new(std::env::current_exe()?);
             command.args(["--only-start", &side.to_string()]);
             least.push(Run::of(command)?);
             ours.push(case.run("--device 0", None)?);
+            if let Some(program) = &options.beside {
+                theirs.push(case.run_by(program, "--device 0")?);
+            }
         }
         let (ours, least) = (Run::median(ours), Run::median(least).seconds);
         println!(
-            "  box {side}: {:.3} s against {least:.3} s ({})",
+            "  box {side}: {:.3} s against {least:.3} s, {:.3} s more (target: 0.05) ({})",
             ours.seconds,
+            ours.seconds - least,
             ours.stages()
         );
+        if !theirs.is_empty() {
+            println!("  (the other build: {:.3} s)", Run::median(theirs).seconds);
+        }
     }
     Ok(())
 }

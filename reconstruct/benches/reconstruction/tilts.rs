@@ -149,7 +149,7 @@ pub fn stacks(context: &Context, options: &Options) -> Result<()> {
     let run = time(&folder, "--o merged.mrc --ctf --i", STACKS, options)?;
     println!(
         "\n{} 2D stacks of {TILTS} tilts, float16: {:.0} views a second, {:.0}% of {ceiling:.0} \
-         (in slots of {slot_mebibytes} MiB); {:.2} s in all ({})",
+         (in slots of {slot_mebibytes} MiB; target: 92%); {:.2} s in all ({})",
         paths.len(),
         run.rate(),
         100.0 * run.rate() / ceiling,

@@ -3,16 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cumirror::{Context, Mirrored};
+use cumirror::{Context, DeviceOnly, Mirrored};
 use cumirror_kernels::{Cut, Frame, Operator, Shell, Sum, Tap};
 
 use crate::Result;
-use crate::images::{DeviceImages, Encoding};
+use crate::images::{DeviceImages, Encoding, ImageReader};
 use crate::memory::Needs;
 use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 
-/// The images of one chunk, as their bytes, in pinned memory.
-pub type Upload = Mirrored<Vec<f32>>;
+/// Device memory that starts with the bytes of one chunk's images.
+pub type Upload = Mirrored<DeviceOnly<f32>>;
 
 /// Told the index of each view whose image has a NaN or infinite pixel, and so adds nothing.
 pub type OnBad<'a> = &'a (dyn Fn(u32) + Sync);
@@ -24,7 +24,7 @@ const LARGEST_BATCH: u64 = 4096;
 /// How many images move together. Only `batch` changes how the sums are rounded.
 #[derive(Clone, Copy, Debug)]
 pub struct Batching {
-    /// Float32 images that one upload can hold.
+    /// Float32 images that one upload can hold, or that a CPU thread reads at a time.
     pub upload: usize,
     /// Images inserted in one sweep over the grid.
     pub batch: usize,
@@ -94,6 +94,18 @@ pub enum Pixels<'a> {
         cut: Cut,
         first: usize,
     },
+    /// Still in their source. Only for a back end that [reads images](Backend::READS_IMAGES).
+    Unread(&'a dyn UnreadImages),
+}
+
+/// The images of a chunk, for a back end whose own threads read them.
+pub trait UnreadImages: Sync {
+    /// A reader for one thread.
+    fn reader(&self) -> Box<dyn ImageReader + '_>;
+
+    /// Fills `out` with these images of the chunk, which must then be inserted. `false` means that
+    /// the insertion has been stopped, and that they must be left out.
+    fn read(&self, reader: &mut dyn ImageReader, images: Range<usize>, out: &mut [u8]) -> bool;
 }
 
 /// Turns images of one size into sums.
@@ -114,6 +126,12 @@ pub trait Backend: Sync {
     /// What [`invert`](Self::invert) keeps from one map to the next.
     type Inverter: Send + Sync;
 
+    /// Whether its inserter takes [`Pixels::Unread`] in place of uploads.
+    const READS_IMAGES: bool = false;
+
+    /// About how many sweeps over one map's sums take as long as reading and transforming a usual batch.
+    const SWEEPS_PER_BATCH: usize = 16;
+
     /// Where uploads are pinned. They are sent to its device only if that is a GPU.
     fn context(&self) -> &Context;
 
@@ -122,8 +140,7 @@ pub trait Backend: Sync {
     /// The fastest size of batch, where memory is no object. It follows from the shape alone.
     fn usual_batch(&self, shape: &Shape) -> usize;
 
-    /// No stack of images is larger than `stack_bytes`.
-    fn batching(&self, shape: &Shape, stack_bytes: u64, batch: usize, threads: usize) -> Batching;
+    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching;
 
     /// What [`zeros`](Self::zeros) takes.
     fn sums_needs(&self, part: &Part) -> Needs;

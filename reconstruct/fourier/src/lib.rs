@@ -60,13 +60,16 @@ mod passes;
 mod projector;
 pub mod settings;
 pub mod sharpen;
+mod shortage;
 mod subsets;
 pub mod symmetry;
 mod threads;
 mod transform;
 mod values;
 
-pub use accumulator::{Accumulator, GroupMaps, Inserted, Maps, Plan, Ranks, Reconstruction};
+pub use accumulator::{
+    Accumulator, GroupMaps, Inserted, Maps, Plan, PlanSummary, Ranks, Reconstruction,
+};
 pub use engine::{Devices, Engine, Options};
 pub use error::{Error, Invalid, Result};
 pub use images::{

@@ -145,6 +145,11 @@ impl Settings {
         )
     }
 
+    /// The full map, and that of each half if there are halves.
+    pub(crate) fn maps_per_group(&self) -> usize {
+        if self.halves { 3 } else { 1 }
+    }
+
     /// The sums of one group.
     pub(crate) fn sums_per_group(&self) -> usize {
         1 + usize::from(self.halves)
@@ -153,16 +158,6 @@ impl Settings {
     /// The sums of all groups, which are numbered group by group.
     pub(crate) fn sums(&self) -> usize {
         self.groups as usize * self.sums_per_group()
-    }
-
-    /// The number of the sums that a view goes to.
-    pub(crate) fn sums_of(&self, view: &crate::View) -> usize {
-        let group = if self.groups > 1 {
-            view.group as usize
-        } else {
-            0
-        };
-        group * self.sums_per_group() + if self.halves { view.half.into() } else { 0 }
     }
 }
 

@@ -16,9 +16,9 @@ use crate::{
 };
 
 /// The most subsets, each twice the size of the one before.
-const MOST_SIZES: u32 = 8;
+const MAX_SUBSETS: u32 = 8;
 /// No subset has fewer particles than this in a half set.
-const FEWEST_IN_A_HALF: usize = 25;
+const MIN_HALF_SET: usize = 25;
 
 /// What [`Accumulator::insert_subsets`] found on the way to the sums of all particles.
 #[derive(Clone, Debug)]
@@ -43,8 +43,10 @@ impl Accumulator {
     /// the half maps in between. The first of the `ranks` gets the sums of all.
     ///
     /// The subsets are drawn with the comparison's seed, take the same share of either half set, and
-    /// keep the tilts of a particle together. It needs the memory of one more sums than a plain
-    /// insertion, and that of four maps and an [`Fsc`]. Windows of larger images go into sums for each
+    /// keep the tilts of a particle together. Beyond a plain insertion, it needs memory for the
+    /// sums of one more map, for four maps and for an [`Fsc`].
+    ///
+    /// Windows of larger images go into sums for each
     /// step at once, if those fit, so that each of the larger images is read once.
     ///
     /// # Errors
@@ -72,7 +74,7 @@ impl Accumulator {
         let steps = steps(particles.views, comparison.seed);
         let (last, mut sums) = (steps.len() - 1, Some(self));
         let mut growth = Growth::empty();
-        let mut share = Share {
+        let mut share = StepProgress {
             observer,
             before: 0,
             views: 0,
@@ -86,7 +88,7 @@ impl Accumulator {
             fsc.map(|fsc| (count, fsc.resolution()))
         };
         if images.windows().is_some() && last > 0 {
-            // One more is for the half maps that are made meanwhile.
+            // Each step needs a group, and making the half maps needs the room of one more.
             let own = engine.groups_that_fit(&settings, particles, images)?;
             if ranks
                 .gather(vec![own])
@@ -234,7 +236,7 @@ fn steps(views: &[View], seed: u64) -> Vec<Step> {
         start = end;
     }
     let smaller = halves[0].len().min(halves[1].len());
-    let count = ((smaller / FEWEST_IN_A_HALF).max(1).ilog2() + 1).min(MOST_SIZES);
+    let count = ((smaller / MIN_HALF_SET).max(1).ilog2() + 1).min(MAX_SUBSETS);
     let mut steps = vec![Step::default(); count as usize];
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     for half in &mut halves {
@@ -251,14 +253,14 @@ fn steps(views: &[View], seed: u64) -> Vec<Step> {
 }
 
 /// Tells an observer of one step's progress as part of the whole.
-struct Share<'a> {
+struct StepProgress<'a> {
     observer: &'a dyn Observer,
     before: usize,
     views: usize,
     all: usize,
 }
 
-impl Observer for Share<'_> {
+impl Observer for StepProgress<'_> {
     fn advanced(&self, done: usize, total: usize) {
         self.observer
             .advanced(self.before + done * self.views / total.max(1), self.all);

@@ -109,7 +109,7 @@ impl Transform {
             });
     }
 
-    /// Turns each value from `radius` outwards by a random phase. The threads do not change them.
+    /// Gives each value from `radius` outwards a random phase, the same on any number of threads.
     pub fn randomise(&mut self, radius: usize, random: &mut impl Rng) {
         let turn = |step| Complex32::cis((TAU * step as f64 / PHASES as f64) as f32);
         let turns: [Complex32; PHASES] = std::array::from_fn(turn);

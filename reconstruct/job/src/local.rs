@@ -34,7 +34,7 @@ impl Local {
         run: &Run,
     ) -> Result<Self> {
         let b_factor = sharpened.map_or(0.0, |one| one.b_factor_square_angstrom);
-        let engine = run.engine()?;
+        let engine = &run.engine()?;
         let measured = plan.run(
             engine,
             halves.each_ref(),

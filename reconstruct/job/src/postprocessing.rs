@@ -229,7 +229,7 @@ impl Postprocessing {
             pair.maps[0].side,
             pair.maps[0].pixel_size_angstrom,
         )?;
-        let engine = run.engine()?;
+        let engine = &run.engine()?;
         run.setting("Device", engine);
         engine
             .notices()

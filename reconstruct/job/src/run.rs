@@ -30,10 +30,14 @@ pub enum Event<'a> {
 /// What a job needs of its caller. An [`Engine`] alone is a front end that shows nothing.
 pub trait FrontEnd: Sync {
     /// The engine, which may have to be waited for.
-    fn engine(&self) -> Result<&Engine>;
+    fn engine(&self) -> Result<Engine>;
+
+    /// Is told that the job will not ask for the engine again. A process that ends with the job can
+    /// close its GPUs now, while the last files are written.
+    fn engine_no_longer_needed(&self) {}
 
     /// The engine on whose threads files and curves are worked on, if not on rayon's global ones.
-    fn pool(&self) -> Option<&Engine> {
+    fn pool(&self) -> Option<Engine> {
         self.engine().ok()
     }
 
@@ -75,8 +79,8 @@ pub trait FrontEnd: Sync {
 }
 
 impl FrontEnd for Engine {
-    fn engine(&self) -> Result<&Engine> {
-        Ok(self)
+    fn engine(&self) -> Result<Engine> {
+        Ok(self.clone())
     }
 }
 
@@ -106,7 +110,7 @@ impl<'a> Run<'a> {
     }
 
     /// The engine, once it is ready.
-    pub fn engine(&self) -> Result<&'a Engine> {
+    pub fn engine(&self) -> Result<Engine> {
         self.front_end.engine()
     }
 

@@ -21,17 +21,17 @@ pub struct Maps {
     pub halves: Option<[Map; 2]>,
 }
 
-/// The bands that the transform may take, from the fastest to the leanest.
+/// The numbers of bands that the final transform may be cut into, from the fastest to the leanest.
 pub const BANDS: [usize; 4] = [1, 2, 4, 8];
 
 /// A map's voxels, as far as the parts so far have given them.
 #[derive(Default)]
-pub struct Draft {
+pub struct PartialMap {
     voxels: Vec<f32>,
     overflowed: bool,
 }
 
-impl Draft {
+impl PartialMap {
     pub fn into_map(mut self, finishing: &Finishing<'_>) -> Result<Map> {
         let side = finishing.geometry.side;
         if self.overflowed || !finish_map(&mut self.voxels, side, finishing.corrections()) {
@@ -45,14 +45,26 @@ impl Draft {
     }
 }
 
-/// Those of one group.
+/// The voxels of one group's maps.
 #[derive(Default)]
-pub struct Drafts {
-    full: Draft,
-    halves: [Draft; 2],
+pub struct PartialMaps {
+    full: PartialMap,
+    halves: [PartialMap; 2],
 }
 
-impl Drafts {
+impl PartialMaps {
+    /// Empty maps that will overwrite these buffers of a map's size, as far as there are any.
+    pub fn reusing(buffers: &mut Vec<Vec<f32>>, has_halves: bool) -> Self {
+        let mut partial_map = |is_used: bool| PartialMap {
+            voxels: buffers.pop_if(|_| is_used).unwrap_or_default(),
+            overflowed: false,
+        };
+        Self {
+            full: partial_map(true),
+            halves: [partial_map(has_halves), partial_map(has_halves)],
+        }
+    }
+
     pub fn into_maps(self, finishing: &Finishing<'_>) -> Result<Maps> {
         let [first, second] = self.halves;
         let halves = match finishing.settings.halves {
@@ -75,7 +87,7 @@ pub struct Finisher<'a, B: Backend> {
     pub bands: usize,
 }
 
-/// The most that a [`Finisher`] takes besides the sums, its inverter and the drafts.
+/// The most that a [`Finisher`] takes besides the sums, its inverter and the voxels.
 pub fn needs(
     backend: &impl Backend,
     finishing: &Finishing<'_>,
@@ -89,16 +101,16 @@ pub fn needs(
 
 impl<B: Backend> Finisher<'_, B> {
     /// Adds a group's `sums` to its full map and, if there are two, to the map of each half.
-    pub fn add_group(&mut self, sums: Vec<B::Sums>, drafts: &mut Drafts) -> Result<()> {
+    pub fn add_group(&mut self, sums: Vec<B::Sums>, partial_maps: &mut PartialMaps) -> Result<()> {
         let sums = sums.into_iter().map(|sums| self.complete(sums));
         let mut sums = sums.collect::<Result<Vec<_>>>()?;
         if let [first, second] = &mut sums[..] {
-            self.invert(first, false, &mut drafts.halves[0])?;
-            self.invert(second, false, &mut drafts.halves[1])?;
+            self.invert(first, false, &mut partial_maps.halves[0])?;
+            self.invert(second, false, &mut partial_maps.halves[1])?;
             self.backend.add(first, second)?;
             sums.truncate(1);
         }
-        self.invert(&mut sums[0], true, &mut drafts.full)
+        self.invert(&mut sums[0], true, &mut partial_maps.full)
     }
 
     /// The map of all these sums of the whole grid together, which stay as they are.
@@ -110,13 +122,14 @@ impl<B: Backend> Finisher<'_, B> {
     where
         B::Sums: 's,
     {
-        let (mut total, mut draft) = (self.backend.zeros(self.layout)?, Draft::default());
+        let (mut total, mut partial_map) =
+            (self.backend.zeros(self.layout)?, PartialMap::default());
         for sums in all {
             self.backend.add(&mut total, sums)?;
         }
         let mut total = self.complete(total)?;
-        self.invert(&mut total, damped, &mut draft)?;
-        draft.into_map(self.finishing)
+        self.invert(&mut total, damped, &mut partial_map)?;
+        partial_map.into_map(self.finishing)
     }
 
     /// The steps that are linear, so that the halves' results add up to the whole's.
@@ -140,10 +153,15 @@ impl<B: Backend> Finisher<'_, B> {
     }
 
     /// Only a `damped` map is weighted by the settings' FSC.
-    fn invert(&mut self, sums: &mut B::Sums, damped: bool, draft: &mut Draft) -> Result<()> {
+    fn invert(
+        &mut self,
+        sums: &mut B::Sums,
+        damped: bool,
+        partial_map: &mut PartialMap,
+    ) -> Result<()> {
         let (backend, finishing, part) = (self.backend, self.finishing, self.layout.part);
         let totals = backend.total_weights(sums)?;
-        draft.overflowed |= !totals.iter().all(|total| total.is_finite());
+        partial_map.overflowed |= !totals.iter().all(|total| total.is_finite());
         let fsc = finishing.settings.fsc.as_deref().filter(|_| damped);
         let window = finishing.gridding_window();
         let inversion = Inversion {
@@ -154,12 +172,12 @@ impl<B: Backend> Finisher<'_, B> {
                 .gridding_rounds()
                 .map(|rounds| (&window[..], rounds)),
         };
-        if draft.voxels.is_empty() {
-            draft.voxels = finishing.geometry.voxels().zeros()?;
+        if partial_map.voxels.is_empty() {
+            partial_map.voxels = finishing.geometry.voxels().zeros()?;
         }
         let Some((variance, centre)) = finishing.blob_variance().zip(Centre::of(self.layout))
         else {
-            return backend.invert(self.inverter, sums, &inversion, &mut draft.voxels);
+            return backend.invert(self.inverter, sums, &inversion, &mut partial_map.voxels);
         };
         // The correction is not linear, so it is taken back afterwards, for the halves to be added.
         let exchange = |sums: &mut B::Sums, cells: &mut [Sum]| {
@@ -170,7 +188,7 @@ impl<B: Backend> Finisher<'_, B> {
         let mut plain = centre.zeros();
         exchange(sums, &mut plain)?;
         exchange(sums, &mut centre.corrected(&plain, variance))?;
-        backend.invert(self.inverter, sums, &inversion, &mut draft.voxels)?;
+        backend.invert(self.inverter, sums, &inversion, &mut partial_map.voxels)?;
         exchange(sums, &mut plain)
     }
 }

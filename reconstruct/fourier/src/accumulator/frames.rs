@@ -6,26 +6,27 @@ use std::thread;
 use std::time::Instant;
 
 use cumirror::{Context, Mirrored, Producer};
-use cumirror_kernels::{Corner, Frame as Pitched};
+use cumirror_kernels::{Corner, Frame as PitchedFrame};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::pipeline::Feed;
+use super::feed::Feed;
+use super::store::StoredSums;
 use crate::backend::{Backend, Chunk, Pixels};
 use crate::images::Windows;
 use crate::memory::{Needs, Room};
 use crate::threads::{join, spawn};
 use crate::{Error, Result};
 
-/// What one thread reads at a time: small, so that all end a frame together.
+/// What one thread reads at a time. It is small, so that all threads finish a frame together.
 const BAND_BYTES: usize = 1 << 20;
 /// No device aligns its rows to more than this.
 const PITCH_BYTES: usize = 512;
 
 /// The chunks of one frame that fall to a back end.
-type Visit<'t> = Vec<Chunk<'t>>;
+type FrameChunks<'t> = Vec<Chunk<'t>>;
 
-/// One is filled and one is cut. On a GPU, another is on the bus in between.
+/// The number of frames in the ring: one is filled and one is cut. On a GPU, another is on the bus in between.
 fn slots(context: &Context) -> usize {
     2 + usize::from(context.is_cuda())
 }
@@ -50,11 +51,11 @@ impl<'t> Feed<'_, 't> {
         &self,
         windows: &Windows<'_>,
         backend: &B,
-        sums: &mut [B::Sums],
+        sums: &mut StoredSums<B>,
     ) -> Result<[Instant; 2]> {
         let (context, pinning) = (backend.context(), backend.context().clone());
         let (producer, consumer) = cumirror::ring(slots(context), move || {
-            Mirrored::new(&pinning, &Pitched::default())
+            Mirrored::new(&pinning, &PitchedFrame::default())
         });
         let readers = backend.feeding(self.batching).readers;
         thread::scope(|scope| {
@@ -62,14 +63,14 @@ impl<'t> Feed<'_, 't> {
                 let pool = ThreadPoolBuilder::new().num_threads(readers).build();
                 let pool = pool.map_err(|error| Error::Thread(std::io::Error::other(error)));
                 let read = |pool| self.read_frames(windows, context, &pool, &producer);
-                self.tally.or_stop(pool.and_then(read));
+                self.tracker.or_stop(pool.and_then(read));
             };
-            let reader = self.tally.or_stop(spawn(scope, read));
+            let reader = self.tracker.or_stop(spawn(scope, read));
             // Dropping the consumer ends the reader, however this returns.
             let inserted = self.insert(backend, sums, move |push| {
-                while let Ok(Some((pitched, visit))) = consumer.receive() {
+                while let Ok(Some((pitched, of_frame))) = consumer.receive() {
                     let mut first = 0;
-                    for chunk in visit {
+                    for chunk in of_frame {
                         let frame = &windows.frames()[self.stack_of(chunk) as usize];
                         let pixels = Pixels::Windows {
                             frame: &pitched,
@@ -94,10 +95,10 @@ impl<'t> Feed<'_, 't> {
     }
 
     /// The next frame's chunks.
-    fn next_visit(
+    fn next_frame(
         &self,
         chunks: &mut Peekable<impl Iterator<Item = Chunk<'t>>>,
-    ) -> Option<Visit<'t>> {
+    ) -> Option<FrameChunks<'t>> {
         let stack = self.stack_of(*chunks.peek()?);
         let same = || chunks.next_if(|&chunk| self.stack_of(chunk) == stack);
         Some(std::iter::from_fn(same).collect())
@@ -108,11 +109,11 @@ impl<'t> Feed<'_, 't> {
         windows: &Windows<'_>,
         context: &Context,
         pool: &ThreadPool,
-        producer: &Producer<Pitched, Visit<'t>>,
+        producer: &Producer<PitchedFrame, FrameChunks<'t>>,
     ) -> Result<()> {
         let stream = context.is_cuda().then(|| context.stream()).transpose()?;
         let view = |index: &u32| &self.catalogue.views[*index as usize];
-        let chunks = self.batches.chunks().flat_map(|chunk| {
+        let chunks = self.batches.chunks(self.batching.batch).flat_map(|chunk| {
             let parts = chunk.views.chunk_by(|a, b| view(a).stack == view(b).stack);
             parts.map(move |views| Chunk { views, ..chunk })
         });
@@ -122,13 +123,13 @@ impl<'t> Feed<'_, 't> {
                 Err(error) if error.kind() == cumirror::ErrorKind::Closed => return Ok(()),
                 slot => slot?,
             };
-            let Some(visit) = self.next_visit(&mut chunks) else {
+            let Some(of_frame) = self.next_frame(&mut chunks) else {
                 return Ok(());
             };
-            let stack = self.stack_of(visit[0]);
+            let stack = self.stack_of(of_frame[0]);
             let (frame, mut pitched) = (&windows.frames()[stack as usize], slot.host_mut()?);
             pitched.corners.clear();
-            for index in visit.iter().flat_map(|chunk| chunk.views) {
+            for index in of_frame.iter().flat_map(|chunk| chunk.views) {
                 let centre = frame.centres[view(index).image as usize];
                 pitched.corners.push(windows.cutting().corner(centre))?;
             }
@@ -144,7 +145,7 @@ impl<'t> Feed<'_, 't> {
             if let Some(stream) = &stream {
                 slot.copy_to_device(stream)?;
             }
-            if slot.submit(visit).is_err() {
+            if slot.submit(of_frame).is_err() {
                 return Ok(());
             }
         }

@@ -1,21 +1,24 @@
 //! The maps that sums end in.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 
-use super::finish::{Drafts, Maps};
+use super::finish::{Maps, PartialMaps};
 use super::store::with_store;
 use super::sums::Accumulator;
 use crate::model::Finishing;
-use crate::{Error, Result};
+use crate::{Error, Map, Result};
 
 /// The maps of each group in turn. A group without views gives [`Error::Empty`], and the next
 /// still follows.
 pub struct GroupMaps {
     accumulator: Accumulator,
-    /// Empty where the maps are still to be made from the sums.
-    drafts: std::vec::IntoIter<Drafts>,
+    /// The voxels of the next groups, as far as their sums have been transformed already.
+    transformed: VecDeque<Result<PartialMaps>>,
     groups: Range<u32>,
+    /// Buffers of a map's size, for the next maps to overwrite.
+    pub(super) spare_voxels: Vec<Vec<f32>>,
 }
 
 impl Accumulator {
@@ -26,11 +29,21 @@ impl Accumulator {
 }
 
 impl GroupMaps {
-    pub(super) fn new(accumulator: Accumulator, drafts: Vec<Drafts>) -> Self {
+    pub(super) fn new(accumulator: Accumulator, transformed: Vec<PartialMaps>) -> Self {
         Self {
             groups: 0..accumulator.settings.groups,
-            drafts: drafts.into_iter(),
+            transformed: transformed.into_iter().map(Ok).collect(),
             accumulator,
+            spare_voxels: Vec::new(),
+        }
+    }
+
+    /// Takes back a map that is no longer needed. A later one is made in its memory, which is
+    /// faster than in new memory. A map of another size is dropped.
+    pub fn recycle(&mut self, map: Map) {
+        let fits = map.voxels.len() == self.accumulator.settings.side.pow(3);
+        if fits && self.groups.len() > self.transformed.len() {
+            self.spare_voxels.push(map.voxels);
         }
     }
 
@@ -40,30 +53,48 @@ impl GroupMaps {
     }
 
     fn maps_of(&mut self, group: u32) -> Result<Maps> {
-        let (is_empty, drafts) = (self.views(group) == 0, self.drafts.next());
+        let is_empty = [group, group + 1].map(|group| self.views(group) == 0);
         let Accumulator {
             engine,
             settings,
             store,
+            tables,
             bands,
             ..
         } = &mut self.accumulator;
-        let finishing = Finishing::new(settings);
-        with_store!(engine, store, |backends, held| {
-            let taken = settings.sums_per_group().min(held.sums.len());
-            let sums = Vec::from_iter(held.sums.drain(..taken));
-            if is_empty {
+        let finishing = Finishing::with_tables(settings, tables);
+        // Frees the first sums that are left, and gives their voxels.
+        let mut transform = |is_empty: bool, spare_voxels: &mut Vec<Vec<f32>>| {
+            with_store!(engine, store, |backends, held| {
+                let taken = settings.sums_per_group().min(held.sums.len());
+                let sums = Vec::from_iter(held.sums.drain(..taken));
+                if is_empty {
+                    return Ok(PartialMaps::default());
+                }
+                let mut partial_maps = PartialMaps::reusing(spare_voxels, settings.halves);
+                let (_, mut finisher) = held.finisher(&backends[0], &finishing, *bands)?;
+                finisher
+                    .add_group(sums, &mut partial_maps)
+                    .map(|()| partial_maps)
+            })
+        };
+        let (transformed, spare) = (&mut self.transformed, &mut self.spare_voxels);
+        engine.install(|| {
+            let partial_maps =
+                (transformed.pop_front()).unwrap_or_else(|| transform(is_empty[0], spare))?;
+            if is_empty[0] {
                 return Err(Error::Empty);
             }
-            engine.install(|| {
-                let mut drafts = drafts.unwrap_or_default();
-                if !sums.is_empty() {
-                    held.finisher(&backends[0], &finishing, *bands)?
-                        .1
-                        .add_group(sums, &mut drafts)?;
-                }
-                drafts.into_maps(&finishing)
-            })
+            if is_empty[1] || !transformed.is_empty() || spare.len() < settings.maps_per_group() {
+                return partial_maps.into_maps(&finishing);
+            }
+            // With memory to spare, the next group is transformed while this one is masked and corrected.
+            let (next, maps) = rayon::join(
+                || transform(false, spare),
+                || partial_maps.into_maps(&finishing),
+            );
+            transformed.push_back(next);
+            maps
         })
     }
 }

@@ -1,17 +1,16 @@
 //! An insertion that has been checked against its images and its machine.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::{fmt, slice};
 
-use super::budget::{Budget, Fit, Keeping};
+use super::budget::{Budget, MemoryPlan, Placement};
 use super::schedule::Catalogue;
-use super::store::{Held, Store};
-use super::{Accumulator, Ranks, frames};
+use super::store::{Store, StoredSums};
+use super::{Accumulator, PlanSummary, Ranks, frames};
 use crate::backend::Backend;
 use crate::error::{among, require, within};
 use crate::gpu::Gpu;
 use crate::images::{DeviceImages, ImageSource, StackShape, Windows};
-use crate::memory::Needs;
 use crate::model::{Finishing, Shape};
 use crate::settings::{CtfCorrection, Settings};
 use crate::{Engine, Error, Notice, Particles, Result};
@@ -75,8 +74,8 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// Those of `backends` that can take the images.
-    pub fn takers<'b, B: Backend>(&self, backends: &'b [B]) -> Result<&'b [B]> {
+    /// The back ends that can take the images. Those on a GPU can go only to that one.
+    pub fn usable_backends<'b, B: Backend>(&self, backends: &'b [B]) -> Result<&'b [B]> {
         match self.resident {
             None => Ok(backends),
             Some(images) if images.is_in(backends[0].context()) => Ok(&backends[..1]),
@@ -89,14 +88,13 @@ impl<'a> Input<'a> {
         sums: &'b Accumulator,
         backends: &'b [B],
     ) -> Result<Budget<'b, B>> {
-        let backends = self.takers(backends)?;
+        let backends = self.usable_backends(backends)?;
         Ok(Budget {
             backends,
             cpu: sums.engine.cpu(),
             finishing: Finishing::new(&sums.settings),
             sizes: &self.sizes,
-            stack_bytes: self.catalogue().largest_stack_bytes(),
-            is_read: self.resident.is_none() && self.windows.is_none(),
+            is_uploaded: self.resident.is_none() && self.windows.is_none() && !B::READS_IMAGES,
             frames: (self.windows.as_ref())
                 .map(|windows| frames::needs(windows, backends[0].context()))
                 .unwrap_or_default(),
@@ -156,9 +154,9 @@ fn check(settings: &Settings, particles: Particles<'_>, stacks: &[StackShape]) -
 /// An input, and how it is fitted to the memory.
 pub(super) struct Planned<'a> {
     pub input: Input<'a>,
-    pub fit: Fit,
+    pub fit: MemoryPlan,
     pub notices: Vec<Notice>,
-    /// Maps will be asked of no other rank.
+    /// Only the first rank makes maps.
     pub is_first_rank: bool,
 }
 
@@ -168,6 +166,7 @@ pub(super) struct Planned<'a> {
 pub struct Plan<'a> {
     pub(super) accumulator: &'a mut Accumulator,
     pub(super) planned: Planned<'a>,
+    summary: PlanSummary,
 }
 
 impl Accumulator {
@@ -193,6 +192,7 @@ impl Accumulator {
     ) -> Result<Plan<'a>> {
         let planned = self.plan_as(particles, images, ranks, false)?;
         Ok(Plan {
+            summary: self.summarise(&planned),
             accumulator: self,
             planned,
         })
@@ -208,13 +208,13 @@ impl Accumulator {
         }
     }
 
-    /// With `is_only`, maps follow straight after this insertion, and the sums need not be kept.
+    /// With `is_only_insertion`, the maps follow straight after it, so the sums need not be kept.
     pub(super) fn plan_as<'a>(
         &mut self,
         particles: Particles<'a>,
         images: &'a dyn ImageSource,
         ranks: &dyn Ranks,
-        is_only: bool,
+        is_only_insertion: bool,
     ) -> Result<Planned<'a>> {
         let (rank, ranks) = (ranks.rank(), ranks.ranks());
         within("ranks", ranks, rank.saturating_add(1)..=u32::MAX as usize)?;
@@ -223,11 +223,13 @@ impl Accumulator {
             .engine
             .install(|| Input::new(settings, particles, images, (rank, ranks)))?;
         let mut notices = self.engine.notices().to_vec();
-        let fit = self.fit(&input, &self.choices(is_only)).or_else(|error| {
-            notices.push(self.fall_back(error, &input)?);
-            self.fit(&input, &self.choices(is_only))
-        })?;
-        if let Keeping::Hosted(_) = fit.keeping {
+        let fit = self
+            .fit(&input, &self.choices(is_only_insertion))
+            .or_else(|error| {
+                notices.push(self.fall_back(error, &input)?);
+                self.fit(&input, &self.choices(is_only_insertion))
+            })?;
+        if let Placement::OnHost(_) = fit.placement {
             notices.push(Notice::SumsOnHost);
         }
         Ok(Planned {
@@ -239,19 +241,21 @@ impl Accumulator {
     }
 
     /// Where the sums may be, the fastest first.
-    fn choices(&self, is_only: bool) -> Vec<Keeping> {
+    fn choices(&self, is_only_insertion: bool) -> Vec<Placement> {
         match self.store {
-            _ if is_only => Keeping::in_passes(&Finishing::new(&self.settings)).collect(),
-            Store::Hosted(_) if !self.is_empty() => Keeping::hosted().collect(),
-            Store::Gpus(_) | Store::Hosted(_) if self.is_empty() => [Keeping::Whole]
+            _ if is_only_insertion => {
+                Placement::in_passes(&Finishing::new(&self.settings)).collect()
+            }
+            Store::OnHost(_) if !self.is_empty() => Placement::on_host().collect(),
+            Store::Gpus(_) | Store::OnHost(_) if self.is_empty() => [Placement::Whole]
                 .into_iter()
-                .chain(Keeping::hosted())
+                .chain(Placement::on_host())
                 .collect(),
-            _ => vec![Keeping::Whole],
+            _ => vec![Placement::Whole],
         }
     }
 
-    pub(super) fn fit(&self, input: &Input<'_>, choices: &[Keeping]) -> Result<Fit> {
+    pub(super) fn fit(&self, input: &Input<'_>, choices: &[Placement]) -> Result<MemoryPlan> {
         let free = self.engine.free_memory(self.gpus())?;
         Ok(match self.store {
             Store::Lost => return Err(Error::Lost),
@@ -269,20 +273,25 @@ impl Accumulator {
         if !(is_the_gpus && can_move && self.engine.falls_back()) {
             return Err(error);
         }
-        self.store = Store::Cpu(Held::default());
+        self.store = Store::Cpu(StoredSums::default());
         Ok(Notice::using_cpu(&error))
     }
 
-    /// Those that insert its images.
+    /// The GPUs that insert its images; none on the CPU.
     pub(super) fn gpus(&self) -> &[Gpu] {
         match self.store {
-            Store::Gpus(_) | Store::Hosted(_) => self.engine.gpus(),
+            Store::Gpus(_) | Store::OnHost(_) => self.engine.gpus(),
             Store::Cpu(_) | Store::Lost => &[],
         }
     }
 
-    pub(super) fn devices(&self) -> String {
-        self.engine.describe(self.gpus())
+    pub(super) fn summarise(&self, planned: &Planned<'_>) -> PlanSummary {
+        PlanSummary {
+            devices: self.engine.describe(self.gpus()),
+            notices: planned.notices.clone(),
+            needs: planned.fit.needs,
+            passes: planned.fit.parts.len(),
+        }
     }
 }
 
@@ -310,26 +319,11 @@ impl Engine {
     }
 }
 
-impl Plan<'_> {
-    /// What it runs on, such as "GPU 0 (NVIDIA H100)" or "CPU, 8 threads".
-    pub fn devices(&self) -> String {
-        self.accumulator.devices()
-    }
+impl Deref for Plan<'_> {
+    type Target = PlanSummary;
 
-    /// What the caller should know before it runs, the engine's notices included.
-    pub fn notices(&self) -> &[Notice] {
-        &self.planned.notices
-    }
-
-    /// The most memory that the run, and [`Accumulator::into_maps`] after it, will add to what is
-    /// in use now.
-    pub fn needs(&self) -> Needs {
-        self.planned.fit.needs
-    }
-
-    /// How often the images will be read: more than once only where the sums stay on the host.
-    pub fn passes(&self) -> usize {
-        self.planned.fit.parts.len()
+    fn deref(&self) -> &PlanSummary {
+        &self.summary
     }
 }
 

@@ -1,6 +1,6 @@
 //! One reconstruction shared among several processes.
 
-use super::store::{Held, with_store};
+use super::store::{StoredSums, with_store};
 use super::sums::Accumulator;
 use crate::Result;
 use crate::backend::Backend;
@@ -53,7 +53,7 @@ impl Accumulator {
         }
         let whole = Part::whole(Geometry::new(&self.settings).grid);
         with_store!(self.engine, &mut self.store, |backends, held| {
-            held.allocate(&backends[0], whole, self.counts.len())?;
+            (self.engine).install(|| held.allocate(&backends[0], whole, self.counts.len()))?;
             held.sum_over(&backends[0], ranks)
         })?;
         self.count_over(ranks);
@@ -72,7 +72,7 @@ impl Accumulator {
     }
 }
 
-impl<B: Backend> Held<B> {
+impl<B: Backend> StoredSums<B> {
     /// Adds every rank's sums, which are of the same part, to the first rank's.
     pub(super) fn sum_over(&mut self, backend: &B, ranks: &dyn Ranks) -> Result<()> {
         if ranks.ranks() == 1 {

@@ -1,15 +1,16 @@
 //! Maps from images that can all be read again, which lets a grid of any size be made in parts.
 
 use std::fmt;
+use std::ops::Deref;
 
-use super::budget::Keeping;
-use super::finish::Drafts;
+use super::budget::Placement;
+use super::finish::PartialMaps;
+use super::pass_runner::PassRunner;
 use super::plan::Planned;
 use super::store::with_store;
-use super::sweep::Sweep;
-use super::{Accumulator, GroupMaps, Inserted, Ranks};
-use crate::memory::Needs;
-use crate::{Engine, ImageSource, Notice, Observer, Particles, Result, Settings};
+use super::{Accumulator, GroupMaps, Inserted, PlanSummary, Ranks};
+use crate::model::{Finishing, Geometry};
+use crate::{Engine, ImageSource, Observer, Particles, Result, Settings};
 
 /// A whole job that is ready to [`run`](Self::run). No memory has been taken for it, and no image
 /// read.
@@ -20,7 +21,10 @@ use crate::{Engine, ImageSource, Notice, Observer, Particles, Result, Settings};
 pub struct Reconstruction<'a> {
     accumulator: Accumulator,
     planned: Planned<'a>,
+    summary: PlanSummary,
     ranks: &'a dyn Ranks,
+    /// The groups whose maps get their memory during the insertion.
+    preallocated_groups: usize,
 }
 
 impl Engine {
@@ -37,41 +41,34 @@ impl Engine {
     ) -> Result<Reconstruction<'a>> {
         let mut accumulator = self.accumulator(settings)?;
         let mut planned = accumulator.plan_as(particles, images, ranks, true)?;
-        let own = match planned.fit.keeping {
-            Keeping::Passes(parts) => parts as u32,
+        // Ranks add up their sums part by part, so all take as many parts as the most crowded one.
+        let own = match planned.fit.placement {
+            Placement::Passes(parts) => parts as u32,
             _ => 1,
         };
         let most = ranks.gather(vec![own]).into_iter().fold(own, u32::max);
         if most > own {
-            planned.fit = accumulator.fit(&planned.input, &[Keeping::Passes(most as usize)])?;
+            planned.fit = accumulator.fit(&planned.input, &[Placement::Passes(most as usize)])?;
         }
         Ok(Reconstruction {
+            summary: accumulator.summarise(&planned),
             accumulator,
             planned,
             ranks,
+            preallocated_groups: 0,
         })
     }
 }
 
 impl Reconstruction<'_> {
-    /// What it runs on, such as "GPU 0 (NVIDIA H100)" or "CPU, 8 threads".
-    pub fn devices(&self) -> String {
-        self.accumulator.devices()
-    }
-
-    /// What the caller should know before it runs, the engine's notices included.
-    pub fn notices(&self) -> &[Notice] {
-        &self.planned.notices
-    }
-
-    /// The most memory that it will add to what is in use now.
-    pub fn needs(&self) -> Needs {
-        self.planned.fit.needs
-    }
-
-    /// How often the images will be read.
-    pub fn passes(&self) -> usize {
-        self.planned.fit.parts.len()
+    /// Has the host prepare the memory for the maps of this many groups while a GPU inserts, so that
+    /// they are made sooner afterwards. That memory comes on top of [`needs`](PlanSummary::needs).
+    ///
+    /// It does nothing on the CPU, whose cores are all busy, or where there are several passes.
+    pub fn preallocate_maps(&mut self, groups: usize) {
+        if self.planned.is_first_rank && !self.accumulator.gpus().is_empty() {
+            self.preallocated_groups = groups.min(self.accumulator.settings.groups as usize);
+        }
     }
 
     /// Inserts this rank's images. The first rank gets the maps, and the others `None`.
@@ -80,34 +77,55 @@ impl Reconstruction<'_> {
             mut accumulator,
             planned,
             ranks,
+            preallocated_groups,
+            ..
         } = self;
-        if planned.fit.keeping == Keeping::Whole {
-            let inserted = accumulator.run(planned, observer)?;
-            return Ok((
-                inserted,
-                accumulator.sum_over(ranks)?.map(Accumulator::into_maps),
-            ));
+        if planned.fit.placement == Placement::Whole {
+            let (engine, settings) = (accumulator.engine.clone(), &accumulator.settings);
+            let count = preallocated_groups * settings.maps_per_group();
+            let voxels = Geometry::new(settings).voxels();
+            let mut spare_voxels = Vec::new();
+            let inserted = engine.cpu().pool.in_place_scope(|scope| {
+                if count > 0 {
+                    // Whatever cannot be had now is asked for again when it is needed.
+                    let buffers = (0..count).map_while(|_| voxels.prefaulted().ok());
+                    scope.spawn(|_| spare_voxels.extend(buffers));
+                }
+                accumulator.run(planned, observer)
+            })?;
+            let mut maps = accumulator.sum_over(ranks)?.map(Accumulator::into_maps);
+            if let Some(maps) = &mut maps {
+                maps.spare_voxels = spare_voxels;
+            }
+            return Ok((inserted, maps));
         }
         let Accumulator {
             engine,
             settings,
             store,
+            tables,
             ..
         } = &mut accumulator;
-        let mut drafts = Vec::from_iter((0..settings.groups).map(|_| Drafts::default()));
-        let mut sweep = Sweep::new(engine, settings, &planned, observer, false);
+        let mut partial_maps = Vec::from_iter((0..settings.groups).map(|_| PartialMaps::default()));
+        let mut runner = PassRunner::new(
+            engine,
+            Finishing::with_tables(settings, tables),
+            &planned,
+            observer,
+            false,
+        );
         with_store!(engine, store, |backends, held| {
             planned.fit.parts.iter().try_for_each(|&part| {
-                sweep.pass(backends, held, part)?;
-                sweep.stop.take().map_or(Ok(()), Err)?;
+                runner.pass(backends, held, part)?;
+                runner.stop.take().map_or(Ok(()), Err)?;
                 held.sum_over(&backends[0], ranks)?;
-                let (finishing, bands) = (&sweep.finishing, planned.fit.bands);
+                let (finishing, bands) = (&runner.finishing, planned.fit.bands);
                 if planned.is_first_rank {
                     engine.install(|| {
                         let (sums, mut finisher) = held.finisher(&backends[0], finishing, bands)?;
-                        drafts.iter_mut().try_for_each(|drafts| {
+                        partial_maps.iter_mut().try_for_each(|partial_maps| {
                             let own = sums.drain(..settings.sums_per_group());
-                            finisher.add_group(own.collect(), drafts)
+                            finisher.add_group(own.collect(), partial_maps)
                         })
                     })?;
                 }
@@ -115,13 +133,15 @@ impl Reconstruction<'_> {
                 Ok(())
             })
         })?;
-        let Sweep { is_in, timed, .. } = sweep;
-        accumulator.count(&planned, &is_in);
+        let PassRunner {
+            is_inserted, times, ..
+        } = runner;
+        accumulator.count(&planned, &is_inserted);
         accumulator.count_over(ranks);
-        let inserted = accumulator.inserted(&planned, timed);
+        let inserted = accumulator.inserted(&planned, times);
         let maps = planned
             .is_first_rank
-            .then(|| GroupMaps::new(accumulator, drafts));
+            .then(|| GroupMaps::new(accumulator, partial_maps));
         Ok((
             Inserted {
                 notices: planned.notices,
@@ -129,6 +149,14 @@ impl Reconstruction<'_> {
             },
             maps,
         ))
+    }
+}
+
+impl Deref for Reconstruction<'_> {
+    type Target = PlanSummary;
+
+    fn deref(&self) -> &PlanSummary {
+        &self.summary
     }
 }
 

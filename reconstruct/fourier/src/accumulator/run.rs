@@ -1,13 +1,13 @@
-//! Runs a plan, and keeps the accumulator sound whatever stops it.
+//! Runs a plan, and keeps the accumulator valid whatever stops it.
 
-use super::budget::Keeping;
+use super::budget::Placement;
+use super::pass_runner::{Inserted, PassRunner};
 use super::plan::{Plan, Planned};
-use super::store::{Held, Store, with_store};
+use super::store::{Store, StoredSums, with_store};
 use super::sums::Accumulator;
-use super::sweep::{Inserted, Sweep};
 use crate::backend::Backend;
 use crate::cpu::Cpu;
-use crate::model::Part;
+use crate::model::{Finishing, Part};
 use crate::{ImageSource, Observer, Particles, Result};
 
 impl Plan<'_> {
@@ -40,7 +40,7 @@ impl Accumulator {
             let notice = self.fall_back(error, &planned.input)?;
             observer.notice(&notice);
             planned.notices.push(notice);
-            planned.fit = self.fit(&planned.input, &[Keeping::Whole])?;
+            planned.fit = self.fit(&planned.input, &[Placement::Whole])?;
             self.attempt(&planned, observer)
         })?;
         Ok(Inserted {
@@ -51,53 +51,54 @@ impl Accumulator {
 
     fn attempt(&mut self, planned: &Planned<'_>, observer: &dyn Observer) -> Result<Inserted> {
         let (keeps_sums, engine) = (!self.is_empty(), &self.engine);
-        let mut sweep = Sweep::new(engine, &self.settings, planned, observer, keeps_sums);
-        // A panic of the caller's source or observer leaves the store like this too.
+        let finishing = Finishing::with_tables(&self.settings, &self.tables);
+        let mut runner = PassRunner::new(engine, finishing, planned, observer, keeps_sums);
+        // If the caller's source or observer panics, the store stays lost.
         let mut store = std::mem::replace(&mut self.store, Store::Lost);
         let was_on_cpu = matches!(store, Store::Cpu(_));
         if !keeps_sums && !was_on_cpu {
-            store = match planned.fit.keeping {
-                Keeping::Hosted(_) => Store::Hosted(Held::default()),
-                _ => Store::Gpus(Held::default()),
+            store = match planned.fit.placement {
+                Placement::OnHost(_) => Store::OnHost(StoredSums::default()),
+                _ => Store::Gpus(StoredSums::default()),
             };
         }
-        let swept = match &mut store {
-            Store::Hosted(held) => hosted(&mut sweep, held),
+        let result = match &mut store {
+            Store::OnHost(held) => on_host(&mut runner, held),
             store => with_store!(engine, store, |backends, held| {
-                sweep.pass(backends, held, planned.fit.parts[0])
+                runner.pass(backends, held, planned.fit.parts[0])
             }),
         };
-        let Sweep {
-            mut is_in,
+        let PassRunner {
+            mut is_inserted,
             stop,
-            timed,
+            times,
             ..
-        } = sweep;
-        if swept.is_ok() && (keeps_sums || stop.is_none()) {
+        } = runner;
+        if result.is_ok() && (keeps_sums || stop.is_none()) {
             (self.store, self.bands) = (store, planned.fit.bands);
         } else {
-            is_in.fill(false);
+            is_inserted.fill(false);
             if !keeps_sums {
                 self.store = if was_on_cpu {
-                    Store::Cpu(Held::default())
+                    Store::Cpu(StoredSums::default())
                 } else {
-                    Store::Gpus(Held::default())
+                    Store::Gpus(StoredSums::default())
                 };
             }
         }
-        self.count(planned, &is_in);
-        swept?;
-        stop.map_or(Ok(self.inserted(planned, timed)), Err)
+        self.count(planned, &is_inserted);
+        result?;
+        stop.map_or(Ok(self.inserted(planned, times)), Err)
     }
 
     /// Notes which of the plan's views are in the sums.
-    pub(super) fn count(&mut self, planned: &Planned<'_>, is_in: &[bool]) {
+    pub(super) fn count(&mut self, planned: &Planned<'_>, is_inserted: &[bool]) {
         self.missed.clear();
         for &view in &planned.input.order {
             let view = view as usize;
-            match is_in[view] {
+            match is_inserted[view] {
                 true => {
-                    self.counts[self.settings.sums_of(&planned.input.particles.views[view])] += 1
+                    self.counts[planned.input.particles.views[view].sums_index(&self.settings)] += 1
                 }
                 false => self.missed.push(view),
             }
@@ -105,27 +106,27 @@ impl Accumulator {
         self.missed.sort_unstable();
     }
 
-    pub(super) fn inserted(&self, planned: &Planned<'_>, timed: Inserted) -> Inserted {
+    pub(super) fn inserted(&self, planned: &Planned<'_>, times: Inserted) -> Inserted {
         Inserted {
             views: planned.input.order.len() - self.missed.len(),
             skipped: self.missed.clone(),
-            ..timed
+            ..times
         }
     }
 }
 
 /// Has the GPUs insert into each part in turn, and adds it to the host's sums.
-fn hosted(sweep: &mut Sweep<'_>, host: &mut Held<Cpu>) -> Result<()> {
-    let (engine, finishing) = (sweep.engine, &sweep.finishing);
+fn on_host(runner: &mut PassRunner<'_>, host: &mut StoredSums<Cpu>) -> Result<()> {
+    let (engine, finishing) = (runner.engine, &runner.finishing);
     let (whole, count) = (
         Part::whole(finishing.geometry.grid),
         finishing.settings.sums(),
     );
-    host.allocate(engine.cpu(), whole, count)?;
-    for &part in &sweep.planned.fit.parts {
-        let mut held = Held::default();
-        sweep.pass(engine.gpus(), &mut held, part)?;
-        if sweep.stop.is_some() && !(sweep.keeps_sums && sweep.is_in.contains(&true)) {
+    engine.install(|| host.allocate(engine.cpu(), whole, count))?;
+    for &part in &runner.planned.fit.parts {
+        let mut held = StoredSums::default();
+        runner.pass(engine.gpus(), &mut held, part)?;
+        if runner.stop.is_some() && !(runner.keeps_sums && runner.is_inserted.contains(&true)) {
             break;
         }
         let layout = &held.layout;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use crate::backend::{Batching, Chunk};
+use crate::backend::Chunk;
 use crate::images::{ImageReader, StackShape};
 use crate::{Error, Result, View};
 
@@ -35,16 +35,6 @@ impl Catalogue<'_> {
             .collect();
         keys.par_sort_unstable();
         keys.iter().map(|&(_, _, index)| index).collect()
-    }
-
-    pub fn largest_stack_bytes(self) -> u64 {
-        let bytes = |stack: &StackShape| {
-            let factors = [stack.side, stack.side, stack.encoding.bytes_per_pixel()];
-            (factors.iter()).fold(stack.images.into(), |all: u64, &by| {
-                all.saturating_mul(by as u64)
-            })
-        };
-        self.stacks.iter().map(bytes).max().unwrap_or(0)
     }
 
     /// The runs of `order` whose images have one side, each with that side.
@@ -114,23 +104,21 @@ impl Catalogue<'_> {
 pub struct Batches<'a> {
     catalogue: Catalogue<'a>,
     left: Mutex<std::slice::Chunks<'a, u32>>,
-    upload: usize,
-    /// About how many chunks there are, and at least 1.
-    pub uploads: usize,
+    /// How many images they have in all.
+    pub images: usize,
 }
 
 impl<'a> Batches<'a> {
-    pub fn new(catalogue: Catalogue<'a>, order: &'a [u32], batching: Batching) -> Self {
+    pub fn new(catalogue: Catalogue<'a>, order: &'a [u32], batch: usize) -> Self {
         Self {
             catalogue,
-            left: Mutex::new(order.chunks(batching.batch)),
-            upload: batching.upload,
-            uploads: order.len().div_ceil(batching.upload).max(1),
+            left: Mutex::new(order.chunks(batch)),
+            images: order.len(),
         }
     }
 
-    /// The chunks that fall to one back end. Each fits one upload.
-    pub fn chunks(&self) -> impl Iterator<Item = Chunk<'a>> + Send {
+    /// The chunks that fall to one back end. None has more bytes than `most` float32 images.
+    pub fn chunks(&self, most: usize) -> impl Iterator<Item = Chunk<'a>> + Send {
         let mut batch: &[u32] = &[];
         std::iter::from_fn(move || {
             if batch.is_empty() {
@@ -141,7 +129,7 @@ impl<'a> Batches<'a> {
                     .next()?;
             }
             let StackShape { side, encoding, .. } = self.catalogue.stack_of(batch[0]);
-            let room = self.upload * size_of::<f32>() / encoding.bytes_per_pixel();
+            let room = most * size_of::<f32>() / encoding.bytes_per_pixel();
             let alike = |&at: &u32| self.catalogue.stack_of(at).encoding == encoding;
             let len = batch[..room.min(batch.len())].partition_point(alike);
             Some(Chunk {
@@ -179,16 +167,8 @@ mod tests {
         };
         let order = catalogue.reading_order();
         assert_eq!(order[..3], [17, 15, 13]);
-        let batches = Batches::new(
-            catalogue,
-            &order,
-            Batching {
-                upload: 2,
-                batch: 7,
-                threads: 1,
-            },
-        );
-        let lens: Vec<_> = batches.chunks().map(|chunk| chunk.views.len()).collect();
+        let batches = Batches::new(catalogue, &order, 7);
+        let lens: Vec<_> = batches.chunks(2).map(|chunk| chunk.views.len()).collect();
         assert_eq!(lens, [2, 2, 2, 1, 2, 4, 1, 4]);
     }
 }

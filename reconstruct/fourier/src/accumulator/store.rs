@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::finish::Finisher;
 use crate::Result;
 use crate::backend::Backend;
@@ -9,16 +11,16 @@ use crate::cpu::Cpu;
 use crate::gpu::Gpu;
 use crate::model::{Finishing, Layout, Part};
 
-/// What the first back end keeps between calls. Any other adds its sums to these after each.
-pub struct Held<B: Backend> {
-    /// That of each of the sums.
+/// What the first back end keeps between calls. After each insertion, the others add their sums to it.
+pub struct StoredSums<B: Backend> {
+    /// All the sums have this layout.
     pub layout: Arc<Layout>,
-    /// Group by group. None before the first insertion.
+    /// Group by group. Empty before the first insertion.
     pub sums: Vec<B::Sums>,
     pub inverter: Option<B::Inverter>,
 }
 
-impl<B: Backend> Default for Held<B> {
+impl<B: Backend> Default for StoredSums<B> {
     fn default() -> Self {
         Self {
             layout: Arc::default(),
@@ -28,14 +30,14 @@ impl<B: Backend> Default for Held<B> {
     }
 }
 
-impl<B: Backend> Held<B> {
-    /// Makes `count` sums of `part`, unless they are there.
+impl<B: Backend> StoredSums<B> {
+    /// Makes `count` sums of `part`, unless they are there. It runs in the engine's pool.
     pub fn allocate(&mut self, backend: &B, part: Part, count: usize) -> Result<()> {
         if self.sums.is_empty() {
             self.layout = Layout::new(part).into();
-            self.sums = (0..count)
-                .map(|_| backend.zeros(&self.layout))
-                .collect::<Result<_>>()?;
+            let layout = &self.layout;
+            let sums = (0..count).into_par_iter().map(|_| backend.zeros(layout));
+            self.sums = sums.collect::<Result<_>>()?;
         }
         Ok(())
     }
@@ -67,10 +69,10 @@ impl<B: Backend> Held<B> {
 
 #[allow(clippy::large_enum_variant, reason = "an accumulator has one")]
 pub enum Store {
-    Cpu(Held<Cpu>),
-    Gpus(Held<Gpu>),
+    Cpu(StoredSums<Cpu>),
+    Gpus(StoredSums<Gpu>),
     /// Too large for the GPUs, which insert into one part at a time. The host does all else.
-    Hosted(Held<Cpu>),
+    OnHost(StoredSums<Cpu>),
     /// A failure left the sums half written.
     Lost,
 }
@@ -80,7 +82,7 @@ macro_rules! with_store {
     ($engine:expr, $store:expr, |$backends:ident, $held:ident| $body:expr) => {
         match $store {
             $crate::accumulator::store::Store::Cpu($held)
-            | $crate::accumulator::store::Store::Hosted($held) => {
+            | $crate::accumulator::store::Store::OnHost($held) => {
                 let $backends = std::slice::from_ref($engine.cpu());
                 $body
             }

@@ -2,14 +2,15 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::budget::{self, first_fit};
 use super::finish;
-use super::store::{Held, Store, with_store};
+use super::store::{Store, StoredSums, with_store};
 use crate::backend::Backend;
 use crate::error::{among, require};
 use crate::memory::Needs;
-use crate::model::Finishing;
+use crate::model::{Finishing, RadialTables};
 use crate::settings::Settings;
 use crate::{Engine, Error, Map, Result};
 
@@ -22,10 +23,11 @@ pub struct Accumulator {
     pub(super) engine: Engine,
     pub(super) settings: Settings,
     pub(super) store: Store,
-    /// The views in each of the sums.
+    /// How many views each of the sums holds.
     pub(super) counts: Vec<u64>,
     pub(super) missed: Vec<usize>,
-    /// Those that the latest plan left the final transform.
+    pub(super) tables: Arc<RadialTables>,
+    /// The number of bands in the final transform, as the latest plan chose it.
     pub(super) bands: usize,
 }
 
@@ -37,11 +39,12 @@ impl Engine {
             engine: self.clone(),
             settings: settings.clone(),
             store: match self.gpus() {
-                [] => Store::Cpu(Held::default()),
-                _ => Store::Gpus(Held::default()),
+                [] => Store::Cpu(StoredSums::default()),
+                _ => Store::Gpus(StoredSums::default()),
             },
             counts: vec![0; settings.sums()],
             missed: Vec::new(),
+            tables: Arc::default(),
             bands: 1,
         })
     }
@@ -68,13 +71,13 @@ impl Accumulator {
     ///
     /// A run that is cancelled, or stopped by its source or by a bad image, loses nothing: the sums
     /// hold all earlier insertions and the other views of this one, and these can be inserted again.
-    /// Where there are several [`passes`](crate::Plan::passes) that holds for the first. A later one cannot
+    /// Where there are several [`passes`](crate::PlanSummary::passes) that holds for the first. A later one cannot
     /// be cancelled, and if the source fails in it the sums are [lost](Error::Lost).
     pub fn missed(&self) -> &[usize] {
         &self.missed
     }
 
-    /// The map of every view so far. It takes the memory of one more sums while it runs.
+    /// The map of every view so far. While it runs, it takes as much memory again as the sums of one map.
     pub fn to_map(&mut self) -> Result<Map> {
         self.to_map_of(&Vec::from_iter(0..self.settings.groups), None)
     }
@@ -93,7 +96,7 @@ impl Accumulator {
             }
         }
         let chosen = Vec::from_iter((0..chosen.len()).filter(|&at| chosen[at]));
-        let finishing = Finishing::new(&self.settings);
+        let finishing = Finishing::with_tables(&self.settings, &self.tables);
         let (held_now, free) = (self.held(), self.engine.free_memory(self.gpus())?);
         with_store!(self.engine, &mut self.store, |backends, held| {
             if chosen.iter().all(|&at| self.counts[at] == 0) {
@@ -161,7 +164,7 @@ impl Accumulator {
         needs.unwrap_or_default()
     }
 
-    /// The numbers of a group's sums.
+    /// The indices of a group's sums: one, or one for each half.
     pub(super) fn sums_of(&self, group: u32) -> Range<usize> {
         let halves = self.settings.sums_per_group();
         group as usize * halves..(group as usize + 1) * halves

@@ -1,10 +1,12 @@
 //! Collects the cells of a batch of images, and inserts them brick by brick.
 
-use crate::{Error, Result};
+use std::ops::Range;
+
 use cumirror::ImageView;
 use cumirror_kernels::{Cell, Corner, Cut, Shell, View};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
+use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
 use super::blob::{self, Gather};
@@ -19,25 +21,34 @@ use super::simd::Vectors;
 use super::spectra::Spectra;
 use super::sums::Sums;
 use super::tiles::{Bricks, Tiling, share_out};
-use crate::backend::{Batching, Chunk, Inserter, OnBad, Pixels};
+use crate::backend::{Batching, Chunk, Inserter, OnBad, Pixels, UnreadImages};
 use crate::images::{Encoding, cut_window};
 use crate::memory::{MIB, Needs, Room};
 use crate::model::{Imaging, Insertion, Shape};
+use crate::{Error, Result};
 
-/// The pixels of a chunk.
+/// Where the pixels of a chunk come from.
 #[derive(Clone, Copy)]
-enum Supply<'a> {
-    /// One image after the other.
-    Bytes(&'a [u8]),
+enum Source<'a> {
+    Unread(&'a dyn UnreadImages),
     /// A frame, and a corner for each image.
     Windows(ImageView<'a, u32>, Cut, &'a [Corner]),
+}
+
+/// The pixels of one image.
+#[derive(Clone, Copy)]
+enum Image<'a> {
+    Bytes(&'a [u8], Encoding),
+    Window(ImageView<'a, u32>, Cut, Corner),
 }
 
 /// What one thread works in.
 #[derive(Clone)]
 struct Workspace<'a> {
     fft: Square<f32>,
-    /// The image's own rows, each padded.
+    /// The images that were read last, as their source delivers them.
+    read: Vec<f32>,
+    /// The rows of one image, each padded to the side of the transform.
     image: Vec<f32>,
     spectrum: Vec<Complex32>,
     sampler: Sampler<'a>,
@@ -57,19 +68,47 @@ impl Workspace<'_> {
         )
     }
 
-    /// Brings in the chunk's image `index`. False if one of its pixels is not finite.
+    /// Its buffer for reading.
+    fn read_room(shape: &Shape, batching: Batching) -> Room<f32> {
+        Room::new(batching.upload * shape.image_side.pow(2))
+    }
+
+    /// Works out the `cells` of the image of one view. False if one of its pixels is not finite.
     #[inline(always)]
-    fn load(&mut self, supply: Supply<'_>, chunk: Chunk<'_>, index: usize) -> bool {
-        match supply {
-            Supply::Bytes(bytes) => {
-                let bytes = &bytes[index * chunk.image_bytes()..][..chunk.image_bytes()];
-                self.unpack(bytes, chunk.encoding, chunk.side)
-            }
-            Supply::Windows(frame, cut, corners) => {
-                let (last, stride) = (frame.height() as i32 - 1, self.image.len() / chunk.side);
+    fn sample(
+        &mut self,
+        (imaging, subtrahend): (&Imaging<'_>, Option<&Cube>),
+        (image, particle): (Image<'_>, u32),
+        cells: &mut [Cell],
+    ) -> bool {
+        if !self.load(image, imaging.shape.image_side) {
+            return false;
+        }
+        self.fft.forward(&mut self.image, &mut self.spectrum);
+        if let Some((slices, cube)) = self.slices.as_mut().zip(subtrahend) {
+            slices.subtract(cube, imaging.particle(particle), &mut self.spectrum);
+        }
+        let (tables, treatment) = (&imaging.tables, imaging.treatment(particle));
+        if let Insertion::Sidebands { lines } = imaging.shape.insertion {
+            let scratch = (&mut self.fft, &mut self.image[..]);
+            split_sidebands(tables, &treatment, lines, scratch, &self.spectrum, cells);
+        } else {
+            let spans = imaging.spans(particle);
+            (self.sampler).sample(&self.spectrum, &treatment, spans, cells);
+        }
+        true
+    }
+
+    /// Copies an image of this side into the workspace. False if one of its pixels is not finite.
+    #[inline(always)]
+    fn load(&mut self, image: Image<'_>, side: usize) -> bool {
+        match image {
+            Image::Bytes(bytes, encoding) => self.unpack(bytes, encoding, side),
+            Image::Window(frame, cut, corner) => {
+                let (last, stride) = (frame.height() as i32 - 1, self.image.len() / side);
                 let row = |y: i32| frame.row(y.clamp(0, last) as usize).unwrap_or_default();
                 self.image.fill(0.0);
-                cut_window(cut, corners[index], row, &mut self.image, stride);
+                cut_window(cut, corner, row, &mut self.image, stride);
                 (self.image.iter()).fold(true, |all, pixel| all & pixel.is_finite())
             }
         }
@@ -130,7 +169,10 @@ impl<'a> CpuInserter<'a> {
         let threads = batching.threads;
         let (image, spectrum) = Workspace::rooms(shape);
         // The tiles and the FFT's tables are under a mebibyte.
-        let workspace = image.on_host() + spectrum.on_host() + Needs::host(MIB);
+        let workspace = Workspace::read_room(shape, batching).on_host()
+            + image.on_host()
+            + spectrum.on_host()
+            + Needs::host(MIB);
         let views = Room::<View>::new(batching.batch * shape.views_per_image());
         let subtrahend = |map| {
             Cube::needs(map, threads)
@@ -159,6 +201,7 @@ impl<'a> CpuInserter<'a> {
         let (image, spectrum) = Workspace::rooms(shape);
         let workspace = Workspace {
             fft: Square::new(shape.plane.side as usize),
+            read: vec![0.0; Workspace::read_room(shape, batching).len],
             image: vec![0.0; image.len],
             spectrum: vec![Complex32::ZERO; spectrum.len],
             sampler: Sampler::new(&imaging.tables),
@@ -185,83 +228,106 @@ impl<'a> CpuInserter<'a> {
             cells: Pages::zeroed(Self::cells(shape, batching.batch).len)?,
             views: vec![Vec::new(); imaging.sums()],
             bricks: Bricks::new(tiling(shape), shell)?,
-            workspaces: vec![workspace; batching.threads],
+            workspaces: rayon::iter::repeat_n(&workspace, batching.threads)
+                .cloned()
+                .collect(),
         })
     }
 
-    /// Works out the cells of the chunk's images, and says which of them are finite.
-    fn sample(&mut self, chunk: Chunk<'_>, supply: Supply<'_>) -> Vec<bool> {
-        let (imaging, shape) = (self.imaging, self.imaging.shape);
-        let cells_per_image = shape.sidebands() * shape.plane.cells();
-        let cells = self.cells[self.images * cells_per_image..].chunks_mut(cells_per_image);
-        let mut finite = vec![false; chunk.views.len()];
-        let images = chunk.views.iter().enumerate();
-        let tasks = images.zip(cells.zip(&mut finite));
+    /// Works out the cells of the chunk's images. Says of each whether its pixels are finite, or
+    /// gives `None` if the insertion was stopped before it was read.
+    fn sample(&mut self, chunk: Chunk<'_>, source: Source<'_>) -> Vec<Option<bool>> {
+        let (imaging, image_bytes) = (self.imaging, chunk.image_bytes());
+        let cells_per_image = Self::cells(imaging.shape, 1).len;
+        let sample =
+            |work: &mut Workspace<'_>, image: Image<'_>, index: usize, cells: &mut [Cell]| {
+                let (model, particle) = ((imaging, self.subtrahend.as_ref()), chunk.views[index]);
+                self.vectors.run(
+                    #[inline(always)]
+                    || work.sample(model, (image, particle), cells),
+                )
+            };
+        let mut finite = vec![None; chunk.views.len()];
+        let mut cells = &mut self.cells[self.images * cells_per_image..];
+        let mut results = &mut finite[..];
+        let tasks = shrinking_ranges(chunk.views.len(), self.workspaces.len()).map(|images| {
+            let cells = cells.split_off_mut(..images.len() * cells_per_image);
+            let own = cells.zip(results.split_off_mut(..images.len()));
+            (images, own.expect("the chunk fits the batch"))
+        });
         share_out(
             &mut self.workspaces,
             tasks,
-            |work, ((index, &particle), (cells, finite))| {
-                let treatment = imaging.treatment(particle);
-                *finite = self.vectors.run(
-                    #[inline(always)]
-                    || {
-                        if !work.load(supply, chunk, index) {
-                            return false;
-                        }
-                        work.fft.forward(&mut work.image, &mut work.spectrum);
-                        if let Some((slices, cube)) =
-                            work.slices.as_mut().zip(self.subtrahend.as_ref())
-                        {
-                            slices.subtract(cube, imaging.particle(particle), &mut work.spectrum);
-                        }
-                        if let Insertion::Sidebands { lines } = shape.insertion {
-                            let scratch = (&mut work.fft, &mut work.image[..]);
-                            split_sidebands(
-                                &imaging.tables,
-                                &treatment,
-                                lines,
-                                scratch,
-                                &work.spectrum,
-                                cells,
-                            );
-                        } else {
-                            work.sampler.sample(
-                                &work.spectrum,
-                                &treatment,
-                                imaging.spans(particle),
-                                cells,
-                            );
-                        }
-                        true
-                    },
-                );
+            |work, (images, (cells, results))| {
+                let mut targets = images
+                    .clone()
+                    .zip(cells.chunks_mut(cells_per_image).zip(results));
+                let source = match source {
+                    Source::Unread(source) => source,
+                    Source::Windows(frame, cut, corners) => {
+                        return targets.for_each(|(index, (cells, finite))| {
+                            let image = Image::Window(frame, cut, corners[index]);
+                            *finite = Some(sample(work, image, index, cells));
+                        });
+                    }
+                };
+                let (mut reader, mut buffer) = (source.reader(), std::mem::take(&mut work.read));
+                let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut buffer);
+                let images_per_read = bytes.len() / image_bytes;
+                for first in images.clone().step_by(images_per_read) {
+                    let wanted = first..images.end.min(first + images_per_read);
+                    let bytes = &mut bytes[..wanted.len() * image_bytes];
+                    if !source.read(&mut *reader, wanted, bytes) {
+                        break;
+                    }
+                    for (bytes, (index, (cells, finite))) in
+                        bytes.chunks(image_bytes).zip(&mut targets)
+                    {
+                        let image = Image::Bytes(bytes, chunk.encoding);
+                        *finite = Some(sample(work, image, index, cells));
+                    }
+                }
+                work.read = buffer;
             },
         );
         finite
     }
 }
 
+/// Cuts `0..len` into ranges that get shorter. Each thread then reads long runs of a file, and yet all
+/// end at about the same time.
+fn shrinking_ranges(len: usize, threads: usize) -> impl Iterator<Item = Range<usize>> + Send {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let range = start..start + (len - start).div_ceil(2 * threads);
+        start = range.end;
+        Some(range).filter(|range| !range.is_empty())
+    })
+}
+
 impl Inserter<Sums> for CpuInserter<'_> {
     fn push(&mut self, chunk: Chunk<'_>, pixels: Pixels<'_>, sums: &mut [Sums]) -> Result<()> {
-        let supply = match pixels {
-            Pixels::Uploaded(upload) => Supply::Bytes(bytemuck::cast_slice(upload.host()?)),
+        let source = match pixels {
+            Pixels::Unread(images) => Source::Unread(images),
             Pixels::Windows { frame, cut, first } => {
                 let frame = frame.host()?;
-                Supply::Windows(frame.words, cut, &frame.corners[first..])
+                Source::Windows(frame.words, cut, &frame.corners[first..])
             }
-            Pixels::Resident { .. } => return Err(Error::ImagesElsewhere),
+            Pixels::Resident { .. } | Pixels::Uploaded(_) => return Err(Error::ImagesElsewhere),
         };
         if self.images + chunk.views.len() > self.capacity {
             self.finish(sums)?;
         }
-        let finite = self.sample(chunk, supply);
+        let finite = self.sample(chunk, source);
         for (&particle, finite) in chunk.views.iter().zip(finite) {
-            if finite {
-                for view in self.imaging.views(particle, self.images) {
-                    self.views[view.target as usize].push(view);
+            match finite {
+                Some(true) => {
+                    for view in self.imaging.views(particle, self.images) {
+                        self.views[view.target as usize].push(view);
+                    }
                 }
-            } else {
-                (self.on_bad)(particle);
+                Some(false) => (self.on_bad)(particle),
+                None => {}
             }
             self.images += 1;
         }

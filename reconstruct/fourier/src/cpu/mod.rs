@@ -36,8 +36,10 @@ use crate::backend::{Backend, Batching, Feeding, Inserter, OnBad, batch_of};
 use crate::memory::{MIB, Needs, Room};
 use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 
-/// A batch has a cell for every second point of the box around the grid, or at least this.
-const LEAST_BATCH_BYTES: u64 = 160 * MIB;
+/// A batch holds half as many cells as the box around the grid has points, and at least this much.
+const MIN_BATCH_BYTES: u64 = 160 * MIB;
+/// A thread reads about this much at a time, which stays in its cache until it is transformed.
+const READ_BYTES: usize = 256 << 10;
 
 /// An engine's threads.
 pub struct Cpu {
@@ -60,29 +62,31 @@ impl Backend for Cpu {
     type Sums = Sums;
     type Inverter = ();
 
+    const READS_IMAGES: bool = true;
+    const SWEEPS_PER_BATCH: usize = 4;
+
     fn context(&self) -> &Context {
         &self.context
     }
 
     fn feeding(&self, batching: Batching) -> Feeding {
-        let readers = batching.threads.div_ceil(4);
+        // These read whole frames. Single images need no reader threads and no uploads.
         Feeding {
-            readers,
-            slots: readers + 1,
+            readers: batching.threads.div_ceil(4),
+            slots: 0,
         }
     }
 
     fn usual_batch(&self, shape: &Shape) -> usize {
         let bytes = Room::<Cell>::new(shape.geometry.grid.points() / 2).bytes();
         batch_of(
-            bytes.max(LEAST_BATCH_BYTES),
+            bytes.max(MIN_BATCH_BYTES),
             CpuInserter::cells(shape, 1).bytes(),
         )
     }
 
-    /// Every thread gets several images of each upload.
-    fn batching(&self, shape: &Shape, _stack_bytes: u64, batch: usize, threads: usize) -> Batching {
-        Batching::new(shape, (4 << 20, 4 * threads), batch, threads)
+    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
+        Batching::new(shape, (READ_BYTES, 1), batch, threads)
     }
 
     fn sums_needs(&self, part: &Part) -> Needs {
@@ -108,7 +112,7 @@ impl Backend for Cpu {
         }
     }
 
-    /// From outside the pool, every upload would wait for threads to wake, twice.
+    /// The inserter shares its work among the threads of the pool that it runs in.
     fn drive<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         self.pool.install(work)
     }
@@ -160,7 +164,7 @@ impl Backend for Cpu {
     }
 
     fn total_weights(&self, sums: &Sums) -> Result<Vec<f64>> {
-        Ok(sums.total_weights())
+        sums.total_weights()
     }
 
     fn inverter(&self, _geometry: &Geometry) -> Result<()> {

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::pages::Pages;
 use super::simd::{Vectors, split};
 use crate::Result;
-use crate::model::{Layout, Part, Row};
+use crate::model::{Layout, Row};
 
 /// Data and weights over a part of the grid.
 pub struct Sums {
@@ -224,36 +224,26 @@ impl Sums {
         if mirrored { sum.with_y(-sum.y) } else { sum }
     }
 
-    /// Each task takes a shell, so each total is added up in the order of the rows.
-    pub fn total_weights(&self) -> Vec<f64> {
-        let (part, tasks) = (self.layout.part, 2 * rayon::current_num_threads());
-        let mut totals = vec![0.0; part.grid.radius_squared() + 1];
-        let mut rest = &mut totals[..];
-        let share = |part: Part| {
-            let len = (part.core.outer.pow(2) - part.core.inner.pow(2)) as usize;
-            let own;
-            let all = std::mem::take(&mut rest);
-            (own, rest) = all.split_at_mut(len.min(all.len()));
-            (part.core, own)
-        };
-        let shares = Vec::from_iter(Part::split(part.grid, tasks, 0).into_iter().map(share));
-        shares.into_par_iter().for_each(|(shell, totals)| {
-            if shell.outer <= part.held.inner || shell.inner >= part.held.outer {
-                return;
-            }
-            for z in -shell.reach()..shell.outer {
-                let reach = in_sphere(shell.outer, 0, z).end;
-                for y in 1 - reach..reach {
-                    let (columns, sums) = self.row(y, z, shell.row(y, z));
-                    let past = y * y + z * z - shell.inner.pow(2);
+    /// The total weight at each squared radius of the grid's sphere.
+    ///
+    /// The planes are dealt out to a fixed number of tasks, so the threads do not decide the rounding.
+    pub fn total_weights(&self) -> Result<Vec<f64>> {
+        const TASKS: usize = 32;
+        let grid = self.layout.part.grid;
+        let len = grid.radius_squared() + 1;
+        let mut subtotals = Pages::<f64>::zeroed(TASKS * len)?;
+        (subtotals.par_chunks_mut(len).enumerate()).for_each(|(task, totals)| {
+            for z in self.layout.axis().skip(task).step_by(TASKS) {
+                for y in self.layout.axis() {
+                    let (columns, sums) = self.row(y, z, in_sphere(grid.radius, y, z));
                     for (x, sum) in columns.zip(sums) {
-                        if let Some(total) = totals.get_mut((x * x + past) as usize) {
-                            *total += f64::from(sum.weight);
-                        }
+                        totals[(x * x + y * y + z * z) as usize] += f64::from(sum.weight);
                     }
                 }
             }
         });
-        totals
+        let subtotals = &*subtotals;
+        let total = |squared: usize| subtotals[squared..].iter().step_by(len).sum();
+        Ok((0..len).into_par_iter().map(total).collect())
     }
 }

@@ -1,4 +1,5 @@
-//! Cuts a part into bricks, and adds their tiles to the sums in an order that no thread decides.
+//! Cuts a part of the grid into bricks, and adds them to the sums in an order that does not depend
+//! on the threads. A tile is the buffer in which a thread sums one brick.
 //!
 //! A tile reaches one point past its brick's far faces. A thread adds the brick's own points at
 //! once, since no other has them, and sets that rim aside. The rims follow in the bricks' order.
@@ -74,7 +75,7 @@ pub struct Bricks {
     rims: Pages<Cell>,
 }
 
-/// One brick's way into the sums.
+/// Where the tile of one brick is to be added.
 pub struct Target<'a, 's> {
     pub origin: IVec3,
     pub radius: i32,
@@ -97,7 +98,7 @@ fn add_row(plane: &mut Plane<'_>, x: i32, y: i32, cells: &[Cell]) {
 }
 
 impl Target<'_, '_> {
-    /// Takes the brick's tile, and leaves it zero.
+    /// Adds the brick's tile to the sums, and clears it.
     #[inline(always)]
     pub fn take(self, tile: &mut [Cell]) {
         const ROWS_AHEAD: i32 = 3;
@@ -142,7 +143,7 @@ impl Bricks {
         })
     }
 
-    /// Has one of `workers` `fill` each brick, and adds all that they make to `sums`.
+    /// Calls `fill` for each brick, with one of the `workers`, and adds the tiles to `sums`.
     pub fn insert<W: Send>(
         &mut self,
         sums: &mut Sums,
@@ -194,7 +195,10 @@ impl Bricks {
         if at < depth {
             let (column, row) = rim[..per_plane].split_at(height as usize);
             for (y, cell) in (origin.y..).zip(column.chunks(1)) {
-                add_row(plane, origin.x + width, y, cell);
+                // Each of these lies in a cache line of its own, and a small batch leaves most empty.
+                if [cell[0].re, cell[0].im, cell[0].weight] != [0.0; 3] {
+                    add_row(plane, origin.x + width, y, cell);
+                }
             }
             add_row(plane, origin.x, origin.y + height, row);
         } else {

@@ -15,18 +15,18 @@ use crate::transform::{Transform, shell_of};
 
 /// The half-angle of each double cone.
 pub const CONE_DEGREES: f64 = 20.0;
-/// The share of all directions that it holds: 1 − cos 20°.
+/// The share of all directions that a double cone holds: 1 − cos 20°.
 pub const SPHERE_SHARE: f64 = 0.0603;
-/// Besides x, y and z. Neighbours are 8° apart.
+/// The number of cone axes besides x, y and z. Neighbours are 8° apart.
 const SPIRAL_AXES: usize = 300;
 /// The cells along an edge of a cube's face. It is odd, so that x, y and z are centres of cells.
 const EDGE_CELLS: usize = 21;
-/// Opposite directions are one, which leaves three faces.
+/// The number of cells. Opposite directions share a cell, which leaves three faces of the cube.
 const CELLS: usize = 3 * EDGE_CELLS * EDGE_CELLS;
 /// One task sums this many shells, so no sum depends on the threads.
 const TASK_SHELLS: usize = 8;
 
-/// x, y and z, and then a Fibonacci spiral over the upper hemisphere.
+/// The axes of the cones: x, y and z, and then a Fibonacci spiral over the upper hemisphere.
 pub static AXES: LazyLock<Vec<DVec3>> = LazyLock::new(|| {
     let spiral = (0..SPIRAL_AXES).map(|index| {
         let z = 1.0 - (index as f64 + 0.5) / SPIRAL_AXES as f64;
@@ -50,9 +50,9 @@ static MEMBERS: LazyLock<Vec<Vec<usize>>> = LazyLock::new(|| {
 
 /// One shell of one cone.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Patch {
+pub struct ConeShell {
     pub correlation: f64,
-    /// How many independent numbers it is the correlation of.
+    /// The number of independent values behind the correlation.
     pub samples: f64,
 }
 
@@ -67,40 +67,40 @@ pub fn correlate(
     side: usize,
     last_shell: usize,
     independent_share: f64,
-) -> Vec<Vec<Patch>> {
+) -> Vec<Vec<ConeShell>> {
     let firsts = (1..last_shell + 1).into_par_iter().step_by(TASK_SHELLS);
-    let by_shell: Vec<Vec<Patch>> = (firsts.with_max_len(1))
+    let by_shell: Vec<Vec<ConeShell>> = (firsts.with_max_len(1))
         .flat_map_iter(|first| {
             let shells = first..(first + TASK_SHELLS).min(last_shell + 1);
             let cells = cell_sums(transforms, side, shells).into_iter();
-            cells.map(move |cells| patches(&cells, independent_share))
+            cells.map(move |cells| cone_shells(&cells, independent_share))
         })
         .collect();
-    let origin = Patch {
+    let origin = ConeShell {
         correlation: 1.0,
         samples: 1.0,
     };
     let cone = |axis: usize| {
-        let shells = by_shell.iter().map(|patches| patches[axis]);
+        let shells = by_shell.iter().map(|cone_shells| cone_shells[axis]);
         [origin].into_iter().chain(shells).collect()
     };
     (0..AXES.len()).map(cone).collect()
 }
 
-/// The patch of each axis, from the cells of one shell.
-fn patches(cells: &[Sums], independent_share: f64) -> Vec<Patch> {
-    let patch = |members: &Vec<usize>| {
+/// One shell of every cone, from that shell's cells.
+fn cone_shells(cells: &[Sums], independent_share: f64) -> Vec<ConeShell> {
+    let cone_shell = |members: &Vec<usize>| {
         let add = |sums: Sums, &cell: &usize| std::array::from_fn(|at| sums[at] + cells[cell][at]);
         let [cross, first, second, points, squares] = members.iter().fold([0.0; 5], add);
         // Where views are missing, a few very noisy frequencies outweigh the rest. With even noise
         // this is the number of points, and with none it is NaN, which `min` passes over.
-        let weighty = 2.0 * (first + second - 2.0 * cross).powi(2) / squares;
-        Patch {
+        let effective_points = 2.0 * (first + second - 2.0 * cross).powi(2) / squares;
+        ConeShell {
             correlation: super::correlation([cross, first, second]),
-            samples: independent_share * points.min(weighty),
+            samples: independent_share * points.min(effective_points),
         }
     };
-    MEMBERS.iter().map(patch).collect()
+    MEMBERS.iter().map(cone_shell).collect()
 }
 
 /// The sums of every cell, for each of `shells`, which start from 1 or more.
@@ -186,7 +186,7 @@ mod tests {
         };
         let transforms = [0, 1].map(|_| Transform::of(&map, None).unwrap());
         for cone in correlate(&transforms, side, 23, 1.0) {
-            let points: f64 = cone.iter().map(|patch| patch.samples).sum();
+            let points: f64 = cone.iter().map(|cone_shell| cone_shell.samples).sum();
             let ball = 4.0 / 3.0 * PI * 23.5f64.powi(3);
             assert_relative_eq!(points, SPHERE_SHARE * ball, max_relative = 0.12);
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::rules::{GOLD_STANDARD, noise};
+use super::rules::{GOLD_STANDARD, noise_limit};
 use crate::Map;
 use crate::transform::{Transform, shell_of};
 
@@ -14,12 +14,12 @@ use crate::transform::{Transform, shell_of};
 #[derive(Clone, Debug)]
 pub struct Curve {
     correlations: Vec<f64>,
-    /// The same, as [`Self::as_relion_counts`] gives them.
+    /// The correlations that [`Self::as_relion_counts`] gives.
     on_half_grid: Vec<f64>,
     /// The highest shell that holds data.
     last_shell: usize,
     box_angstrom: f64,
-    /// Whatever its values are, the curve shows no resolution.
+    /// Noise alone could have given the curve, so it shows no resolution, whatever its values are.
     pub(super) is_chance: bool,
 }
 
@@ -73,7 +73,7 @@ impl Curve {
         self.with(|shell, _| self.on_half_grid[shell])
     }
 
-    /// For shells 0 to half the box. Shell 0 is 1, and shells that hold no data are 0.
+    /// The correlations of shells 0 to half the box. Shell 0 is 1, and shells that hold no data are 0.
     pub fn correlations(&self) -> &[f64] {
         &self.correlations
     }
@@ -122,7 +122,7 @@ impl Curve {
 }
 
 /// For each shell, the cross term and the two powers in one section: first of the values whose
-/// Friedel mates are stored too, then of the rest. `shells` goes by the squared frequency.
+/// Friedel mates are stored too, then of the rest. `shells` gives the shell of each squared frequency.
 fn shell_sums(
     [first, second]: &[Transform; 2],
     side: usize,
@@ -181,7 +181,7 @@ impl fmt::Display for Resolution {
 
 /// Whether noise could give every value of the curve up to this shell.
 pub(super) fn is_chance(unmasked: &Curve, last_shell: usize) -> bool {
-    (1..=last_shell).all(|shell| unmasked.correlations()[shell] < noise(shell))
+    (1..=last_shell).all(|shell| unmasked.correlations()[shell] < noise_limit(shell))
 }
 
 #[cfg(test)]

@@ -2,14 +2,14 @@
 
 use glam::DVec3;
 
-use super::cones::{self, AXES, Patch};
+use super::cones::{self, AXES, ConeShell};
 use super::curve::{Curve, is_chance};
 use super::rules::{GOLD_STANDARD, GUARD_SHELLS, corrected};
-use super::scatter::{last_shell_above, noisy_share, sigmas_apart, steadied};
+use super::shrinkage::{last_shell_above, noisy_share, shrunk_to_mean, sigmas_apart};
 use crate::Map;
 use crate::transform::Transform;
 
-/// The worst resolution differs by much from the best if it is this many times as coarse.
+/// A map is anisotropic only if its worst resolution is this many times as coarse as its best.
 const MUCH: f64 = 1.4;
 /// The extremes of 300 cones differ by up to 4.5 standard deviations by chance.
 const UNEVEN_SIGMAS: f64 = 5.0;
@@ -23,28 +23,30 @@ pub struct Cone {
     /// The last shell before the curve, without its scatter, falls below 0.143.
     pub resolution_angstrom: f64,
     last_shell: usize,
-    patches: Vec<Patch>,
+    cone_shells: Vec<ConeShell>,
 }
 
 impl Cone {
-    /// As measured, from shell 0 to the last that holds data. A shell that has no frequency in the
-    /// cone has the value of the typical cone.
+    /// The correlations as measured, from shell 0 to the last that holds data. A shell that has no frequency in the
+    /// cone has the value of the mean cone.
     pub fn correlations(&self) -> impl ExactSizeIterator<Item = f64> + Clone {
-        self.patches.iter().map(|patch| patch.correlation)
+        self.cone_shells
+            .iter()
+            .map(|cone_shell| cone_shell.correlation)
     }
 
-    /// The same as a curve on the shells of `whole`, the curve over all directions.
+    /// The correlations as a curve on the shells of `whole`, the curve over all directions.
     pub fn as_curve(&self, whole: &Curve) -> Curve {
         whole.with(|shell, _| {
-            self.patches
+            self.cone_shells
                 .get(shell)
-                .map_or(0.0, |patch| patch.correlation)
+                .map_or(0.0, |cone_shell| cone_shell.correlation)
         })
     }
 
     /// Orders the cones by their resolution, and those of one resolution by their curve there.
     fn rank(&self) -> f64 {
-        self.last_shell as f64 + self.patches[self.last_shell].correlation / 4.0
+        self.last_shell as f64 + self.cone_shells[self.last_shell].correlation / 4.0
     }
 }
 
@@ -60,15 +62,15 @@ pub struct Directional {
 pub struct Extremes<'a> {
     /// The cone with the finest resolution.
     pub best: &'a Cone,
-    /// The cone with the coarsest.
+    /// The cone with the coarsest resolution.
     pub worst: &'a Cone,
     /// The worst is at least 1.4 times as coarse as the best, and noise does not explain that.
     pub is_anisotropic: bool,
 }
 
-/// The curves of the cones, before any is read.
+/// The curves of the cones, before their resolutions are found.
 pub(super) struct ConeCurves {
-    curves: Vec<Vec<Patch>>,
+    curves: Vec<Vec<ConeShell>>,
     side: usize,
     box_angstrom: f64,
     noisy_share: f64,
@@ -92,11 +94,11 @@ impl ConeCurves {
     }
 
     /// Takes out of masked curves what the masked transforms with random phases still share. That
-    /// part is steadied first, or its scatter would double the curves' own.
+    /// part is first shrunk towards the mean cone, or its scatter would add to that of the curves.
     pub fn corrected(mut self, randomised: &[Transform; 2], first_shell: usize) -> Self {
         let last_shell = self.curves[0].len() - 1;
         let shared = cones::correlate(randomised, self.side, last_shell, self.noisy_share);
-        for (curve, shared) in self.curves.iter_mut().zip(steadied(&shared)) {
+        for (curve, shared) in self.curves.iter_mut().zip(shrunk_to_mean(&shared)) {
             for (own, shared) in curve
                 .iter_mut()
                 .zip(shared)
@@ -109,22 +111,22 @@ impl ConeCurves {
     }
 
     /// Finds each curve's resolution.
-    pub fn read(self) -> Directional {
-        let steadied = steadied(&self.curves);
-        let cone = |((mut patches, steady), &axis): ((Vec<Patch>, Vec<Patch>), _)| {
-            let pairs = patches.iter_mut().zip(&steady);
-            for (empty, typical) in pairs.filter(|(own, _)| own.samples == 0.0) {
-                empty.correlation = typical.correlation;
+    pub fn into_directional(self) -> Directional {
+        let shrunk_to_mean = shrunk_to_mean(&self.curves);
+        let cone = |((mut cone_shells, shrink), &axis): ((Vec<ConeShell>, Vec<ConeShell>), _)| {
+            let pairs = cone_shells.iter_mut().zip(&shrink);
+            for (empty, mean) in pairs.filter(|(own, _)| own.samples == 0.0) {
+                empty.correlation = mean.correlation;
             }
-            let last_shell = last_shell_above(&steady);
+            let last_shell = last_shell_above(&shrink);
             Cone {
                 axis,
                 resolution_angstrom: self.box_angstrom / last_shell as f64,
                 last_shell,
-                patches,
+                cone_shells,
             }
         };
-        let curves = self.curves.into_iter().zip(steadied);
+        let curves = self.curves.into_iter().zip(shrunk_to_mean);
         Directional {
             cones: curves.zip(&*AXES).map(cone).collect(),
         }
@@ -150,8 +152,12 @@ impl Directional {
         }
         let (best, worst) = (self.most(Cone::rank), self.most(|cone| -cone.rank()));
         // The best may stay just above the threshold for long, which would dilute the evidence.
-        let apart =
-            |last| sigmas_apart([&best.patches, &worst.patches], worst.last_shell + 1..=last);
+        let apart = |last| {
+            sigmas_apart(
+                [&best.cone_shells, &worst.cone_shells],
+                worst.last_shell + 1..=last,
+            )
+        };
         let mut sigmas = (worst.last_shell + 1..=best.last_shell).map(apart);
         Some(Extremes {
             best,

@@ -9,7 +9,7 @@ mod curve;
 mod directional;
 mod reslog;
 mod rules;
-mod scatter;
+mod shrinkage;
 mod warnings;
 
 use rand::SeedableRng;
@@ -77,11 +77,11 @@ pub enum Randomise {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fsc {
-    /// Of the maps as they are.
+    /// The FSC of the maps as they are.
     pub unmasked: Curve,
-    /// The same, within cones.
+    /// The unmasked FSC within cones.
     pub by_direction: Directional,
-    /// Of the maps times the mask.
+    /// The FSC of the maps times the mask.
     pub masked: Option<Curve>,
     /// Present with a mask, unless no shell is left to randomise, as with noise-free maps.
     pub correction: Option<Correction>,
@@ -94,11 +94,11 @@ pub struct Fsc {
 pub struct Correction {
     /// The curve to take the resolution from.
     pub corrected: Curve,
-    /// The same within cones, in which every frequency counts alike.
+    /// The corrected FSC within cones, in which every frequency counts alike.
     pub by_direction: Directional,
-    /// Of the masked maps with random phases.
+    /// The FSC of the masked maps with random phases.
     pub randomised: Curve,
-    /// Where those phases start.
+    /// The first shell that has random phases.
     pub first_shell: usize,
 }
 
@@ -124,7 +124,7 @@ impl Fsc {
         let Some(mask) = mask else {
             return Ok(Self {
                 unmasked: first,
-                by_direction: first_cones.read(),
+                by_direction: first_cones.into_directional(),
                 masked: None,
                 correction: None,
             });
@@ -133,7 +133,7 @@ impl Fsc {
             transform.refill(map, None);
         }
         let (masked, unmasked) = (first, correlate(&transforms));
-        let by_direction = in_cones(&transforms, None).read();
+        let by_direction = in_cones(&transforms, None).into_directional();
 
         let first_shell = match comparison.randomise {
             Randomise::BelowCorrelation(level) => {
@@ -150,7 +150,9 @@ impl Fsc {
                 transform.randomise(first_shell, &mut random);
                 transform.apply_mask(mask);
             }
-            let cones = first_cones.corrected(&transforms, first_shell).read();
+            let cones = first_cones
+                .corrected(&transforms, first_shell)
+                .into_directional();
             Correction::new(
                 &unmasked,
                 &masked,

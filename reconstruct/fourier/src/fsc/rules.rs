@@ -4,10 +4,10 @@ use std::f64::consts::PI;
 
 /// The threshold for the resolution of two half maps.
 pub const GOLD_STANDARD: f64 = 0.143;
-/// The mask spreads the true phases this far into the random ones.
+/// A mask spreads the true phases this many shells into the random ones, so those stay uncorrected.
 pub(crate) const GUARD_SHELLS: usize = 2;
 /// A correlation this many standard deviations above that of noise is no chance.
-const SIGMAS: f64 = 4.0;
+const NOISE_SIGMAS: f64 = 4.0;
 
 /// The correlation from a cross term and two powers. Where a power is 0, so is the correlation.
 pub(crate) fn correlation([cross, first, second]: [f64; 3]) -> f64 {
@@ -26,7 +26,7 @@ pub(crate) fn corrected(masked: f64, randomised: f64) -> f64 {
 }
 
 /// The highest correlation that noise reaches in a shell, which holds about 4πj² numbers.
-pub(super) fn noise(shell: usize) -> f64 {
+pub(super) fn noise_limit(shell: usize) -> f64 {
     // On the scale of Fisher's transformation, the correlation of few numbers is normal too.
-    (SIGMAS / (4.0 * PI * (shell * shell) as f64).sqrt()).tanh()
+    (NOISE_SIGMAS / (4.0 * PI * (shell * shell) as f64).sqrt()).tanh()
 }

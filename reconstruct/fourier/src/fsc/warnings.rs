@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Fsc;
 use super::curve::{Resolution, is_chance};
-use super::rules::{GOLD_STANDARD, GUARD_SHELLS, noise};
+use super::rules::{GOLD_STANDARD, GUARD_SHELLS, noise_limit};
 
 /// A curve that comes back to this after its fall has not merely scattered.
 const RECOVERED: f64 = 0.3;
@@ -72,8 +72,8 @@ impl Fsc {
         } else if reached + 1 == values.len() {
             warnings.push(Warning::NeverFalls);
         }
-        let risen =
-            (reached + 2..values.len()).find(|&shell| values[shell] > RECOVERED.max(noise(shell)));
+        let risen = (reached + 2..values.len())
+            .find(|&shell| values[shell] > RECOVERED.max(noise_limit(shell)));
         warnings.extend(
             risen.map(|shell| {
                 Warning::RisesAgain(curve.frequency_per_angstrom(shell as f64).recip())

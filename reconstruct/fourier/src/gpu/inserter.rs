@@ -231,6 +231,7 @@ fn fill(
                 )
             }?;
         }
+        Pixels::Unread(_) => unreachable!("a GPU does not read images itself"),
     }
     Ok(())
 }

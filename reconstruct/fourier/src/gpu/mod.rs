@@ -28,9 +28,8 @@ use crate::backend::{Backend, Batching, Feeding, Inserter, OnBad, batch_of};
 use crate::memory::{MIB, Needs};
 use crate::model::{Geometry, Imaging, Inversion, Layout, Part, Pruning, Shape};
 
-/// The bus rests for a few microseconds between uploads, which costs a fast host 6% at 2 MiB. But
-/// larger slots fall out of the caches, which slows the readers where they are the limit.
-const UPLOAD_BYTES: usize = 3584 << 10;
+/// One launch unpacks this much. It is also the most that crosses the bus in one copy.
+const UPLOAD_BYTES: usize = 4 << 20;
 /// More readers than this add nothing to one bus.
 const MOST_READERS: usize = 32;
 /// The images of one batch take about this much.
@@ -65,7 +64,7 @@ impl Backend for Gpu {
         Feeding {
             readers,
             // The spare ones keep the bus busy while one reader is late.
-            slots: 2 * readers + readers / 2,
+            slots: 3 * readers,
         }
     }
 
@@ -73,13 +72,8 @@ impl Backend for Gpu {
         batch_of(BATCH_IMAGE_BYTES, LaneBuffers::new(shape, 1).pixels.bytes())
     }
 
-    fn batching(&self, shape: &Shape, stack_bytes: u64, batch: usize, threads: usize) -> Batching {
-        // Among many small files the readers are the limit, and not the bus.
-        let upload_bytes = match stack_bytes <= UPLOAD_BYTES as u64 {
-            true => UPLOAD_BYTES / 2,
-            false => UPLOAD_BYTES,
-        };
-        Batching::new(shape, (upload_bytes, 1), batch, threads)
+    fn batching(&self, shape: &Shape, batch: usize, threads: usize) -> Batching {
+        Batching::new(shape, (UPLOAD_BYTES, 1), batch, threads)
     }
 
     fn sums_needs(&self, part: &Part) -> Needs {

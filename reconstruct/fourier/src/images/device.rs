@@ -27,32 +27,14 @@ pub struct DeviceImages<'a> {
 impl<'a> DeviceImages<'a> {
     /// The device's side of a mirror. Insertion is ordered after its copies and kernels.
     pub fn new(pixels: &'a Mirrored<Vec<f32>>, side: usize) -> Result<Self> {
-        let len = pixels
-            .context()
-            .stream()?
-            .with_device((pixels,), |(pixels,)| pixels.len())?;
-        Self::of(
-            pixels.context(),
-            Pixels::Mirror(pixels),
-            len,
-            side,
-            Encoding::F32,
-        )
+        let (context, len) = (pixels.context(), pixels.shared_parts().len());
+        Self::of(context, Pixels::Mirror(pixels), len, side, Encoding::F32)
     }
 
     /// As [`new`](Self::new), for a buffer that has no copy on the host.
-    pub fn from_device_only(pixels: &'a Mirrored<DeviceOnly<f32>>, side: usize) -> Result<Self> {
-        let len = pixels
-            .context()
-            .stream()?
-            .with_device((pixels,), |(pixels,)| pixels.len())?;
-        Self::of(
-            pixels.context(),
-            Pixels::DeviceOnly(pixels),
-            len,
-            side,
-            Encoding::F32,
-        )
+    pub fn from_device_only(all: &'a Mirrored<DeviceOnly<f32>>, side: usize) -> Result<Self> {
+        let (len, pixels) = (all.shared_parts().len(), Pixels::DeviceOnly(all));
+        Self::of(all.context(), pixels, len, side, Encoding::F32)
     }
 
     /// Another library's buffer of `len` pixels.

@@ -15,7 +15,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// 4 or 2.
+    /// 4 for `f32`, and 2 for half floats.
     pub fn bytes_per_pixel(self) -> usize {
         match self {
             Self::F32 => 4,
@@ -67,7 +67,7 @@ impl StackShape {
 pub trait ImageReader {
     /// Fills `out` with consecutive images of `stack`, from image `first`, row by row.
     ///
-    /// `out` holds a whole number of images and is aligned for their pixels. It is the pinned
-    /// memory that the GPU reads, so filling it in place saves a copy.
+    /// `out` holds a whole number of images and is aligned for their pixels. For a GPU it is
+    /// the pinned memory that is uploaded, so filling it in place saves a copy.
     fn read(&mut self, stack: u32, first: u32, out: &mut [u8]) -> Result<(), SourceError>;
 }

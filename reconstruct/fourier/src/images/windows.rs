@@ -15,9 +15,9 @@ const LARGEST_EDGE: usize = 1 << 16;
 /// A large image, and the places where windows are cut out of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
-    /// In pixels, up to 65,536.
+    /// The width in pixels, up to 65,536.
     pub width: usize,
-    /// Likewise.
+    /// The height in pixels, up to 65,536.
     pub height: usize,
     /// How its pixels are delivered.
     pub encoding: Encoding,
@@ -47,7 +47,7 @@ pub struct Cutting {
 }
 
 impl Cutting {
-    /// Plain copies.
+    /// Windows of this side that are plain copies of the pixels.
     pub fn new(side: usize) -> Self {
         Self {
             side,
@@ -56,7 +56,8 @@ impl Cutting {
         }
     }
 
-    /// The first pixel of a window. One that is far outside its frame shows the same from nearer.
+    /// The first pixel of a window. A centre far outside the frame is moved nearer, which gives the same
+    /// pixels and cannot overflow.
     pub(crate) fn corner(self, centre: [i32; 2]) -> Corner {
         let reach = 2 * LARGEST_EDGE as i32;
         let [x, y] = centre.map(|at| at.clamp(-reach, reach) - self.side as i32 / 2);

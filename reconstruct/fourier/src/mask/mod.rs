@@ -28,12 +28,12 @@ use distance::FAR;
 pub const MOST_VOXELS: f64 = distance::MOST_VOXELS;
 const FILTER_EDGE_SHELLS: u32 = 2;
 
-/// A set of voxels, on its way to a mask. Distances are between the voxels' centres.
+/// A set of voxels, from which a mask is made. Distances are between the voxels' centres.
 #[derive(Clone, Debug)]
 pub struct Outline {
-    /// The grid, and room for the mask.
+    /// The map that was outlined. The mask will overwrite its voxels.
     map: Map,
-    /// 0 inside, and `FAR` outside.
+    /// Each voxel's squared distance from the set. Between steps it is 0 inside, and `FAR` outside.
     squares: Vec<i16>,
     threshold: f32,
 }
@@ -113,8 +113,11 @@ impl Outline {
         Ok(self)
     }
 
-    /// Adds the voxels that are less than this far away. A negative distance takes away those that
-    /// are that near the outside. So 1 changes nothing, and 3 moves a flat face by 2.
+    /// Dilates the outline by the voxels that are less than this far from it. A negative distance
+    /// erodes it likewise.
+    ///
+    /// A voxel at exactly that distance is left as it is. So a distance of 1 changes nothing, and a
+    /// distance of 3 adds two layers of voxels to a flat face.
     pub fn grow(mut self, voxels: f64) -> Result<Self> {
         check_reach("voxels", voxels.abs())?;
         let shrinks = voxels < 0.0;

@@ -10,7 +10,7 @@ const SIGMAS: f32 = 4.0;
 /// The particle ends at this share of its typical density.
 const EDGE: f64 = 0.3;
 /// A particle has at least this share of the voxels above the noise. Noise alone has a tenth of it.
-const LEAST_SHARE: f64 = 3e-4;
+const MIN_SHARE: f64 = 3e-4;
 
 /// A threshold above the solvent's noise and well below the particle's density. There is none if
 /// nothing stands out from the solvent, or mainly what is less dense.
@@ -32,7 +32,7 @@ pub fn find(map: &Map) -> Option<f32> {
         }
     }
     let [[.., negative_power], [count, mass, power]] = sums;
-    let stands_out = count > LEAST_SHARE * map.voxels.len() as f64 && power > negative_power;
+    let stands_out = count > MIN_SHARE * map.voxels.len() as f64 && power > negative_power;
     // The mean is weighted by density, so that faint ripples in a clean map do not lower it.
     stands_out.then(|| level + noise.max((EDGE * power / mass) as f32))
 }

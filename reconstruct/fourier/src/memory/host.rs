@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use procfs_core::process::StatM;
+use procfs_core::{FromRead, ProcessCGroup, ProcessCGroups};
+use rustix::param::page_size;
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -27,31 +30,33 @@ pub fn held_host_bytes() -> u64 {
 pub fn free_host_bytes(processes: usize) -> u64 {
     let mut system = System::new();
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let left = |(kind, key)| {
-        Some(
-            getrlimit(kind)
-                .current?
-                .saturating_sub(mapped(&status, key)?),
-        )
-    };
+    let left_in = |groups| left_in_groups(groups, Path::new("/sys/fs/cgroup"), held_host_bytes());
     let limits = Limits {
         available: Some(system.available_memory()).filter(|&bytes| bytes > 0),
-        group: left_in_groups(&groups, Path::new("/sys/fs/cgroup"), held_host_bytes()),
-        unmapped: [(Resource::As, "VmSize:"), (Resource::Data, "VmData:")]
-            .into_iter()
-            .filter_map(left)
-            .min(),
+        group: ProcessCGroups::from_file("/proc/self/cgroup")
+            .ok()
+            .and_then(left_in),
+        unmapped: left_under_ulimits(),
     };
     let free = limits.free_for_one_of(processes).saturating_sub(8 * MIB);
     free - free / 64
 }
 
-/// The bytes that a line such as `VmSize: 2048 kB` gives.
-fn mapped(status: &str, key: &str) -> Option<u64> {
-    let kibibytes = status.split_once(key)?.1.split_whitespace().next()?;
-    Some(1024 * kibibytes.parse::<u64>().ok()?)
+/// The bytes that count against `ulimit -v` and against `ulimit -d`.
+fn mapped_bytes() -> Option<[u64; 2]> {
+    let pages = StatM::from_file("/proc/self/statm").ok()?;
+    Some([pages.size, pages.data].map(|pages| pages * page_size() as u64))
+}
+
+/// What the process may still map, if it has a limit.
+fn left_under_ulimits() -> Option<u64> {
+    let limits = [Resource::As, Resource::Data].map(|kind| getrlimit(kind).current);
+    let left = |(limit, mapped): (Option<u64>, u64)| Some(limit?.saturating_sub(mapped));
+    limits
+        .into_iter()
+        .zip(mapped_bytes()?)
+        .filter_map(left)
+        .min()
 }
 
 /// In bytes. `None` is no limit.
@@ -79,18 +84,22 @@ impl Limits {
 /// job's. All members' memory counts, but not cached files, which the system gives up when pressed.
 /// Where a group does not say what it uses, the process's own `held` bytes stand in.
 ///
-/// `groups` has lines of `number:controllers:path`, where version 2 lists no controller. In a
-/// container only the last part of that path is mounted, as the root, which is among its ancestors.
-fn left_in_groups(groups: &str, mounts: &Path, held: u64) -> Option<u64> {
-    let left = |line: &str| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
-        let (limit, usage, caches) = match controllers {
+/// In a container only the last part of a group's path is mounted, as the root. That is found too,
+/// since it is among the path's ancestors.
+fn left_in_groups(groups: ProcessCGroups, mounts: &Path, held: u64) -> Option<u64> {
+    let left = |group: ProcessCGroup| {
+        // Version 2 lists no controller.
+        let (controllers, path) = (
+            group.controllers.join(","),
+            group.pathname.strip_prefix('/')?,
+        );
+        let (limit, usage, caches) = match &*controllers {
             "" => (
                 "memory.max",
                 "memory.current",
                 ["active_file", "inactive_file", "slab_reclaimable"].as_slice(),
             ),
-            _ if controllers.split(',').any(|name| name == "memory") => (
+            _ if group.controllers.iter().any(|name| name == "memory") => (
                 "memory.limit_in_bytes",
                 "memory.usage_in_bytes",
                 ["total_active_file", "total_inactive_file"].as_slice(),
@@ -99,7 +108,7 @@ fn left_in_groups(groups: &str, mounts: &Path, held: u64) -> Option<u64> {
         };
         let left_in = |group: &Path| {
             let read =
-                |file| fs::read_to_string(mounts.join(controllers).join(group).join(file)).ok();
+                |file| fs::read_to_string(mounts.join(&controllers).join(group).join(file)).ok();
             let number = |text: &str| text.trim().parse::<u64>().ok();
             let limit = number(&read(limit)?)?;
             let used = || {
@@ -114,7 +123,7 @@ fn left_in_groups(groups: &str, mounts: &Path, held: u64) -> Option<u64> {
         };
         Path::new(path).ancestors().filter_map(left_in).min()
     };
-    groups.lines().filter_map(left).min()
+    groups.into_iter().filter_map(left).min()
 }
 
 #[cfg(test)]
@@ -130,6 +139,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
+        let groups = ProcessCGroups::from_read(groups.as_bytes()).unwrap();
         left_in_groups(groups, mounts.path(), 0)
     }
 
@@ -187,9 +197,8 @@ mod tests {
     #[test]
     fn untouched_pages_count_as_mapped() {
         let reserved = std::hint::black_box(Vec::<u8>::with_capacity(1 << 30));
-        let status = fs::read_to_string("/proc/self/status").unwrap();
-        for key in ["VmSize:", "VmData:"] {
-            assert!(mapped(&status, key).unwrap() > reserved.capacity() as u64);
+        for bytes in mapped_bytes().unwrap() {
+            assert!(bytes > reserved.capacity() as u64);
         }
     }
 

@@ -1,15 +1,18 @@
 //! What work needs of memory, and what there is.
 
 mod host;
-pub(crate) mod shortage;
+mod prefault;
 
 use std::marker::PhantomData;
 use std::ops::{Add, Mul};
 
 use rayon::iter::IndexedParallelIterator;
 
+use prefault::prefault;
+
 pub use host::{free_host_bytes, held_host_bytes};
-pub use shortage::{Place, Shortage};
+
+pub use crate::shortage::{Place, Shortage};
 
 pub(crate) use bytesize::MIB;
 
@@ -45,7 +48,7 @@ impl Needs {
         }
     }
 
-    /// What is left once `held` is there.
+    /// What must still be allocated when `held` already is.
     pub(crate) fn beyond(self, held: Self) -> Self {
         Self {
             host_bytes: self.host_bytes.saturating_sub(held.host_bytes),
@@ -53,7 +56,7 @@ impl Needs {
         }
     }
 
-    /// Of two steps, the first of which has freed its memory before the second starts.
+    /// The peak of two steps, the first of which has freed its memory before the second starts.
     pub(crate) fn then(self, next: Self) -> Self {
         Self {
             host_bytes: self.host_bytes.max(next.host_bytes),
@@ -84,7 +87,8 @@ impl Mul<usize> for Needs {
     }
 }
 
-/// The type and length of a buffer. It is allocated from this, and estimated from this.
+/// The type and length of a buffer. Both its allocation and its estimate come from this, so the two
+/// cannot drift apart.
 #[derive(Debug)]
 pub(crate) struct Room<T> {
     pub len: usize,
@@ -103,7 +107,7 @@ impl<T> Room<T> {
         (self.len as u64).saturating_mul(size_of::<T>() as u64)
     }
 
-    /// On the host, in pages that cost nothing until they are touched.
+    /// Allocates it on the host, in pages that cost nothing until they are touched.
     pub fn zeros(&self) -> Result<Vec<T>, crate::Error>
     where
         T: bytemuck::Zeroable,
@@ -112,6 +116,16 @@ impl<T> Room<T> {
             bytes: self.bytes(),
             source: std::io::ErrorKind::OutOfMemory.into(),
         })
+    }
+
+    /// As [`zeros`](Self::zeros), with every page mapped now, by the threads of the caller's pool.
+    pub fn prefaulted(&self) -> Result<Vec<T>, crate::Error>
+    where
+        T: bytemuck::Pod,
+    {
+        let mut values = self.zeros()?;
+        prefault(bytemuck::cast_slice_mut(&mut values));
+        Ok(values)
     }
 
     pub fn on_host(&self) -> Needs {

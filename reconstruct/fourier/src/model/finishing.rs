@@ -1,7 +1,7 @@
 //! Everything after insertion that depends on radius alone, as tables by squared radius.
 
 use std::f64::consts::PI;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use cumirror_kernels::{Divisor, Operator, Tap};
 use rayon::prelude::*;
@@ -25,6 +25,12 @@ const WINDOW_STEP: f64 = 5e-5;
 pub struct Finishing<'a> {
     pub settings: &'a Settings,
     pub geometry: Geometry,
+    tables: Arc<RadialTables>,
+}
+
+/// What follows from the settings alone, and so is worked out once for all maps.
+#[derive(Default)]
+pub struct RadialTables {
     /// How many points lie at each squared radius.
     counts: OnceLock<Vec<u32>>,
     corrections: OnceLock<Vec<AtRadius>>,
@@ -50,12 +56,27 @@ impl From<Blob> for KaiserBessel {
 
 impl<'a> Finishing<'a> {
     pub fn new(settings: &'a Settings) -> Self {
+        Self::with_tables(settings, &Arc::default())
+    }
+
+    /// `tables` must not have been used with another box, padding or method.
+    pub fn with_tables(settings: &'a Settings, tables: &Arc<RadialTables>) -> Self {
         Self {
             settings,
             geometry: Geometry::new(settings),
-            counts: OnceLock::new(),
-            corrections: OnceLock::new(),
+            tables: tables.clone(),
         }
+    }
+
+    /// Works out now what the first map would otherwise wait for.
+    pub fn fill_tables(&self) {
+        self.counts();
+        self.corrections();
+    }
+
+    fn counts(&self) -> &[u32] {
+        let radius = self.geometry.grid.radius as usize;
+        (self.tables.counts).get_or_init(|| points_by_squared_radius(radius))
     }
 
     /// The grid in up to `count` parts, each of which can be finished alone. Each step spoils as
@@ -159,8 +180,7 @@ impl<'a> Finishing<'a> {
     /// and the curve that damps the map.
     pub fn divisors(&self, totals: &[f64], fsc: Option<&[f64]>) -> Vec<Divisor> {
         let padding = self.geometry.padding;
-        let radius = self.geometry.grid.radius as usize;
-        let counts = self.counts.get_or_init(|| points_by_squared_radius(radius));
+        let counts = self.counts();
         let shell = |squared: usize| (squared as f64).sqrt() / padding;
 
         let mut damping = vec![0.0; totals.len()];
@@ -223,7 +243,7 @@ impl<'a> Finishing<'a> {
 
     /// The mask and the gain at each squared radius of the map.
     pub fn corrections(&self) -> &[AtRadius] {
-        self.corrections.get_or_init(|| self.work_out_corrections())
+        (self.tables.corrections).get_or_init(|| self.work_out_corrections())
     }
 
     fn work_out_corrections(&self) -> Vec<AtRadius> {

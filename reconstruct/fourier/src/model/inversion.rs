@@ -78,45 +78,73 @@ pub struct AtRadius {
     pub gain: f32,
 }
 
-/// Masks and corrects a map. False if a voxel is then not finite.
-pub fn finish_map(voxels: &mut [f32], side: usize, corrections: &[AtRadius]) -> bool {
-    let squares = Vec::from_iter((0..side).map(|at| at.abs_diff(side / 2).pow(2)));
-    let corrections_of = |y: usize, z: usize| {
-        let corrections = &corrections[squares[y] + squares[z]..];
-        squares.iter().map(move |&x| corrections[x])
-    };
-    let outside_of = |(z, section): (usize, &[f32])| {
-        let (mut sum, mut amount) = (0.0, 0.0);
-        for (y, row) in section.chunks(side).enumerate() {
-            for (&voxel, correction) in row.iter().zip(corrections_of(y, z)) {
-                sum += f64::from(correction.outside * voxel);
-                amount += f64::from(correction.outside);
+/// Calls `visit` for each row of section `z`, with its y and its voxels' `outside` and `gain`.
+///
+/// Looking those up is the slow part, so it is done once for the four quarters of the section.
+fn each_row(
+    (side, corrections): (usize, &[AtRadius]),
+    z: usize,
+    mut visit: impl FnMut(usize, &[f32], &[f32]),
+) {
+    let centre = side / 2;
+    let (mut outside, mut gain) = (vec![0.0; 2 * centre + 1], vec![0.0; 2 * centre + 1]);
+    for dy in 0..=centre {
+        let corrections = &corrections[dy * dy + z.abs_diff(centre).pow(2)..];
+        for dx in 0..=centre {
+            for x in [centre - dx, centre + dx] {
+                (outside[x], gain[x]) = (corrections[dx * dx].outside, corrections[dx * dx].gain);
             }
         }
-        [sum, amount]
+        visit(centre - dy, &outside[..side], &gain[..side]);
+        if dy > 0 && centre + dy < side {
+            visit(centre + dy, &outside[..side], &gain[..side]);
+        }
+    }
+}
+
+/// The weighted sum of a row, and the sum of its weights. Independent lanes let it use vectors.
+fn weighted_sum(row: &[f32], weights: &[f32]) -> [f64; 2] {
+    const LANES: usize = 4;
+    let mut lanes = [[0.0; LANES]; 2];
+    let mut add = |values: &[f32], weights: &[f32]| {
+        for (lane, (&value, &weight)) in values.iter().zip(weights).enumerate() {
+            lanes[0][lane] += f64::from(weight * value);
+            lanes[1][lane] += f64::from(weight);
+        }
     };
-    let sections: Vec<_> = voxels
-        .par_chunks(side * side)
-        .enumerate()
-        .map(outside_of)
-        .collect();
+    let (row, weights) = (row.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    (row.0.iter().zip(weights.0)).for_each(|(values, weights)| add(values, weights));
+    add(row.1, weights.1);
+    lanes.map(|lanes| lanes.iter().sum())
+}
+
+/// Masks and corrects a map. False if a voxel is then not finite.
+pub fn finish_map(voxels: &mut [f32], side: usize, corrections: &[AtRadius]) -> bool {
+    let outside_of = |(z, section): (usize, &[f32])| {
+        let mut total = [0.0; 2];
+        each_row((side, corrections), z, |y, outside, _| {
+            let [sum, amount] = weighted_sum(&section[y * side..][..side], outside);
+            total = [total[0] + sum, total[1] + amount];
+        });
+        total
+    };
+    let sections = voxels.par_chunks(side * side).enumerate();
+    let sections: Vec<_> = sections.map(outside_of).collect();
     let [sum, amount] = [0, 1].map(|at| sections.iter().map(|pair| pair[at]).sum::<f64>());
-    let mean = if amount > 0.0 {
-        (sum / amount) as f32
-    } else {
-        0.0
-    };
-    voxels
-        .par_chunks_mut(side * side)
-        .enumerate()
-        .all(|(z, section)| {
-            let mut finite = true;
-            for (y, row) in section.chunks_mut(side).enumerate() {
-                for (voxel, correction) in row.iter_mut().zip(corrections_of(y, z)) {
-                    *voxel = correction.gain * (*voxel + correction.outside * (mean - *voxel));
-                    finite &= voxel.is_finite();
-                }
-            }
-            finite
-        })
+    let mean = if amount > 0.0 { sum / amount } else { 0.0 } as f32;
+    let sections = voxels.par_chunks_mut(side * side).enumerate();
+    sections.all(|(z, section)| {
+        let mut finite = true;
+        each_row((side, corrections), z, |y, outside, gain| {
+            let row = section[y * side..][..side]
+                .iter_mut()
+                .zip(outside)
+                .zip(gain);
+            finite &= row.fold(true, |finite, ((voxel, outside), gain)| {
+                *voxel = gain * (*voxel + outside * (mean - *voxel));
+                finite & voxel.is_finite()
+            });
+        });
+        finite
+    })
 }

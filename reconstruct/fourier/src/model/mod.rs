@@ -19,7 +19,7 @@ mod slices;
 
 pub use centring::Centre;
 pub use ctf_gradient::{CtfGradient, PhaseMoments};
-pub use finishing::Finishing;
+pub use finishing::{Finishing, RadialTables};
 pub use geometry::Geometry;
 pub use gradient::{GradientSums, PoseGradient};
 pub use imaging::{Imaging, Insertion, Shape, Subtraction};

@@ -123,7 +123,7 @@ impl<'a> Slicer<'a> {
             y_dual: in_plane(duals.y_axis),
             normal: axes.z_axis.as_vec3().to_array(),
             curvature: (sign * self.curvature(&particle.ctf)) as f32,
-            target: self.settings.sums_of(particle) as u32,
+            target: particle.sums_index(self.settings) as u32,
             first_span: self.first_span,
             image,
             sideband,

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 /// A rotation written with three decimals passes.
 const ROTATION_TOLERANCE: f32 = 3e-3;
-const MOST_ZERNIKE_TERMS: usize = 100;
+const MAX_ZERNIKE_TERMS: usize = 100;
 
 impl Particles<'_> {
     /// Checks every optics group and every view; with `ctf`, the views' CTFs and doses too.
@@ -137,11 +137,11 @@ impl Optics {
             ("even_zernike", &self.even_zernike),
             ("odd_zernike", &self.odd_zernike),
         ] {
-            let few = terms.len() <= MOST_ZERNIKE_TERMS;
+            let few = terms.len() <= MAX_ZERNIKE_TERMS;
             require(
                 few,
                 field,
-                format_args!("has more than {MOST_ZERNIKE_TERMS} terms"),
+                format_args!("has more than {MAX_ZERNIKE_TERMS} terms"),
             )?;
             require(
                 terms.iter().all(|term| term.is_finite()),

@@ -5,6 +5,8 @@ mod check;
 use glam::{DMat3, Mat3};
 use serde::{Deserialize, Serialize};
 
+use crate::Settings;
+
 /// Views, with the optics groups that they name.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -62,6 +64,13 @@ pub struct View {
 }
 
 impl View {
+    /// The index of the sums that it goes to, among those of every group and half.
+    pub(crate) fn sums_index(&self, settings: &Settings) -> usize {
+        let group = if settings.groups > 1 { self.group } else { 0 };
+        let half = if settings.halves { self.half } else { 0 };
+        group as usize * settings.sums_per_group() + usize::from(half)
+    }
+
     /// A centred view of weight 1, with every index but `image` at 0.
     pub fn new(image: u32, rotation: Mat3) -> Self {
         Self {
@@ -86,7 +95,7 @@ impl View {
 /// Grant and Grigorieff's curve. A B factor for each unit of dose belongs in the [`Ctf`] instead.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dose {
-    /// `D`; not negative.
+    /// The exposure `D`, which is not negative.
     pub electrons_per_square_angstrom: f32,
 }
 
@@ -110,15 +119,15 @@ pub fn euler_rotation(rot_degrees: f64, tilt_degrees: f64, psi_degrees: f64) -> 
 pub struct Ctf {
     /// Underfocus is positive.
     pub defocus_u_angstrom: f32,
-    /// At right angles to that.
+    /// The defocus at right angles to that of `defocus_u_angstrom`.
     pub defocus_v_angstrom: f32,
     /// The direction of `defocus_u_angstrom`, from +x towards +y.
     pub defocus_angle_radians: f32,
-    /// A phase plate's.
+    /// The phase shift of a phase plate.
     pub phase_shift_radians: f32,
-    /// The microscope's.
+    /// The accelerating voltage.
     pub voltage_kilovolts: f32,
-    /// Cs.
+    /// The spherical aberration, Cs.
     pub spherical_aberration_mm: f32,
     /// Between 0 and 1.
     pub amplitude_contrast: f32,
@@ -206,9 +215,9 @@ impl Optics {
 pub struct BeamTilt {
     /// In x and y.
     pub milliradians: [f64; 2],
-    /// The microscope's.
+    /// The accelerating voltage.
     pub voltage_kilovolts: f64,
-    /// Cs.
+    /// The spherical aberration, Cs.
     pub spherical_aberration_mm: f64,
 }
 

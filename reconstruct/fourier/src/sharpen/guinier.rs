@@ -12,13 +12,13 @@ use crate::transform::{Transform, shell_of};
 pub struct Guinier {
     /// The squared frequency of each shell, in 1/Å².
     pub squared_frequencies: Vec<f64>,
-    /// Of the mean of the half maps.
+    /// The amplitudes of the mean of the half maps.
     pub original: Vec<f64>,
-    /// With the MTF divided out.
+    /// The amplitudes with the MTF divided out.
     pub mtf_corrected: Option<Vec<f64>>,
-    /// With the FSC's weights too.
+    /// The amplitudes with the FSC's weights applied as well.
     pub weighted: Option<Vec<f64>>,
-    /// With the B factor too.
+    /// The amplitudes with the B factor applied as well.
     pub sharpened: Option<Vec<f64>>,
     /// The line that gave the B factor, which is four times its slope.
     pub fit: Option<Line>,

@@ -26,7 +26,7 @@ const FEW_SHELLS: usize = 5;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Sharpening {
-    /// Divide by this, interpolated between its rows.
+    /// Divide by this detector's MTF, interpolated between its rows.
     pub mtf: Option<Mtf>,
     /// Weight each shell by √(2·FSC / (1 + FSC)).
     pub fsc_weighting: bool,
@@ -66,7 +66,7 @@ pub enum BFactor {
     Fitted {
         /// The coarsest shell of the fit.
         from_angstrom: f64,
-        /// The finest; by default the resolution, since the shells beyond it are noise.
+        /// The finest shell of the fit. By default it is the resolution, since the shells beyond it are noise.
         to_angstrom: Option<f64>,
     },
 }
@@ -82,7 +82,7 @@ pub enum LowPass {
     Angstrom(f64),
 }
 
-/// Something that makes the map other than was asked for.
+/// A reason why the map may not be what was asked for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Remark {

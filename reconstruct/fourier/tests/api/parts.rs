@@ -9,6 +9,7 @@ use crate::specimen::*;
 
 tests_on_both!(
     passes_give_the_maps_of_one_pass,
+    recycled_maps_change_nothing,
     a_bad_image_is_left_out_of_every_pass,
     what_cannot_fit_in_parts_is_refused_with_what_would,
 );
@@ -106,6 +107,34 @@ fn what_cannot_fit_in_parts_is_refused_with_what_would(devices: Devices) {
         };
         assert!(cap > 1 << 10 && (passes > 1) == has_parts);
     }
+}
+
+/// Whatever a recycled map held is overwritten, also where the next group is transformed ahead.
+fn recycled_maps_change_nothing(devices: Devices) {
+    let (specimen, engine) = (Specimen::noisy(), engine(devices));
+    let (mut settings, images) = (specimen.settings(), specimen.images());
+    (settings.halves, settings.groups) = (true, 4);
+    let run = |spare_maps: usize| {
+        let mut job = specimen.job(&engine, &settings, &images).unwrap();
+        job.preallocate_maps(spare_maps);
+        let mut maps = job.run(&()).unwrap().1.unwrap();
+        for side in [settings.side, 3].repeat(spare_maps) {
+            maps.recycle(Map {
+                side,
+                pixel_size_angstrom: 1.0,
+                voxels: vec![f32::NAN; side.pow(3)],
+            });
+        }
+        Vec::from_iter(maps.map(Result::ok))
+    };
+    let expected = run(0);
+    assert!(
+        expected
+            .iter()
+            .map(Option::is_some)
+            .eq([true, true, true, false])
+    );
+    assert!(run(4) == expected && run(12) == expected);
 }
 
 #[test]

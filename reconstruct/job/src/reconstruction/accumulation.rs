@@ -36,7 +36,7 @@ pub struct Accumulation {
     /// The particles in each half set.
     sizes: [usize; 2],
     halves: BatchedHalves,
-    /// The tables and rows of the particles that have several tilts, which may come apart.
+    /// The tables and rows of the particles that have several tilts, which may arrive in different batches.
     counted: HashSet<(usize, u32)>,
     tables: Vec<PathBuf>,
     tally: Tally,
@@ -142,7 +142,7 @@ impl Accumulation {
             let how = (kind, settings.skip_bad);
             self.missed = (self
                 .queue
-                .push(particles, batch.images(), how, run.engine()?))
+                .push(particles, batch.images(), how, &run.engine()?))
             .map_err(explain)?;
             self.missed.clone()
         } else {
@@ -150,13 +150,13 @@ impl Accumulation {
             self.tally.devices = plan.devices();
             let inserted = plan.run(&run.progress(particles.views.len(), batch.views_noun()));
             self.missed = self.sums.missed().to_vec();
-            self.note(inserted.map_err(explain)?, run)
+            self.record_insertion(inserted.map_err(explain)?, run)
         };
         self.tally.skip(&skipped, |view| batch.describe(view), run);
         Ok(())
     }
 
-    /// Inserts what waits. If that is stopped, the rest waits on.
+    /// Inserts the queued views. If that is stopped, those that were missed stay in the queue.
     fn flush(&mut self, run: &Run) -> Result<()> {
         let particles = self.queue.particles();
         if particles.views.is_empty() {
@@ -166,12 +166,12 @@ impl Accumulation {
         let plan = self.sums.plan(particles, &self.queue).map_err(explain)?;
         let inserted = plan.run(&run.cancellation()).map_err(explain);
         self.queue.keep(self.sums.missed());
-        self.note(inserted?, run);
+        self.record_insertion(inserted?, run);
         Ok(())
     }
 
-    /// Takes in what an insertion did, and returns the views that it left out.
-    fn note(&mut self, inserted: Inserted, run: &Run) -> Vec<usize> {
+    /// Records what an insertion did, and returns the views that it left out.
+    fn record_insertion(&mut self, inserted: Inserted, run: &Run) -> Vec<usize> {
         inserted
             .notices
             .iter()

@@ -1,7 +1,7 @@
 //! What the engine will take for a job.
 
 use cumirror_fourier::memory::{Needs, held_host_bytes};
-use cumirror_fourier::{Notice, Plan, Reconstruction};
+use cumirror_fourier::{Notice, PlanSummary};
 use indicatif::HumanBytes;
 
 use crate::run::Run;
@@ -24,23 +24,13 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(super) fn of_insertion(plan: &Plan<'_>, later_bytes: u64) -> Self {
+    pub(super) fn new(plan: &PlanSummary, later_bytes: u64) -> Self {
         Self {
             devices: plan.devices(),
             notices: plan.notices().to_vec(),
             needs: plan.needs(),
             later_bytes,
             passes: plan.passes(),
-        }
-    }
-
-    pub(super) fn of_reconstruction(job: &Reconstruction<'_>, later_bytes: u64) -> Self {
-        Self {
-            devices: job.devices(),
-            notices: job.notices().to_vec(),
-            needs: job.needs(),
-            later_bytes,
-            passes: job.passes(),
         }
     }
 

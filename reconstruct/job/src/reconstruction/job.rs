@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use cumirror_formats::MapFormat;
+use cumirror_fourier::memory::free_host_bytes;
 use cumirror_fourier::{Accumulator, Error, GroupMaps, Growth, Maps, Pass};
-use rayon::prelude::*;
 
 use super::estimate::Estimate;
+use super::overlap::{Made, finish_each};
 use super::plan::Plan;
 use super::summary;
 use crate::input::{Input, is_uneven};
@@ -22,8 +23,8 @@ use crate::run::{Progress, Run};
 use crate::saving::{Files, Outcome, Saving, Written};
 use crate::tally::Tally;
 
-/// Where memory allows, this many groups are finished together while the next are inverted.
-const AT_ONCE: usize = 4;
+/// Where memory allows, the maps of this many groups are finished and written at once.
+const MAX_AT_ONCE: usize = 4;
 
 /// A job that has passed every check. No image has been read, and nothing written.
 pub struct Reconstruction<'a> {
@@ -51,9 +52,9 @@ struct Insertion {
     growth: Option<Growth>,
 }
 
-/// What the passes so far have left.
+/// What is known from the passes so far.
 #[derive(Default)]
-struct Passed {
+struct Totals {
     tally: Tally,
     /// The views that have a NaN or infinite pixel, in ascending order.
     skipped: Vec<usize>,
@@ -129,8 +130,8 @@ impl<'a> Reconstruction<'a> {
             let cause = format_args!("{count} maps of box {side}: {shortage}");
             return Err(unusable(cause, "the program writes each map as it is made"));
         }
-        let (products, passed) = self.make_each(&Ok)?;
-        let mut record = self.record(&passed);
+        let (products, totals) = self.make_each(&|product| Ok((product, Vec::new())))?;
+        let mut record = self.record(&totals);
         record.inputs = self.request.files();
         record
             .inputs
@@ -141,7 +142,7 @@ impl<'a> Reconstruction<'a> {
             mask: self.plan.mask,
             layout: self.plan.layout,
             record: record.with_absolute_inputs(),
-            tally: passed.tally,
+            tally: totals.tally,
         })
     }
 
@@ -155,13 +156,13 @@ impl<'a> Reconstruction<'a> {
             .into_iter()
             .map(|[first, second]| first + second);
         saving.picture_largest(counts.enumerate());
-        let (saved, passed) = self.make_each(&|product| saving.write(product, mask))?;
+        let (saved, totals) = self.make_each(&|product| saving.write(product, mask))?;
         if !self.run.is_first_rank() {
             return Ok(None);
         }
         let started = Instant::now();
-        let (written, maps) = saving.finish(saved, mask, &self.record(&passed))?;
-        let mut tally = passed.tally;
+        let (written, maps) = saving.finish(saved, mask, &self.record(&totals))?;
+        let mut tally = totals.tally;
         tally.outputs += started.elapsed();
         tally.state(self.run);
         Ok(Some(Finished {
@@ -211,10 +212,10 @@ impl<'a> Reconstruction<'a> {
         let estimate = match self.plan.layout.has_reslog {
             true => engine.accumulator(&pass.settings).and_then(|mut sums| {
                 let plan = sums.plan_share(pass.particles(), images, ranks)?;
-                Ok(Estimate::of_insertion(&plan, later))
+                Ok(Estimate::new(&plan, later))
             }),
             false => (engine.reconstruction(&pass.settings, pass.particles(), images, ranks))
-                .map(|job| Estimate::of_reconstruction(&job, later)),
+                .map(|job| Estimate::new(&job, later)),
         };
         let estimate = estimate.map_err(|error| self.explain(pass.locate(error)))?;
         self.plan.require_memory(self.run)?;
@@ -224,17 +225,17 @@ impl<'a> Reconstruction<'a> {
     /// Gives each product to `take`, in the front end's pool. Other ranks than the first get none.
     fn make_each<T: Send>(
         &self,
-        take: &(dyn Fn(Product) -> Result<T> + Sync),
-    ) -> Result<(Vec<T>, Passed)> {
+        take: &(dyn Fn(Product) -> Result<Made<T>> + Sync),
+    ) -> Result<(Vec<T>, Totals)> {
         let (run, views) = (self.run, self.input.particles().views.len());
-        let (mut taken, mut notices, mut passed) = (Vec::new(), Vec::new(), Passed::default());
+        let (mut taken, mut notices, mut totals) = (Vec::new(), Vec::new(), Totals::default());
         let (mut progress, mut before) = (None, 0);
         for pass in self.passes()? {
-            let insertion = self.insert(&pass, (&mut progress, before), &mut passed)?;
+            let insertion = self.insert(&pass, (&mut progress, before), &mut totals)?;
             before += pass.particles().views.len();
             progress.take_if(|_| before == views);
             if let Some(insertion) = insertion {
-                let made = run.compute(|| self.make(pass.groups, insertion, take, &mut passed))?;
+                let made = self.make(pass.groups, insertion, take, &mut totals)?;
                 for (one, own) in made {
                     taken.push(one);
                     notices.extend(own);
@@ -242,13 +243,13 @@ impl<'a> Reconstruction<'a> {
             }
         }
         if !run.is_first_rank() {
-            return Ok((taken, passed));
+            return Ok((taken, totals));
         }
         ensure!(!taken.is_empty(), self.explain(Error::Empty));
-        let (census, tally) = (self.input.census(&passed.skipped), &mut passed.tally);
+        let (census, tally) = (self.input.census(&totals.skipped), &mut totals.tally);
         tally.particles = census.iter().flatten().sum();
         (tally.views, tally.views_noun) = (views, self.input.views_noun());
-        tally.skip(&passed.skipped, |view| self.input.describe(view), run);
+        tally.skip(&totals.skipped, |view| self.input.describe(view), run);
         tally
             .left_out()
             .into_iter()
@@ -261,7 +262,7 @@ impl<'a> Reconstruction<'a> {
         }
         notices.into_iter().for_each(|notice| run.notice(notice));
         run.show_notices();
-        Ok((taken, passed))
+        Ok((taken, totals))
     }
 
     /// Inserts the particles of one pass, which come after `before` others.
@@ -269,7 +270,7 @@ impl<'a> Reconstruction<'a> {
         &self,
         pass: &Pass,
         (progress, before): (&mut Option<Progress<'a>>, usize),
-        passed: &mut Passed,
+        totals: &mut Totals,
     ) -> Result<Option<Insertion>> {
         let (run, plan, particles) = (self.run, &self.plan, pass.particles());
         let (engine, ranks, images) = (run.engine()?, run.front_end().ranks(), self.input.images());
@@ -282,7 +283,7 @@ impl<'a> Reconstruction<'a> {
         let estimate = match &job {
             Some(job) => {
                 plan.require_memory(run)?;
-                Estimate::of_reconstruction(job, plan.bytes_of_product())
+                Estimate::new(job, plan.bytes_of_product())
             }
             None => self.estimate_of(pass)?,
         };
@@ -298,7 +299,10 @@ impl<'a> Reconstruction<'a> {
         let total = self.input.particles().views.len();
         let progress = progress.get_or_insert_with(|| run.progress(total, self.input.views_noun()));
         progress.follow_part(before, particles.views.len());
-        let (maps, inserted, growth) = if let Some(job) = job {
+        let (maps, inserted, growth) = if let Some(mut job) = job {
+            // The engine transforms one group ahead of those that are being finished.
+            let groups = pass.groups.len().min(MAX_AT_ONCE + 1);
+            job.preallocate_maps(self.ample_for(groups, estimate.host_bytes()));
             let (inserted, maps) = job.run(progress).map_err(explain)?;
             (maps, inserted, None)
         } else {
@@ -321,9 +325,9 @@ impl<'a> Reconstruction<'a> {
             )
         };
         let skipped = ranks.gather(inserted.skipped.iter().map(|&view| view as u32).collect());
-        (passed.skipped).extend(skipped.into_iter().map(|view| pass.place(view as usize)));
-        passed.skipped.sort_unstable();
-        let tally = &mut passed.tally;
+        (totals.skipped).extend(skipped.into_iter().map(|view| pass.place(view as usize)));
+        totals.skipped.sort_unstable();
+        let tally = &mut totals.tally;
         tally.devices = estimate.devices;
         tally.set_up += inserted.set_up;
         tally.streaming += inserted.streaming;
@@ -336,63 +340,54 @@ impl<'a> Reconstruction<'a> {
         &self,
         groups: Range<u32>,
         insertion: Insertion,
-        take: &(dyn Fn(Product) -> Result<T> + Sync),
-        passed: &mut Passed,
+        take: &(dyn Fn(Product) -> Result<Made<T>> + Sync),
+        totals: &mut Totals,
     ) -> Result<Vec<(T, Vec<Notice>)>> {
-        let (started, mut inversion) = (Instant::now(), Duration::ZERO);
-        let (census, growth) = (
-            self.input.census(&passed.skipped),
-            insertion.growth.as_ref(),
-        );
-        let roomy_bytes = 2 * AT_ONCE as u64 * self.plan.bytes_of_product();
-        let is_roomy = groups.len() > 1 && self.run.require_memory(roomy_bytes).is_ok();
-        let mut maps = groups.zip(insertion.maps);
-        let mut invert = |count| {
-            let started = Instant::now();
-            let inverted = Vec::from_iter(maps.by_ref().take(count));
-            inversion += started.elapsed();
-            inverted
-        };
+        let (started, census) = (Instant::now(), self.input.census(&totals.skipped));
         let finish = |group: usize, maps: Maps| {
-            let counted = (group, census[group].iter().sum());
+            let (counted, growth) = (
+                (group, census[group].iter().sum()),
+                insertion.growth.as_ref(),
+            );
             let product =
                 (self.plan).product(counted, (maps.full, maps.halves), growth, self.run)?;
-            let notices = product
-                .notices
-                .iter()
-                .map(|notice| self.of_group(group, notice.clone()));
-            let notices = notices.collect();
-            Ok((take(product)?, notices))
+            let notices = product.notices.iter().cloned();
+            let notices = Vec::from_iter(notices.map(|notice| self.of_group(group, notice)));
+            let (taken, unneeded) = take(product)?;
+            Ok((Some((taken, notices)), unneeded))
         };
-        let finish = |(group, maps): (u32, cumirror_fourier::Result<Maps>)| match maps {
-            Err(Error::Empty) if self.input.labels().is_some() => None,
-            Err(error) => Some(Err(self.explain(error))),
-            Ok(maps) => Some(finish(group as usize, maps)),
+        let threads = self.run.compute(rayon::current_num_threads);
+        let at_once = self.ample_for(groups.len().min(threads).min(MAX_AT_ONCE), 0);
+        let after_last = || {
+            // Local resolution runs on the engine too.
+            if groups.end == self.plan.settings.groups && self.plan.local.is_none() {
+                self.run.front_end().engine_no_longer_needed();
+            }
         };
-        let (mut made, mut ready) = (Vec::new(), invert(1));
-        while !ready.is_empty() {
-            let finish_all = || {
-                ready
-                    .into_par_iter()
-                    .filter_map(finish)
-                    .collect::<Result<Vec<_>>>()
-            };
-            let finished;
-            (ready, finished) = if is_roomy {
-                rayon::join(|| invert(AT_ONCE), finish_all)
-            } else {
-                let finished = finish_all()?;
-                (invert(1), Ok(finished))
-            };
-            made.extend(finished?);
-        }
-        passed.tally.inversion += inversion;
-        passed.tally.outputs += started.elapsed().saturating_sub(inversion);
-        Ok(made)
+        let (made, inversion) = finish_each(
+            insertion.maps,
+            at_once,
+            &after_last,
+            |index, maps| match maps {
+                Err(Error::Empty) if self.input.labels().is_some() => Ok((None, Vec::new())),
+                Err(error) => Err(self.explain(error)),
+                Ok(maps) => (self.run).compute(|| finish(groups.start as usize + index, maps)),
+            },
+        )?;
+        totals.tally.inversion += inversion;
+        totals.tally.outputs += started.elapsed().saturating_sub(inversion);
+        Ok(made.into_iter().flatten().collect())
+    }
+
+    /// For the products of how many of `groups` the host has ample memory, besides `other_bytes`.
+    fn ample_for(&self, groups: usize, other_bytes: u64) -> usize {
+        let free = free_host_bytes(self.run.front_end().processes_on_machine());
+        let ample = (free / 2).saturating_sub(other_bytes) / self.plan.bytes_of_product();
+        groups.min(ample as usize)
     }
 
     /// What the report says of the run. Its inputs are left out.
-    fn record(&self, passed: &Passed) -> Record {
+    fn record(&self, totals: &Totals) -> Record {
         let (input, settings) = (self.input, &self.plan.settings);
         let mut record = Record::of(self.run);
         record.subject =
@@ -407,7 +402,7 @@ impl<'a> Reconstruction<'a> {
             let highest =
                 settings.max_radius / (settings.side as f64 * settings.pixel_size_angstrom);
             record.tilts =
-                TiltUse::new(series, &passed.skipped, settings.ctf.map(|_| highest)).section();
+                TiltUse::new(series, &totals.skipped, settings.ctf.map(|_| highest)).section();
         }
         record
     }

@@ -4,6 +4,7 @@ mod accumulation;
 mod estimate;
 mod finishing;
 mod job;
+mod overlap;
 mod plan;
 mod queue;
 mod summary;

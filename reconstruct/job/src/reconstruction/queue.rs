@@ -20,7 +20,7 @@ pub struct Queue {
     optics: Vec<Optics>,
     /// The side and the encoding, unless the queue has never had an image.
     kind: Option<(usize, Encoding)>,
-    /// Words, so that they are aligned for any encoding. Those beyond the views' are room.
+    /// The images, as words so that they are aligned for any encoding. There may be spare words at the end.
     pixels: Vec<u32>,
 }
 
@@ -109,7 +109,7 @@ impl Queue {
         Ok(bad)
     }
 
-    /// Drops all but these views, which ascend.
+    /// Drops all views but these, whose indices are in ascending order.
     pub fn keep(&mut self, kept: &[usize]) {
         let views = std::mem::take(&mut self.views);
         kept.iter()

@@ -21,7 +21,7 @@ const PARTICLE_LABELS: [&str; 4] = [
     "_rlntomoparticlesfile",
 ];
 
-/// What a finished job has to say.
+/// The results and the files of a finished job.
 #[derive(Clone, Debug, Default)]
 pub struct Written {
     /// Its results, a line for each.
@@ -64,7 +64,7 @@ impl Destination {
         let outputs = (run.front_end()).guard(&mut || Ok(Outputs::new(&targets, &inputs)?))?;
         let signature = format!("Made by cumirror-reconstruct {command}.");
         for path in targets.iter().map(AsRef::as_ref) {
-            if let Some(kind) = precious_kind(path, &signature).filter(|_| Some(path) != named) {
+            if let Some(kind) = protected_kind(path, &signature).filter(|_| Some(path) != named) {
                 let path = path.to_owned();
                 return Err(Refusal::WouldReplace { path, kind }.into());
             }
@@ -109,7 +109,7 @@ impl Destination {
 }
 
 /// What an existing file is, if it may be the user's own work and lacks the `signature`.
-fn precious_kind(path: &Path, signature: &str) -> Option<&'static str> {
+fn protected_kind(path: &Path, signature: &str) -> Option<&'static str> {
     let mut head = Vec::new();
     (File::open(path)
         .ok()?

@@ -1,43 +1,19 @@
 //! The files of local resolution: RELION's three, and a script for ChimeraX.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use cumirror_formats::Outputs;
 use cumirror_fourier::locres::Spread;
 
-use super::names::with_suffix;
+use super::names::LocalFiles;
 use super::tables::write_table;
 use crate::assessment::Assessment;
 use crate::grids;
 use crate::report::PALETTE;
 
-/// The files of local resolution.
-#[derive(Clone, Debug)]
-#[allow(missing_docs, reason = "each is named for its contents")]
-pub struct LocalFiles {
-    pub resolution: PathBuf,
-    pub filtered: PathBuf,
-    pub curves: PathBuf,
-    pub script: PathBuf,
-}
-
 impl LocalFiles {
-    pub(crate) fn at(root: &Path) -> Self {
-        let named = |ending| with_suffix(root, &format!("_locres{ending}"));
-        Self {
-            resolution: named(".mrc"),
-            filtered: named("_filtered.mrc"),
-            curves: named("_fscs.star"),
-            script: named(".cxc"),
-        }
-    }
-
-    pub(crate) fn paths(&self) -> [&PathBuf; 4] {
-        [&self.resolution, &self.filtered, &self.curves, &self.script]
-    }
-
     /// Writes them all, if the assessment has a local resolution.
     pub(crate) fn write(&self, assessment: &Assessment, outputs: &Outputs) -> Result<()> {
         let Some(local) = &assessment.local else {

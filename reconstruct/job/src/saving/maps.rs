@@ -48,7 +48,7 @@ impl Outcome {
         let (labels, mask) = (self.labels.as_deref(), self.mask.as_ref());
         let mut saving = Saving::prepare(output, &self.layout, labels, &self.record.inputs, run)?;
         saving.picture_largest(self.products.iter().map(|one| (one.group, one.particles)));
-        let write = |product| saving.write(product, mask);
+        let write = |product| Ok(saving.write(product, mask)?.0);
         let saved = run.compute(|| self.products.into_iter().map(write).collect::<Result<_>>())?;
         Ok(saving.finish(saved, mask, &self.record)?.0)
     }
@@ -70,11 +70,11 @@ pub struct Saving<'a> {
 pub struct Saved {
     group: usize,
     lines: Vec<String>,
-    kept: Kept,
+    kept: ForReport,
 }
 
 /// What the report needs of a product.
-enum Kept {
+enum ForReport {
     Nothing,
     /// The only map, its curves, and the mask that was made for it.
     Alone(Box<(Map, Assessment, Option<Map>)>),
@@ -121,7 +121,9 @@ impl<'a> Saving<'a> {
     }
 
     /// Writes the files of one map, in the caller's rayon pool. `mask` is the one that was given.
-    pub fn write(&self, product: Product, mask: Option<&Mask>) -> Result<Saved> {
+    ///
+    /// It also returns the maps that the report does not need.
+    pub fn write(&self, product: Product, mask: Option<&Mask>) -> Result<(Saved, Vec<Map>)> {
         self.run.check_cancelled()?;
         let (files, outputs) = (&self.files[product.group], self.outputs());
         // The map of all particles makes no claim about half sets.
@@ -164,9 +166,10 @@ impl<'a> Saving<'a> {
 
         let (group, file) = (product.group, files.map.display().to_string());
         let mut lines = Vec::from_iter(product.assessment.iter().flat_map(Assessment::lines));
+        let mut unneeded = Vec::from_iter(product.halves.into_iter().flatten());
         let kept = match (self.labels, product.assessment) {
-            (None, None) => Kept::Nothing,
-            (None, Some(one)) => Kept::Alone(Box::new((product.map, one, product.made_mask))),
+            (None, None) => ForReport::Nothing,
+            (None, Some(one)) => ForReport::Alone(Box::new((product.map, one, product.made_mask))),
             (Some(labels), assessment) => {
                 let count = HumanCount(product.particles as u64);
                 lines.insert(0, format!("{count} particles in {file}"));
@@ -174,10 +177,11 @@ impl<'a> Saving<'a> {
                 if self.pictured.contains(&group) {
                     entry.picture(&product.map, mask.map(|(mask, _)| mask))?;
                 }
-                Kept::AmongMany(Box::new(entry))
+                unneeded.push(product.map);
+                ForReport::AmongMany(Box::new(entry))
             }
         };
-        Ok(Saved { group, lines, kept })
+        Ok((Saved { group, lines, kept }, unneeded))
     }
 
     /// Writes the report and puts everything in place. It also returns the files of each map.
@@ -194,9 +198,9 @@ impl<'a> Saving<'a> {
             lines.extend(one.lines.iter().map(|line| format!("{prefix}{line}")));
             files.push(self.files[one.group].clone());
             match one.kept {
-                Kept::Nothing => {}
-                Kept::Alone(kept) => alone = Some(*kept),
-                Kept::AmongMany(entry) => entries.push(*entry),
+                ForReport::Nothing => {}
+                ForReport::Alone(kept) => alone = Some(*kept),
+                ForReport::AmongMany(entry) => entries.push(*entry),
             }
         }
         if let Some(path) = &self.report {

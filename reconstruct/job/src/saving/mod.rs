@@ -7,10 +7,9 @@ mod names;
 mod tables;
 
 pub use destination::{Destination, Written};
-pub use local::LocalFiles;
 pub use maps::{Outcome, Saved, Saving};
 pub use names::{
-    CURVES, DIRECTIONS, Deposit, Files, HalfNames, Layout, MERGED_NAME, Naming, REPORT, with_infix,
-    with_suffix,
+    CURVES, DIRECTIONS, Deposit, Files, HalfNames, Layout, LocalFiles, MERGED_NAME, Naming, REPORT,
+    with_infix, with_suffix,
 };
 pub use tables::{Sources, write_curves, write_deposit, write_directions};

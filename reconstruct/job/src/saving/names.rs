@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::local::LocalFiles;
-
 pub const CURVES: &str = "_fsc.star";
 pub const DIRECTIONS: &str = "_directions.star";
 pub const REPORT: &str = "_report.html";
@@ -16,11 +14,11 @@ const LABEL_BYTES: usize = 120;
 /// Which files each map of a job has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
-    /// Its half maps.
+    /// Where its half maps go, if it has any.
     pub halves: Option<HalfNames>,
     /// A sharpened map, with its table and its curve.
     pub is_sharpened: bool,
-    /// A mask of the job's own making.
+    /// A mask that the job has made.
     pub has_made_mask: bool,
     /// The resolutions of nested subsets.
     pub has_reslog: bool,
@@ -60,7 +58,7 @@ impl Layout {
     }
 }
 
-/// The files of one map. Each that is absent is not wanted.
+/// The files of one map. Those that were not asked for are `None`.
 #[derive(Clone, Debug)]
 #[allow(missing_docs, reason = "each holds the part of a product of that name")]
 pub struct Files {
@@ -72,7 +70,7 @@ pub struct Files {
     pub directions: Option<PathBuf>,
     pub reslog: Option<PathBuf>,
     pub local: Option<LocalFiles>,
-    /// A mask of the program's own making.
+    /// A mask that the job has made.
     pub mask: Option<PathBuf>,
     pub deposit: Option<Deposit>,
 }
@@ -111,8 +109,34 @@ impl Deposit {
     }
 }
 
+/// The files of local resolution.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "each is named for its contents")]
+pub struct LocalFiles {
+    pub resolution: PathBuf,
+    pub filtered: PathBuf,
+    pub curves: PathBuf,
+    pub script: PathBuf,
+}
+
+impl LocalFiles {
+    pub(crate) fn at(root: &Path) -> Self {
+        let named = |ending| with_suffix(root, &format!("_locres{ending}"));
+        Self {
+            resolution: named(".mrc"),
+            filtered: named("_filtered.mrc"),
+            curves: named("_fscs.star"),
+            script: named(".cxc"),
+        }
+    }
+
+    pub(crate) fn paths(&self) -> [&PathBuf; 4] {
+        [&self.resolution, &self.filtered, &self.curves, &self.script]
+    }
+}
+
 impl Files {
-    /// What goes with a map of this name.
+    /// The files that go with a map of this name.
     pub(super) fn named(layout: &Layout, map: &Path) -> Self {
         let root = map.with_extension("");
         let beside = |suffix| with_suffix(&root, suffix);
@@ -167,7 +191,7 @@ impl Files {
         labels.iter().map(choose).collect()
     }
 
-    /// All of them.
+    /// Every file.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let maps = [&self.map].into_iter().chain(self.halves.iter().flatten());
         let others = [&self.curves, &self.directions, &self.reslog, &self.mask]

@@ -1,19 +1,19 @@
 //! Takes a plan's images through the back ends, once for each part of the grid.
 
 use std::borrow::Cow;
-use std::sync::PoisonError;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::budget::Keeping;
-use super::pipeline::{Feed, Tally};
+use super::budget::Placement;
+use super::feed::Feed;
 use super::plan::Planned;
 use super::schedule::Batches;
-use super::store::Held;
-use crate::backend::{Backend, Batching};
+use super::store::StoredSums;
+use super::tracker::Tracker;
+use crate::backend::Backend;
 use crate::model::{Finishing, Imaging, Part};
 use crate::threads::{self, join, spawn};
-use crate::{Engine, Error, Notice, Observer, Result, Settings};
+use crate::{Engine, Error, Notice, Observer, Result};
 
 /// What an insertion did.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,7 @@ pub struct Inserted {
 }
 
 /// One attempt at an insertion. The first pass settles which views are in, and the others follow it.
-pub struct Sweep<'a> {
+pub struct PassRunner<'a> {
     pub engine: &'a Engine,
     pub finishing: Finishing<'a>,
     pub planned: &'a Planned<'a>,
@@ -40,15 +40,15 @@ pub struct Sweep<'a> {
     /// Whether the sums hold earlier insertions, and so are wanted even after a stop.
     pub keeps_sums: bool,
     passes_made: usize,
-    /// For each view.
-    pub is_in: Vec<bool>,
-    /// Why the first pass ended early. The sums are still sound.
+    /// Whether each view is in the sums.
+    pub is_inserted: Vec<bool>,
+    /// Why the first pass ended early. The sums are still valid.
     pub stop: Option<Error>,
-    /// The times alone.
-    pub timed: Inserted,
+    /// The times of the passes so far. Its other fields are empty.
+    pub times: Inserted,
 }
 
-/// Shows one pass as a stretch of all.
+/// Shows the progress of one pass as a part of that of all passes.
 struct Progress<'a> {
     observer: &'a dyn Observer,
     before: usize,
@@ -66,32 +66,32 @@ impl Observer for Progress<'_> {
     }
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> PassRunner<'a> {
     pub fn new(
         engine: &'a Engine,
-        settings: &'a Settings,
+        finishing: Finishing<'a>,
         planned: &'a Planned<'a>,
         observer: &'a dyn Observer,
         keeps_sums: bool,
     ) -> Self {
         Self {
             engine,
-            finishing: Finishing::new(settings),
+            finishing,
             planned,
             observer,
             keeps_sums,
             passes_made: 0,
-            is_in: vec![false; planned.input.particles.views.len()],
+            is_inserted: vec![false; planned.input.particles.views.len()],
             stop: None,
-            timed: Inserted::default(),
+            times: Inserted::default(),
         }
     }
 
-    /// Inserts into `held`, which is empty or has `part`. An error leaves the sums unsound.
+    /// Inserts into `held`, which is empty or holds sums of `part`. An error leaves the sums invalid.
     pub fn pass<B: Backend>(
         &mut self,
         backends: &[B],
-        held: &mut Held<B>,
+        held: &mut StoredSums<B>,
         part: Part,
     ) -> Result<()> {
         let (planned, is_first) = (self.planned, self.passes_made == 0);
@@ -103,7 +103,7 @@ impl<'a> Sweep<'a> {
                 false => views
                     .iter()
                     .copied()
-                    .filter(|&view| self.is_in[view as usize])
+                    .filter(|&view| self.is_inserted[view as usize])
                     .collect(),
             }
         }));
@@ -113,88 +113,79 @@ impl<'a> Sweep<'a> {
             total: fit.parts.len() * order.len(),
             can_stop: is_first || !self.keeps_sums,
         };
-        let tally = Tally::new(
+        let tracker = Tracker::new(
             &progress,
             is_first && self.finishing.settings.skip_bad,
             order.len(),
         );
-        let timed = thread::scope(|scope| {
-            let prepare = || tally.or_stop(backends[0].inverter(&self.finishing.geometry));
-            let makes_maps = planned.is_first_rank && !matches!(fit.keeping, Keeping::Hosted(_));
-            let wanted = makes_maps && held.inverter.is_none();
-            let preparing = wanted
-                .then(|| tally.or_stop(spawn(scope, prepare)))
-                .flatten();
-            let timed = self.insert(backends, held, part, &orders, &tally);
-            if let Some(preparing) = preparing {
-                held.inverter = join(preparing);
+        // What the final transform needs is made while the images are inserted.
+        let makes_maps = planned.is_first_rank && !matches!(fit.placement, Placement::OnHost(_));
+        let prepares = makes_maps && held.inverter.is_none();
+        let mut insert = || {
+            thread::scope(|scope| {
+                let prepare = || tracker.or_stop(backends[0].inverter(&self.finishing.geometry));
+                let preparing = prepares.then(|| tracker.or_stop(spawn(scope, prepare)));
+                let times = self.insert(backends, held, part, &orders, &tracker);
+                if let Some(preparing) = preparing.flatten() {
+                    held.inverter = join(preparing);
+                }
+                times
+            })
+        };
+        let times = self.engine.cpu().pool.in_place_scope(|scope| {
+            if prepares {
+                scope.spawn(|_| self.finishing.fill_tables());
             }
-            timed
+            insert()
         })?;
-        let Tally {
-            taken, bad, stop, ..
-        } = tally;
-        self.timed.set_up += timed.set_up;
-        self.timed.streaming += timed.streaming;
+        self.times.set_up += times.set_up;
+        self.times.streaming += times.streaming;
         self.passes_made += 1;
         if !is_first {
-            return stop.into_inner().map_or(Ok(()), Err);
+            return tracker.into_stop_reason().map_or(Ok(()), Err);
         }
-        self.stop = stop.into_inner();
-        for &view in taken
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .into_iter()
-            .flatten()
-        {
-            self.is_in[view as usize] = true;
-        }
-        for view in bad.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            self.is_in[view as usize] = false;
-        }
+        tracker.mark_inserted(&mut self.is_inserted);
+        self.stop = tracker.into_stop_reason();
         Ok(())
     }
 
-    /// Gives the times alone. Whatever leaves the sums sound is a stop in the tally, not an error.
+    /// Returns the times of the pass. Whatever leaves the sums valid is a stop in the tracker, not an error.
     fn insert<'t, B: Backend>(
         &self,
         backends: &[B],
-        held: &mut Held<B>,
+        held: &mut StoredSums<B>,
         part: Part,
         orders: &'t [Cow<'_, [u32]>],
-        tally: &Tally<'t>,
+        tracker: &Tracker<'t>,
     ) -> Result<Inserted>
     where
         'a: 't,
     {
-        let (mut timed, mut last) = (Inserted::default(), Instant::now());
+        let (mut times, mut last) = (Inserted::default(), Instant::now());
         let (input, settings) = (&self.planned.input, self.finishing.settings);
-        let backends = input.takers(backends)?;
-        let mut others = Vec::from_iter(backends[1..].iter().map(|_| Held::default()));
+        let backends = input.usable_backends(backends)?;
+        let mut others = Vec::from_iter(backends[1..].iter().map(|_| StoredSums::default()));
+        // The other back ends are fed from threads that must not wait for the pool: the caller may be
+        // its only thread. So their sums are allocated here.
+        for (backend, other) in backends[1..].iter().zip(&mut others) {
+            let allocate = || other.allocate(backend, part, settings.sums());
+            tracker.or_stop(self.engine.install(allocate));
+        }
         let mut all = Vec::from_iter(
             backends
                 .iter()
                 .zip([&mut *held].into_iter().chain(&mut others)),
         );
-        let allocated = (all.iter_mut())
-            .try_for_each(|(backend, held)| held.allocate(backend, part, settings.sums()));
-        tally.or_stop(allocated);
-
         let sizes = input
             .sizes
             .iter()
             .zip(orders)
             .zip(&self.planned.fit.batchings);
         for (((shape, _), order), &batching) in sizes {
-            if !tally.goes_on() {
+            if !tracker.should_continue() {
                 break;
             }
             let (particles, catalogue) = (input.particles, input.catalogue());
-            // Images that are on the device, alone or in a frame, need no slot, so they go together.
-            let upload = match input.resident.is_some() || input.windows.is_some() {
-                true => batching.batch,
-                false => batching.upload,
-            };
             let feed = Feed {
                 catalogue,
                 images: input.images,
@@ -203,28 +194,32 @@ impl<'a> Sweep<'a> {
                 imaging: &self
                     .engine
                     .install(|| Imaging::new(particles, settings, shape)),
-                shell: part.held,
-                batches: Batches::new(catalogue, order, Batching { upload, ..batching }),
+                part,
+                pool: &self.engine.cpu().pool,
+                batches: Batches::new(catalogue, order, batching.batch),
                 batching,
-                tally,
+                tracker,
                 keeps_sums: self.keeps_sums,
             };
-            let spans = threads::each(&mut all, |(backend, held)| {
-                feed.run(*backend, &mut held.sums)
-            })?;
+            let spans = threads::each(&mut all, |(backend, held)| feed.run(*backend, held))?;
             let span = spans
                 .into_iter()
                 .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
             let [ready, done] = span.unwrap_or([last; 2]);
-            timed.set_up += ready - last;
-            timed.streaming += done - ready;
+            times.set_up += ready - last;
+            times.streaming += done - ready;
             last = done;
+        }
+        // A rank that has no images still adds its sums to those of the others.
+        if held.sums.is_empty() && !tracker.is_stopped() {
+            let allocate = || held.allocate(&backends[0], part, settings.sums());
+            tracker.or_stop(self.engine.install(allocate));
         }
         for other in others {
             for (total, more) in held.sums.iter_mut().zip(other.sums) {
                 self.engine.install(|| backends[0].add(total, &more))?;
             }
         }
-        Ok(timed)
+        Ok(times)
     }
 }
