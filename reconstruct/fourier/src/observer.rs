@@ -57,3 +57,29 @@ pub trait Observer: Sync {
 }
 
 impl Observer for () {}
+
+/// Tells an observer of one step's progress as a part of the whole call's.
+pub(crate) struct StepObserver<'a> {
+    pub observer: &'a dyn Observer,
+    /// How many of the `total` views came before this step, and how many it stands for.
+    pub before: usize,
+    pub views: usize,
+    pub total: usize,
+    /// Whether the observer may stop this step.
+    pub can_stop: bool,
+}
+
+impl Observer for StepObserver<'_> {
+    fn advanced(&self, done: usize, total: usize) {
+        let done = self.before + done * self.views / total.max(1);
+        self.observer.advanced(done, self.total);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.can_stop && self.observer.is_cancelled()
+    }
+
+    fn notice(&self, notice: &Notice) {
+        self.observer.notice(notice);
+    }
+}

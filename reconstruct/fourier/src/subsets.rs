@@ -8,11 +8,12 @@ use rand::seq::SliceRandom;
 
 use crate::error::require;
 use crate::fsc::{Comparison, Fsc, ResLog, Resolution};
+use crate::observer::StepObserver;
 use crate::passes::Selection;
 use crate::threads::{join, spawn};
 use crate::{
-    Accumulator, Engine, Error, ImageSource, Inserted, Map, Notice, Observer, Particles, Ranks,
-    Result, Settings, View,
+    Accumulator, Engine, Error, ImageSource, Inserted, Map, Observer, Particles, Ranks, Result,
+    Settings, View,
 };
 
 /// The most subsets, each twice the size of the one before.
@@ -74,11 +75,12 @@ impl Accumulator {
         let steps = steps(particles.views, comparison.seed);
         let (last, mut sums) = (steps.len() - 1, Some(self));
         let mut growth = Growth::empty();
-        let mut share = StepProgress {
+        let mut share = StepObserver {
             observer,
             before: 0,
             views: 0,
-            all: particles.views.len(),
+            total: particles.views.len(),
+            can_stop: true,
         };
         let compare = |count: usize, halves: Option<[Map; 2]>| {
             let Some([first, second]) = &halves else {
@@ -250,29 +252,6 @@ fn steps(views: &[View], seed: u64) -> Vec<Step> {
         }
     }
     steps
-}
-
-/// Tells an observer of one step's progress as part of the whole.
-struct StepProgress<'a> {
-    observer: &'a dyn Observer,
-    before: usize,
-    views: usize,
-    all: usize,
-}
-
-impl Observer for StepProgress<'_> {
-    fn advanced(&self, done: usize, total: usize) {
-        self.observer
-            .advanced(self.before + done * self.views / total.max(1), self.all);
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.observer.is_cancelled()
-    }
-
-    fn notice(&self, notice: &Notice) {
-        self.observer.notice(notice);
-    }
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use super::store::StoredSums;
 use super::tracker::Tracker;
 use crate::backend::Backend;
 use crate::model::{Finishing, Imaging, Part};
+use crate::observer::StepObserver;
 use crate::threads::{self, join, spawn};
 use crate::{Engine, Error, Notice, Observer, Result};
 
@@ -46,24 +47,6 @@ pub struct PassRunner<'a> {
     pub stop: Option<Error>,
     /// The times of the passes so far. Its other fields are empty.
     pub times: Inserted,
-}
-
-/// Shows the progress of one pass as a part of that of all passes.
-struct Progress<'a> {
-    observer: &'a dyn Observer,
-    before: usize,
-    total: usize,
-    can_stop: bool,
-}
-
-impl Observer for Progress<'_> {
-    fn advanced(&self, done: usize, _: usize) {
-        self.observer.advanced(self.before + done, self.total);
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.can_stop && self.observer.is_cancelled()
-    }
 }
 
 impl<'a> PassRunner<'a> {
@@ -107,9 +90,10 @@ impl<'a> PassRunner<'a> {
                     .collect(),
             }
         }));
-        let progress = Progress {
+        let progress = StepObserver {
             observer: self.observer,
             before: self.passes_made * order.len(),
+            views: order.len(),
             total: fit.parts.len() * order.len(),
             can_stop: is_first || !self.keeps_sums,
         };
