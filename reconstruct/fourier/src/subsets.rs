@@ -141,7 +141,9 @@ impl Accumulator {
                 // The next step, of twice the particles, cannot see what a comparison beside it
                 // has yet to take. So they overlap only where there is room for both.
                 let fsc_bytes = Fsc::bytes(settings.side);
-                if sums.require_host(fsc_bytes + 2 * step_bytes).is_ok() {
+                // A thread of the pool must not wait for a comparison, which may need that very thread.
+                let may_wait = rayon::current_thread_index().is_none();
+                if may_wait && sums.require_host(fsc_bytes + 2 * step_bytes).is_ok() {
                     comparing = Some(spawn(scope, move || compare(count, halves))?);
                 } else {
                     sums.require_host(fsc_bytes)?;

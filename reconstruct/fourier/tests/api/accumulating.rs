@@ -18,6 +18,7 @@ tests_on_both!(
     a_dose_damps_the_ctf,
     two_engines_and_two_accumulators_work_at_once,
     ranks_add_up_to_one_process,
+    subsets_are_inserted_within_a_pool_of_one_thread,
     ranks_agree_on_their_passes,
 );
 
@@ -292,6 +293,28 @@ fn ranks_agree_on_their_passes(devices: Devices) {
     assert_eq!(maps.views(0), 40);
     assert_same(
         &maps.next().unwrap().unwrap().full,
+        &specimen.map_of(&settings, |_| true),
+    );
+}
+
+fn subsets_are_inserted_within_a_pool_of_one_thread(devices: Devices) {
+    let (specimen, engine) = (Specimen::noisy(), engine_of(devices, 1));
+    let mut settings = specimen.settings();
+    settings.halves = true;
+    let (sums, _) = engine.install(|| {
+        let (sums, images) = (engine.accumulator(&settings).unwrap(), specimen.images());
+        sums.insert_subsets(
+            specimen.particles(),
+            &images,
+            None,
+            &Default::default(),
+            &(),
+            &(),
+        )
+        .unwrap()
+    });
+    assert_same(
+        &sums.unwrap().to_map().unwrap(),
         &specimen.map_of(&settings, |_| true),
     );
 }
