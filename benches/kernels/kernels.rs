@@ -46,7 +46,7 @@ pub struct Body {
 /// # Safety
 ///
 /// The number of bodies is a multiple of 256.
-#[kernel]
+#[kernel(min_blocks = 4)]
 pub unsafe fn nbody(
     thread: Thread,
     #[each] pull: &mut Body,
@@ -59,15 +59,18 @@ pub unsafe fn nbody(
         unsafe {
             (*tile)[thread.rank()] = chunk[thread.rank()];
             thread.barrier();
-            for other in &*tile {
-                let [x, y, z] = [0, 1, 2].map(|axis| other.position[axis] - own[axis]);
-                let inverse = fast::rsqrt(1e-3 + x * x + y * y + z * z);
-                let strength = other.mass * inverse * inverse * inverse;
-                sum = [
-                    sum[0] + x * strength,
-                    sum[1] + y * strength,
-                    sum[2] + z * strength,
-                ];
+            for others in (*tile).as_chunks::<32>().0 {
+                unroll::<32>(|nth| {
+                    let other = &others[nth];
+                    let [x, y, z] = [0, 1, 2].map(|axis| other.position[axis] - own[axis]);
+                    let inverse = fast::rsqrt(1e-3 + x * x + y * y + z * z);
+                    let strength = other.mass * inverse * inverse * inverse;
+                    sum = [
+                        sum[0] + x * strength,
+                        sum[1] + y * strength,
+                        sum[2] + z * strength,
+                    ];
+                });
             }
             thread.barrier();
         }

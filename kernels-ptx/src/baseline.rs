@@ -1,7 +1,7 @@
 //! The plain way to insert, which the benchmark holds the tuned kernel against. It is compiled to
 //! `baseline.ptx`, and is no part of the program.
 
-use cumirror::gpu::{self, AtomicF32, Thread, kernel, unroll};
+use cumirror::gpu::{self, AtomicF32, Thread, element, kernel, unroll};
 use glam::IVec3;
 
 use crate::maths::angles::unit;
@@ -17,11 +17,14 @@ pub fn fill_spectra(thread: Thread, #[each] value: &mut Complex) {
 
 /// Takes one particle after another, with a thread for each pixel. Each corner takes three scalar
 /// atomics, on three separate grids that follow each other in `grids`.
+///
+/// # Safety
+/// Every pixel within the spans lies within the grid. Checks would slow the baseline down.
 #[kernel]
-pub fn insert_plainly(
+pub unsafe fn insert_plainly(
     thread: Thread,
     #[each] raw: &Complex,
-    grids: &[AtomicF32],
+    grids: *mut [f32],
     grid: Grid,
     tables: &Tables,
     batch: &Batch,
@@ -56,7 +59,9 @@ pub fn insert_plainly(
             corner_share(place - place.floor(), corner(number)),
         );
         for (nth, value) in [cell.re, cell.im, cell.weight].into_iter().enumerate() {
-            grids[nth * grid.points() + index].fetch_add(share * value);
+            // SAFETY: the grids have the point, and are only used atomically.
+            unsafe { AtomicF32::from_ptr(element(grids, nth * grid.points() + index)) }
+                .fetch_add(share * value);
         }
     });
 }

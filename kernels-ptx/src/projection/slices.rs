@@ -10,8 +10,8 @@
 
 use cumirror::gpu::{AtomicF32, AtomicU64, Thread, element, kernel, read_unchecked, unroll};
 
+use super::walk::{Column, EDGE, Tile, Visit, Walk, Worklist, tile_index};
 pub use super::walk::{SLICE_BRICK_SIDE, SLICE_THREADS};
-use super::walk::{TILE_POINTS, Tile, Visit, Walk, Worklist, tile_index, tile_point};
 use crate::maths::ctf;
 use crate::maths::interpolation::{corner, corner_share, shares};
 use crate::types::{Batch, BatchRef, Brick, Complex, Cube, CubeShape, Pixel, Tables, TablesRef};
@@ -73,22 +73,26 @@ pub unsafe fn take_slices<const SUBTRACTS: bool>(
     #[shared] list: *mut Worklist,
 ) {
     /// The loads of this many points overlap.
-    const AT_ONCE: usize = 5;
+    const AT_ONCE: usize = 9;
     // SAFETY: each thread fills its own points of the tile, and the walk has the block meet before any
     // is read. Each pixel is visited once, and the caller vouches for the indices.
     unsafe {
         let brick = read_unchecked(bricks, thread.block_idx()[0] as usize);
-        let mut next = thread.thread_idx()[0];
-        while next < TILE_POINTS {
-            let index = |nth: usize| next + nth as u32 * SLICE_THREADS;
-            let mut points = [Complex::default(); AT_ONCE];
-            unroll::<AT_ONCE>(|nth| points[nth] = cube.sliced(tile_point(&brick, index(nth))));
-            unroll::<AT_ONCE>(|nth| {
-                if index(nth) < TILE_POINTS {
-                    *element(tile, index(nth) as usize) = points[nth];
-                }
+        if let Some(column) = Column::of(&brick, thread.thread_idx()[0]) {
+            unroll::<{ (EDGE as usize).div_ceil(AT_ONCE) }>(|round| {
+                let (first, mut points) = (round * AT_ONCE, [Complex::default(); AT_ONCE]);
+                let exists = |nth: usize| first + nth < EDGE as usize;
+                unroll::<AT_ONCE>(|nth| {
+                    if exists(nth) {
+                        points[nth] = cube.sliced(column.point(first + nth));
+                    }
+                });
+                unroll::<AT_ONCE>(|nth| {
+                    if exists(nth) {
+                        *element(tile, column.index(first + nth)) = points[nth];
+                    }
+                });
             });
-            next = index(AT_ONCE);
         }
 
         let plane = tables.plane;
@@ -158,13 +162,9 @@ pub unsafe fn spread_slices(
     // the indices.
     unsafe {
         let brick = read_unchecked(bricks, thread.block_idx()[0] as usize);
-        let first = thread.thread_idx()[0];
-        unroll::<{ TILE_POINTS.div_ceil(SLICE_THREADS) as usize }>(|round| {
-            let index = first + round as u32 * SLICE_THREADS;
-            if index < TILE_POINTS {
-                *element(tile, index as usize) = Complex::default();
-            }
-        });
+        if let Some(column) = Column::of(&brick, thread.thread_idx()[0]) {
+            unroll::<{ EDGE as usize }>(|z| *element(tile, column.index(z)) = Complex::default());
+        }
         Walk::new(thread, brick, tables, batch.views, rows_per_view, list).run(|visit| {
             let Visit {
                 image,
@@ -196,13 +196,16 @@ pub unsafe fn spread_slices(
                 unroll::<2>(|x| additions[x].complete());
             });
         });
-        let mut index = first;
-        while index < TILE_POINTS {
-            let (point, sum) = (tile_point(&brick, index), *element(tile, index as usize));
-            if ((sum.re != 0.0) | (sum.im != 0.0)) && shape.is_sliced(point) {
-                AtomicF32::add_pair(element(points, shape.index(point)).cast(), [sum.re, sum.im]);
-            }
-            index += SLICE_THREADS;
+        if let Some(column) = Column::of(&brick, thread.thread_idx()[0]) {
+            unroll::<{ EDGE as usize }>(|z| {
+                let (point, sum) = (column.point(z), *element(tile, column.index(z)));
+                if ((sum.re != 0.0) | (sum.im != 0.0)) & shape.is_sliced(point) {
+                    AtomicF32::add_pair(
+                        element(points, shape.index(point)).cast(),
+                        [sum.re, sum.im],
+                    );
+                }
+            });
         }
     }
 }

@@ -17,13 +17,12 @@ pub const SLICE_BRICK_SIDE: i32 = 16;
 /// The threads of a block.
 pub const SLICE_THREADS: u32 = 384;
 /// A pixel inside the brick reaches one point past its far faces.
-const EDGE: u32 = SLICE_BRICK_SIDE as u32 + 1;
-pub const TILE_POINTS: u32 = EDGE.pow(3);
+pub const EDGE: u32 = SLICE_BRICK_SIDE as u32 + 1;
 /// Few of a batch's views pass through any one brick. A block lists those among this many at a time.
 const VIEWS_PER_ROUND: u32 = 2 * 32 * 32;
 
 /// A brick's points, x fastest.
-pub type Tile = [Complex; TILE_POINTS as usize];
+pub type Tile = [Complex; EDGE.pow(3) as usize];
 
 /// Where a tile keeps a point.
 #[inline]
@@ -31,11 +30,37 @@ pub fn tile_index([x, y, z]: [u32; 3]) -> u32 {
     (z * EDGE + y) * EDGE + x
 }
 
-/// The grid point at an index of the tile of `brick`.
-#[inline]
-pub fn tile_point(brick: &Brick, index: u32) -> IVec3 {
-    let within = [index % EDGE, index / EDGE % EDGE, index / (EDGE * EDGE)];
-    IVec3::from(brick.origin) + IVec3::from(within.map(|at| at as i32))
+/// The [`EDGE`] points of a tile that share an x and a y. A thread that takes them all works those out once.
+#[derive(Clone, Copy)]
+pub struct Column {
+    first_index: u32,
+    first_point: IVec3,
+}
+
+const _: () = assert!(EDGE * EDGE <= SLICE_THREADS, "each column has a thread");
+
+impl Column {
+    /// The column of this thread of a block, if it has one.
+    #[inline]
+    pub fn of(brick: &Brick, in_block: u32) -> Option<Self> {
+        let within = IVec3::new((in_block % EDGE) as i32, (in_block / EDGE) as i32, 0);
+        (in_block < EDGE * EDGE).then_some(Self {
+            first_index: in_block,
+            first_point: IVec3::from(brick.origin) + within,
+        })
+    }
+
+    /// Where the tile keeps one of its points.
+    #[inline]
+    pub fn index(self, z: usize) -> usize {
+        self.first_index as usize + tile_index([0, 0, z as u32]) as usize
+    }
+
+    /// Where that lies in the grid.
+    #[inline]
+    pub fn point(self, z: usize) -> IVec3 {
+        self.first_point + IVec3::new(0, 0, z as i32)
+    }
 }
 
 /// What a block keeps in shared memory for its walk.
@@ -103,10 +128,7 @@ impl<'a> Walk<'a> {
         // SAFETY: every thread passes the same barriers. Each warp's lanes stay together, except
         // within a visit.
         unsafe {
-            let share = |nth: u32| {
-                let views = self.views.len() as u64 * u64::from(nth);
-                views.checked_div(self.brick.shares.into()).unwrap_or(0) as u32
-            };
+            let share = |nth: u32| self.views.len() as u32 * nth / self.brick.shares.max(1);
             let (warp, mut first, end) = (
                 Warp::new(self.thread),
                 share(self.brick.share),
@@ -133,7 +155,7 @@ impl<'a> Walk<'a> {
         unsafe {
             let marks = move |word: u32| element(&raw mut (*list).marks, word as usize);
             let mut nth = in_block;
-            while nth < VIEWS_PER_ROUND {
+            while nth - warp.lane < len {
                 let crosses = nth < len
                     && bounds.is_crossed_by(&read_unchecked(self.views, (first + nth) as usize));
                 let found = warp.ballot(crosses);
@@ -143,9 +165,14 @@ impl<'a> Walk<'a> {
                 nth += SLICE_THREADS;
             }
             self.thread.barrier();
-            let pairs = warp.scan(
-                (*marks(2 * warp.lane)).count_ones() + (*marks(2 * warp.lane + 1)).count_ones(),
-            );
+            let marked = |word: u32| {
+                if 32 * word < len {
+                    (*marks(word)).count_ones()
+                } else {
+                    0
+                }
+            };
+            let pairs = warp.scan(marked(2 * warp.lane) + marked(2 * warp.lane + 1));
             let mut word = in_block / 32;
             while 32 * word < len {
                 let in_pair = if word % 2 == 1 {

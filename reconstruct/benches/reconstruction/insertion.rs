@@ -170,7 +170,8 @@ impl Case {
         let mut spectra = Mirrored::new(context, &DeviceOnly::new(count * plane.spectrum_len()))?;
         fill_spectra(&stream, &mut spectra)?;
         let mut plain_grids = Mirrored::new(context, &DeviceOnly::new(3 * grid.points()))?;
-        let plain = seconds(&stream, || {
+        // SAFETY: the disc at padding 2 stays within the grid.
+        let plain = seconds(&stream, || unsafe {
             insert_plainly(&stream, &spectra, &mut plain_grids, grid, &tables, &batch)
         })?;
         Ok(Self {
