@@ -157,14 +157,19 @@ pub unsafe fn spread_slices(
     #[shared] tile: *mut Tile,
     #[shared] list: *mut Worklist,
 ) {
-    // SAFETY: each thread clears and reads its own points of the tile. Between that, the walk has the
-    // block meet twice and all additions are atomic, as are those to the cube. The caller vouches for
-    // the indices.
+    // SAFETY: each thread clears its own points of the tile, and later reads its own column. The block
+    // meets after the clearing and at the end of the walk. The additions between those are atomic, as are
+    // those to the cube. The caller vouches for the indices.
     unsafe {
         let brick = read_unchecked(bricks, thread.block_idx()[0] as usize);
-        if let Some(column) = Column::of(&brick, thread.thread_idx()[0]) {
-            unroll::<{ EDGE as usize }>(|z| *element(tile, column.index(z)) = Complex::default());
-        }
+        // Clearing by columns would have rustc copy the whole walk, for threads with one and without.
+        unroll::<{ EDGE.pow(3).div_ceil(SLICE_THREADS) as usize }>(|round| {
+            let index = thread.thread_idx()[0] + round as u32 * SLICE_THREADS;
+            if index < EDGE.pow(3) {
+                *element(tile, index as usize) = Complex::default();
+            }
+        });
+        thread.barrier();
         Walk::new(thread, brick, tables, batch.views, rows_per_view, list).run(|visit| {
             let Visit {
                 image,
