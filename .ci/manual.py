@@ -32,6 +32,9 @@ OTHER_TOOLS = {
 }
 """These install, build, test or benchmark. The other scripts of CI do what can be done of that."""
 
+VARIABLES = re.compile(r"^(export )?(\w+=(\(.*\)|\S*) ?)+")
+"""The shell variables that a line sets, before its tool if it has one."""
+
 STAND_INS = {
     r"^cargo run --release --": PROGRAM,
     rf"^(mpirun|srun) .*?(?={PROGRAM})": "",
@@ -53,7 +56,7 @@ def command_lines(text: str) -> Iterator[str]:
     for line in "".join(blocks(text, "sh")).replace("\\\n", " ").splitlines():
         for pattern, stand_in in STAND_INS.items():
             line = re.sub(pattern, stand_in, line)
-        tool = line.partition(" ")[0]
+        tool = VARIABLES.sub("", line).partition(" ")[0]
         if tool == PROGRAM:
             yield line
         elif tool and not tool.startswith(("#", "tools/")) and tool not in OTHER_TOOLS:
