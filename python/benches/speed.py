@@ -128,7 +128,7 @@ def resident() -> None:
     for result in results:
         check("the map", result.map, reference, 1e-3)
     kernels = {one.key: one.device_time_total / 1e6 for one in profile.key_averages()}
-    alone = sum(seconds for name, seconds in kernels.items() if re.search("insert|fft", name))
+    alone = sum(seconds for name, seconds in kernels.items() if re.search("scatter|fft", name))
     streaming = statistics.median(result.seconds for result in results[2:-1])
     print(f"insertion and FFT kernels alone: {1e3 * alone:.1f} ms")
     for name, seconds in ("first image to last", streaming), ("the whole call", whole):

@@ -106,6 +106,9 @@ pub fn to_ram_disk(options: &Options) -> Result<()> {
                 "{name} {flags} {} --ctf --verb 2 --device {device}",
                 set.table(rows, Table::Plain)?
             );
+            for earlier in fs::read_dir(disk.path())? {
+                fs::remove_file(earlier?.path())?;
+            }
             let mut command = set.folder.command(line.split_whitespace());
             command.arg("--o").arg(output);
             Run::of(command)

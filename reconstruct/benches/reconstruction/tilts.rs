@@ -83,7 +83,8 @@ fn write_tables(folder: &Folder, Size(tomograms, each): Size) -> Result<String> 
     }
     folder.write(&format!("tomograms{tomograms}.star"), text);
 
-    let mut text = head("optics", "OpticsGroup ImagePixelSize ImageSize");
+    let mut text = String::from("# version 50001\n");
+    text += &head("optics", "OpticsGroup ImagePixelSize ImageSize");
     writeln!(text, "1 {PIXEL_SIZE_ANGSTROM} {SIDE}")?;
     text += "data_general\n_rlnTomoSubTomosAre2DStacks 1\n";
     text += &head(
