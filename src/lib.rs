@@ -133,14 +133,15 @@ pub mod __private {
     pub use bytemuck;
 
     pub use crate::field::advice::*;
+    pub use crate::field::choice::*;
     pub use crate::field::class::*;
     pub use crate::field::marker::*;
     pub use crate::field::members::*;
     pub use crate::field::probe::*;
     pub use crate::field::recursion::*;
     pub use crate::field::{
-        Blank, Family, Field, Handle, Item, Maker, PartFamily, Plain, Record, Selectors, Typed,
-        Walker,
+        Blank, Family, Field, FieldOffsets, Handle, Item, Maker, PartFamily, Plain, Record,
+        Selectors, Typed, Walker,
     };
     pub use crate::header::{Parameter, Passing};
     pub use crate::kernel::{ByValue, without_raw_prefix};
@@ -148,22 +149,4 @@ pub mod __private {
     pub use crate::schema::{Member, Schema, Variant};
     pub use crate::twin::{Editor, ElementEditor, Reader, Sink};
     pub use crate::types::invalid_variant;
-}
-
-/// Implements cust's `DeviceCopy` for a device twin, whose crate need not know cust or the feature.
-#[cfg(feature = "cuda")]
-#[macro_export]
-#[doc(hidden)]
-macro_rules! __device_copy {
-    ($unsafe:ident impl[$($generics:tt)*] $type:ty where $($bounds:tt)*) => {
-        // SAFETY: a device twin holds only plain data and device addresses.
-        $unsafe impl<$($generics)*> $crate::cust::memory::DeviceCopy for $type where $($bounds)* {}
-    };
-}
-
-#[cfg(not(feature = "cuda"))]
-#[macro_export]
-#[doc(hidden)]
-macro_rules! __device_copy {
-    ($($anything:tt)*) => {};
 }

@@ -16,7 +16,7 @@ pub(crate) struct Reports {
 
 #[repr(C)]
 pub(crate) struct Report {
-    /// The [identity](super::launch::Header::identity) of the launch, or 0 if the entry is free.
+    /// The [identity](crate::gpu::launch::Header::identity) of the launch, or 0 if the entry is free.
     pub identity: u64,
     /// It is written last, and is 0 until then.
     pub line: u32,

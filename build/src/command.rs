@@ -1,4 +1,4 @@
-//! Running the toolchain and writing files, with errors that say which.
+//! Running the toolchain, and reading, writing and hashing files, with errors that say which.
 
 use std::path::Path;
 use std::process::Command;
@@ -39,4 +39,13 @@ pub fn write_if_changed(path: &Path, text: &str) -> Result<()> {
         fs::create_dir_all(folder).map_err(in_file(folder))?;
     }
     fs::write(path, text).map_err(in_file(path))
+}
+
+pub fn hash(bytes: &[u8]) -> String {
+    let bytes: Vec<_> = bytes
+        .iter()
+        .copied()
+        .filter(|&byte| byte != b'\r')
+        .collect();
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes))
 }

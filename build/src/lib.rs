@@ -13,6 +13,7 @@
 //! `cumirror-build src/kernels.rs`. It writes `src/kernels.ptx`, which `#[kernel]` finds.
 
 mod command;
+mod error;
 mod package;
 mod project;
 mod ptx;
@@ -22,13 +23,10 @@ mod sysroot;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
-use command::{in_file, write_if_changed};
+use command::{hash, in_file, write_if_changed};
+pub use error::Error;
+use error::Result;
 use package::Package;
-
-/// Any failure, with a message that names its cause and the remedy.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
-
-type Result<T> = std::result::Result<T, Error>;
 
 /// Compiles the kernels of one module, from a build script. A failure ends the build with its cause.
 ///
@@ -64,7 +62,7 @@ fn in_build_script(modules: &[PathBuf]) -> Result<()> {
         println!("cargo::rerun-if-changed={}", input.display());
     }
     let folder = Path::new(&out).join("cumirror");
-    let name = stamp::hash(modules[0].as_os_str().as_encoded_bytes());
+    let name = hash(modules[0].as_os_str().as_encoded_bytes());
     compiled.save(&folder.join(name).with_extension("ptx"))?;
     println!("cargo::rustc-env=CUMIRROR_PTX_FOLDER={}", folder.display());
     Ok(())

@@ -7,10 +7,10 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::command::{output, read, tool, write_if_changed};
+use crate::Result;
+use crate::command::{hash, output, read, tool, write_if_changed};
 use crate::package::Package;
 use crate::sysroot::{self, TARGET};
-use crate::{Result, stamp};
 
 /// Multiply-adds are fused, as by nvcc, and loops are unrolled in spite of their bounds checks.
 const LLVM_OPTIONS: [&str; 6] = [
@@ -55,7 +55,7 @@ pub fn build(
     modules: &[PathBuf],
     sysroot: &Path,
 ) -> Result<(String, Vec<PathBuf>)> {
-    let key = stamp::hash(format!("{modules:?}{:?}", package.features).as_bytes());
+    let key = hash(format!("{modules:?}{:?}", package.features).as_bytes());
     let (name, folder) = (format!("kernels_{key}"), package.cache.join(&key));
     write_if_changed(&folder.join("lib.rs"), &root(package, modules)?)?;
     let manifest = manifest(package, modules, &name)?;
@@ -263,7 +263,7 @@ fn library(package: &Package) -> Result<PathBuf> {
         "bytemuck",
         &json!({ "version": "1", "features": ["derive", "min_const_generics"] }),
     );
-    let folder = (package.cache).join(format!("library-{}", stamp::hash(text.as_bytes())));
+    let folder = (package.cache).join(format!("library-{}", hash(text.as_bytes())));
     write_if_changed(&folder.join("Cargo.toml"), &text)?;
     Ok(folder)
 }

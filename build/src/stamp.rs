@@ -14,18 +14,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::command::in_file;
+use crate::command::{hash, in_file};
 use crate::package::Package;
 use crate::{Result, sysroot};
-
-pub fn hash(bytes: &[u8]) -> String {
-    let bytes: Vec<_> = bytes
-        .iter()
-        .copied()
-        .filter(|&byte| byte != b'\r')
-        .collect();
-    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes))
-}
 
 pub fn of(package: &Package, inputs: &[PathBuf]) -> Result<String> {
     let mut library: Vec<u8> = sysroot::SOURCES

@@ -4,9 +4,9 @@ use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::command::{in_file, output, tool, write_if_changed};
+use crate::Result;
+use crate::command::{hash, in_file, output, tool, write_if_changed};
 use crate::package::Package;
-use crate::{Result, stamp};
 
 pub const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -36,7 +36,7 @@ pub fn build(package: &Package) -> Result<PathBuf> {
     let version = output(tool("rustc").arg("-vV"), "run rustc")?;
     let recipe = include_str!("sysroot.rs");
     let key = format!("{version}{}{SOURCES:?}{recipe}", package.architecture);
-    let sysroot = (package.cache).join(format!("sysroot-{}", stamp::hash(key.as_bytes())));
+    let sysroot = (package.cache).join(format!("sysroot-{}", hash(key.as_bytes())));
     let built = sysroot.join("lib/rustlib").join(TARGET).join("lib");
     fs::create_dir_all(&built).map_err(in_file(&built))?;
     // Several build scripts may come here at once.

@@ -7,6 +7,8 @@ use syn::{Data, DataEnum, DeriveInput, Error, Expr, Ident, Member, Path, Result,
 use crate::attr::{self, OnField, Repr, Role};
 use crate::spelling;
 
+pub const RECURSIVE_TYPE: &str = "a recursive type cannot be mirrored: keep all the nodes in one `Vec`, and refer to them by index";
+
 pub struct Input<'a> {
     pub syntax: &'a DeriveInput,
     pub krate: Path,
@@ -143,7 +145,7 @@ fn parse_fields<'a>(input: &DeriveInput, syntax: &'a syn::Fields) -> Result<Fiel
         if attributes.role != Role::Skipped
             && let Some(itself) = spelling::find(&syntax.ty, &is_itself)
         {
-            return Err(Error::new_spanned(itself, crate::recursion::MESSAGE));
+            return Err(Error::new_spanned(itself, RECURSIVE_TYPE));
         }
         Ok(Field {
             syntax,

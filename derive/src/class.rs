@@ -5,9 +5,9 @@ use quote::quote;
 use syn::{Generics, parse_quote};
 
 use crate::ast::Input;
+use crate::generics::with_parameter;
 use crate::how::MarkedField;
 use crate::spelling::KnownBySpelling;
-use crate::twins;
 
 /// The class of a struct or an enum.
 pub struct Class {
@@ -69,7 +69,7 @@ impl Class {
         let ty = quote!(#private::Joined<#private::Flat, #tree>);
         let (name, arguments) = (&input.syntax.ident, generics.split_for_impl().1);
         let bound = parse_quote!(#ty: #private::Of<#name #arguments, Class = __Class>);
-        let mut generics = twins::with_parameter(generics, parse_quote!(__Class: #private::Class));
+        let mut generics = with_parameter(generics, parse_quote!(__Class: #private::Class));
         generics.make_where_clause().predicates.push(bound);
         Self {
             ty,

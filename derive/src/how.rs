@@ -9,11 +9,11 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Generics, Ident, Type, parse_quote};
 
-use crate::ast::{Field, Input};
+use crate::ast::{Field, Input, RECURSIVE_TYPE};
 use crate::attr::{OnField, Role};
-use crate::recursion::{MESSAGE, Recursion};
+use crate::generics::static_generics;
+use crate::recursion::Recursion;
 use crate::spelling::{self, KnownBySpelling, Layer};
-use crate::twins;
 
 /// A field, with its marker.
 pub struct MarkedField<'a> {
@@ -74,7 +74,7 @@ impl<'a> Markers<'a> {
             known: Vec::new(),
             aliases: TokenStream::new(),
             checks: TokenStream::new(),
-            generics: twins::static_generics(&input.syntax.generics),
+            generics: static_generics(&input.syntax.generics),
             recursion: Recursion::default(),
             recurs: None,
         }
@@ -167,8 +167,7 @@ impl<'a> Markers<'a> {
     ) -> MarkedField<'a> {
         let (ty, private) = (&field.ty, &self.private);
         if let Some(recurs) = &self.recurs {
-            let check =
-                quote_spanned!(field.syntax.ty.span()=> ::core::assert!(!#recurs, #MESSAGE););
+            let check = quote_spanned!(field.syntax.ty.span()=> ::core::assert!(!#recurs, #RECURSIVE_TYPE););
             self.checks.extend(check);
         }
         if self.is_generic_field(field) {

@@ -5,6 +5,7 @@ mod attr;
 mod class;
 mod enums;
 mod fallback;
+mod generics;
 mod how;
 mod kernel;
 mod recursion;

@@ -10,8 +10,6 @@ use syn::{GenericParam, Generics, Ident, Type, parse_quote};
 use crate::ast::{Field, Input};
 use crate::spelling::{self, Layer};
 
-pub const MESSAGE: &str = "a recursive type cannot be mirrored: keep all the nodes in one `Vec`, and refer to them by index";
-
 /// What the input's fields hold.
 #[derive(Default)]
 pub struct Recursion {

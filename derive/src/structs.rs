@@ -1,7 +1,7 @@
 //! The expansion for a struct.
 //!
 //! The compiler's time goes with the number of places that name a field's type, and with each `?`
-//! and `offset_of!`. So there are few of them here, and the library's `walks` does the rest.
+//! and `offset_of!`. So there are few of them here, and the default methods of `Field` do the rest.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -9,6 +9,7 @@ use syn::{Generics, parse_quote};
 
 use crate::ast::{Fields, Input};
 use crate::class::Class;
+use crate::generics::{with_last_parameter, with_parameter};
 use crate::how::{MarkedField, Markers};
 use crate::spelling::KnownBySpelling;
 use crate::twins::{self, Twin};
@@ -18,7 +19,7 @@ pub fn expand(input: &Input, fields: &Fields) -> TokenStream {
     let mut markers = Markers::new(input);
     let marked: Vec<_> = fields.mirrored().map(|it| markers.field(it)).collect();
     let generics = &markers.generics;
-    let borrowing = twins::with_parameter(generics, parse_quote!('view));
+    let borrowing = with_parameter(generics, parse_quote!('view));
     let twin = |key, suffix, generics: &Generics| Twin {
         name: input.name_of(key, suffix),
         generics: generics.clone(),
@@ -28,7 +29,7 @@ pub fn expand(input: &Input, fields: &Fields) -> TokenStream {
     let device = twin("device", "Device", generics);
     let view = twin("view", "View", &borrowing);
     let view_mut = twin("view_mut", "ViewMut", &borrowing);
-    let naming = twins::with_last_parameter(
+    let naming = with_last_parameter(
         generics,
         parse_quote!(__K: #private::PartFamily = #private::Selectors),
     );
@@ -214,7 +215,7 @@ fn parts_as_whole(input: &Input, parts: &Twin, class: &Class) -> TokenStream {
             syn::GenericParam::Lifetime(_) => None,
         });
     let typed = quote!(#parts<#(#names,)* #private::Typed<'view>>);
-    let generics = twins::with_parameter(&class.generics, parse_quote!('view));
+    let generics = with_parameter(&class.generics, parse_quote!('view));
     let (parameters, _, clause) = generics.split_for_impl();
     quote! {
         #[automatically_derived]
@@ -281,7 +282,7 @@ fn record(input: &Input, device: &Twin, class: &Class) -> Option<TokenStream> {
     let generics = bounded(device, quote!(#private::Item));
     let family = Twin {
         name: input.hidden_name("Fields"),
-        generics: twins::with_parameter(&generics, parse_quote!(__F: #private::Family)),
+        generics: with_parameter(&generics, parse_quote!(__F: #private::Family)),
         ..*device
     };
     let type_of = |MarkedField { arguments, .. }: &MarkedField| quote!(__F::Of<#arguments>);

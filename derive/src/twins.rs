@@ -1,21 +1,12 @@
 //! The structs that accompany a mirrored type.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
-use syn::{GenericParam, Generics, Ident, Member, parse_quote};
+use quote::quote;
+use syn::{Generics, Ident, Member, parse_quote};
 
 use crate::ast::{Fields, Input};
+use crate::generics::for_macro;
 use crate::how::MarkedField;
-
-/// The generics, with every type bounded by `'static`.
-pub fn static_generics(generics: &Generics) -> Generics {
-    let mut bounded = generics.clone();
-    for name in generics.type_params().map(|parameter| &parameter.ident) {
-        let predicates = &mut bounded.make_where_clause().predicates;
-        predicates.push(parse_quote!(#name: 'static));
-    }
-    bounded
-}
 
 /// Attributes that turn off the lints which generated types would set off.
 pub fn allowed_lints() -> TokenStream {
@@ -31,31 +22,6 @@ pub fn scope(items: TokenStream) -> TokenStream {
         #[allow(unused, private_bounds, irrefutable_let_patterns, clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
         const _: () = { #items };
     }
-}
-
-/// Generics with one more parameter, in front.
-pub fn with_parameter(generics: &Generics, parameter: GenericParam) -> Generics {
-    let mut generics = generics.clone();
-    generics.params.insert(0, parameter);
-    generics
-}
-
-/// Generics with one more parameter at the end, which may so have a default.
-pub fn with_last_parameter(generics: &Generics, parameter: GenericParam) -> Generics {
-    let mut generics = generics.clone();
-    generics.params.push(parameter);
-    generics
-}
-
-/// The parameters of an impl without their brackets, and its predicates without the `where`.
-pub fn for_macro(generics: &Generics) -> (TokenStream, TokenStream) {
-    let (parameters, _, clause) = generics.split_for_impl();
-    let tokens: Vec<_> = parameters.to_token_stream().into_iter().collect();
-    let inside = tokens.get(1..tokens.len().saturating_sub(1));
-    (
-        inside.unwrap_or_default().iter().cloned().collect(),
-        clause.map(|clause| &clause.predicates).to_token_stream(),
-    )
 }
 
 /// `Clone` and `Copy`, under bounds that no derive would find.

@@ -6,6 +6,7 @@ use syn::{Generics, Ident, Member, parse_quote};
 
 use crate::ast::{Input, Variant};
 use crate::class::Class;
+use crate::generics::{for_macro, with_parameter};
 use crate::how::{MarkedField, Markers};
 use crate::twins;
 
@@ -149,7 +150,7 @@ impl Enum<'_> {
         if self.filled().is_empty() {
             return self.generics.clone();
         }
-        twins::with_parameter(&self.generics, parse_quote!('view))
+        with_parameter(&self.generics, parse_quote!('view))
     }
 
     /// `overlaid` or `spread`, holding the variants' device twins.
@@ -319,7 +320,7 @@ impl Enum<'_> {
         let (classed, public_class) = (&self.classed, &self.public_class);
         let (classed_parameters, _, classed_clause) = classed.split_for_impl();
         let (parameters, _, clause) = generics.split_for_impl();
-        let (bare_parameters, predicates) = twins::for_macro(classed);
+        let (bare_parameters, predicates) = for_macro(classed);
         let device_traits = twins::device_traits(self.input, &device_ty, generics);
         quote! {
             #device_traits

@@ -4,6 +4,7 @@
 //! other thread, so leaving them to a thread in the background would not help. They are made only
 //! for what exceeds the limit, and only at a moment when no stream is busy.
 
+mod allocation;
 mod free_list;
 mod pages;
 mod slab;
@@ -17,9 +18,11 @@ use crate::staging;
 use crate::statistics::CacheStatistics;
 use crate::sync::lock;
 use crate::texture::Channel;
+pub(crate) use allocation::Allocation;
+use allocation::Source;
 use free_list::FreeList;
 use pages::{HUGE_PAGE_BYTES, Pages};
-use slab::{MAX_PIECE_BYTES, OpenSlab, Slab};
+use slab::{MAX_PIECE_BYTES, OpenSlab};
 
 const GPU_LIMIT_BYTES: usize = 256 << 20;
 /// With more dropped arrays than this, making another first waits to destroy them.
@@ -48,35 +51,6 @@ pub(crate) struct Request {
     pub zeroed_from: usize,
     /// Kernels address the pinned bytes, which not every GPU can do with memory that was registered.
     pub for_kernels: bool,
-}
-
-/// Whoever holds this value is the memory's only user.
-#[derive(Default)]
-pub(crate) struct Allocation {
-    pub address: usize,
-    pub bytes: usize,
-    /// It may hold an earlier mirror's bytes.
-    pub recycled: bool,
-    source: Source,
-}
-
-#[derive(Default)]
-enum Source {
-    #[default]
-    Backend,
-    Pages {
-        _held: Box<Pages>,
-    },
-    Slab {
-        _held: Arc<Slab>,
-    },
-}
-
-impl Allocation {
-    /// What a request must match to reuse it: whether it is registered pages, and its size.
-    fn fit(&self) -> (bool, usize) {
-        (matches!(self.source, Source::Pages { .. }), self.bytes)
-    }
 }
 
 impl MemoryCache {

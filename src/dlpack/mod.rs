@@ -25,6 +25,7 @@ mod copies;
 mod data_type;
 mod export;
 mod import;
+mod imported;
 mod tensor;
 
 pub use data_type::DataType;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::DataType;
-use super::import::Imported;
+use super::imported::Imported;
 use crate::twin::Loan;
 use crate::{Error, Result, Stream};
 

@@ -4,7 +4,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::__device_copy;
 use crate::schema::{Descriptor, IsDescriptor};
 
 /// An address on the device. The host may follow it only on the host back end, within a kernel.
@@ -268,7 +267,7 @@ macro_rules! handles {
             }
         }
 
-        __device_copy!(unsafe impl[T] $type<T> where);
+        crate::__device_copy!(unsafe impl[T] $type<T> where);
     )*};
 }
 
@@ -278,4 +277,22 @@ handles! {
     DeviceImage { width, height, pitch_bytes }
     DeviceVolume { width, height, depth, pitch_bytes }
     DeviceAppend { capacity }
+}
+
+/// Implements cust's `DeviceCopy` for a device twin, whose crate need not know cust or the feature.
+#[cfg(feature = "cuda")]
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __device_copy {
+    ($unsafe:ident impl[$($generics:tt)*] $type:ty where $($bounds:tt)*) => {
+        // SAFETY: a device twin holds only plain data and device addresses.
+        $unsafe impl<$($generics)*> $crate::cust::memory::DeviceCopy for $type where $($bounds)* {}
+    };
+}
+
+#[cfg(not(feature = "cuda"))]
+#[macro_export]
+#[doc(hidden)]
+macro_rules! __device_copy {
+    ($($anything:tt)*) => {};
 }

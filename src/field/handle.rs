@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::{Mutex, MutexGuard};
 
-use super::{Mirror, TypedParts};
 use crate::sync::lock;
 use crate::twin::{Need, Reader, Reading, Storing, Twin, Walk, await_current, lock_current};
 use crate::{Part, Result};
@@ -34,14 +33,6 @@ impl<'a> Handle<'a> {
     #[inline]
     pub(crate) fn twin(self) -> MutexGuard<'a, Twin> {
         lock(self.mirror.twin)
-    }
-
-    /// # Safety
-    ///
-    /// The handle names a `T`. Unless the result is only read, nothing else uses that during `'a`.
-    #[inline]
-    pub(crate) unsafe fn parts<T: Mirror>(self) -> TypedParts<'a, T> {
-        T::parts(self.mirror, &mut { self.part.scope.start })
     }
 
     /// The width, the height and the depth. A range that does not lie in its buffer has none.

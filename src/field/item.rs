@@ -1,15 +1,17 @@
-//! Types that can be the elements of a buffer, or lie in a variant of an enum.
+//! Types that can be the elements of a buffer, or lie in a variant of an enum, and reading a buffer of them.
 
-use std::marker::PhantomData;
+use std::sync::OnceLock;
 
 use super::class::WithoutBuffers;
 use super::marker::{
     Accepted, ByElement, Encoded, Input, Keyed, Maybe, Nested, Nullable, Output, Resident,
     Sequence, Slice, Soa, Tagged, Unpinned, Whole, With,
 };
-use super::{Container, Field, Own};
+use super::{Container, Field};
 use crate::Result;
-use crate::twin::{ElementEditor, Reader};
+use crate::staging;
+use crate::staging::DisjointSlice;
+use crate::twin::{Check, ElementEditor, Reader, Row};
 
 /// A field of which a value can be made from nothing, for a load to overwrite.
 pub trait Blank<How>: Sized {
@@ -84,7 +86,7 @@ pub unsafe trait Item<How>: Field<How> + Blank<How> {
         container: &mut impl Container<Item = Self>,
         reader: &mut Reader<'_, '_>,
     ) -> Result<()> {
-        super::list::load_each::<Self, How>(container, reader)
+        load_each::<Self, How>(container, reader)
     }
 }
 
@@ -109,69 +111,82 @@ pub trait Plain<How>: Item<How, Class: WithoutBuffers> {
 
 impl<T: Item<How, Class: WithoutBuffers>, How> Plain<How> for T {}
 
-/// A derived struct whose fields are all items.
-///
-/// # Safety
-///
-/// - `fields` asks for each mirrored field once, in order, with its true type and offsets.
-/// - `Fields` is `repr(C)`, and holds what the maker gave, in that order.
-pub unsafe trait Record: Field<Own> + Blank<Own> {
-    /// A struct with this one's field names, and the types that `F` gives them.
-    type Fields<F: Family>;
-
-    /// Builds that struct, field by field.
-    fn fields<M: Maker>(maker: &mut M) -> Self::Fields<M::Family>;
-}
-
-/// A type for each type of field.
-pub trait Family {
-    /// The one for a `T`.
-    type Of<T: Item<How>, How>;
-}
-
-/// Makes something for each field of a [`Record`].
-pub trait Maker {
-    /// The types of what it makes.
-    type Family: Family;
-
-    /// Makes it for the next field.
-    fn field<T: Item<How>, How>(
-        &mut self,
-        field: RecordField,
-    ) -> <Self::Family as Family>::Of<T, How>;
-}
-
-/// Where a field of a [`Record`] lies.
-#[derive(Clone, Copy)]
-pub struct RecordField {
-    /// In the struct itself, if its class is `Flat`. Only columns need it.
-    pub host_offset: usize,
-    /// In its device twin.
-    pub device_offset: usize,
-}
-
-/// The family of [`Item::Mut`].
-pub struct EditableFields<'a>(PhantomData<&'a ()>);
-
-impl<'a> Family for EditableFields<'a> {
-    type Of<T: Item<How>, How> = T::Mut<'a>;
-}
-
-struct FieldEditor<'s, 'a>(&'s mut ElementEditor<'a>, usize);
-
-impl<'a> Maker for FieldEditor<'_, 'a> {
-    type Family = EditableFields<'a>;
-
-    fn field<T: Item<How>, How>(&mut self, field: RecordField) -> T::Mut<'a> {
-        T::edit_in_element(self.0, self.1 + field.device_offset)
+/// A reader of an element, whose size the compiler knows if it holds no buffers.
+#[inline(always)]
+pub(crate) fn element<'a, T: Item<How>, How>(row: &Row<'a>, index: usize) -> Reader<'a, 'a> {
+    if const { T::SCHEMA.counts.buffers > 0 } {
+        return row.element(index);
     }
+    assert!(
+        index < row.len(),
+        "index out of bounds: the len is {} but the index is {index}",
+        row.len()
+    );
+    Reader::over(&row.bytes()[index * size_of::<T::Device>()..][..size_of::<T::Device>()])
 }
 
-// SAFETY: its fields are items, which `Record` meets in order.
-unsafe impl<T: Record> Item<Own> for T {
-    type Mut<'a> = T::Fields<EditableFields<'a>>;
-
-    fn edit_in_element<'a>(element: &mut ElementEditor<'a>, offset: usize) -> Self::Mut<'a> {
-        T::fields(&mut FieldEditor(element, offset))
+/// Makes sure that the elements of a row are valid.
+#[inline]
+pub(crate) fn check<T: Item<How>, How>(
+    row: Row<'_>,
+    check: &Check<'_>,
+    column: Option<&str>,
+) -> Result<()> {
+    if const { !T::SCHEMA.counts.checked } {
+        return Ok(());
     }
+    check.each(column, |index| {
+        T::view(&mut element::<T, How>(&row, index), 0).map(drop)
+    })
+}
+
+/// The reader's next linear buffer, whose elements are valid.
+#[inline]
+pub(crate) fn valid_row<'a, T: Item<How>, How>(reader: &mut Reader<'_, 'a>) -> Result<Row<'a>> {
+    reader.row(|row, unchecked| check::<T, How>(row, &unchecked, None))
+}
+
+/// Lets `load` overwrite ranges of some items: on several threads, if they take many bytes and may be sent there.
+#[inline]
+pub(crate) fn load_ranges<T: Item<How>, How>(
+    items: &mut [T],
+    unit_bytes: usize,
+    load: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+) -> Result<()> {
+    if const { T::SCHEMA.counts.has_skipped }
+        || items.len().saturating_mul(unit_bytes) < staging::PARALLEL_BYTES
+    {
+        return load(0, items);
+    }
+    let (len, items, failure) = (items.len(), DisjointSlice::new(items), OnceLock::new());
+    staging::for_units(len, unit_bytes, |some| {
+        // SAFETY: each range is given to one call, and `Item` lets these load on any thread.
+        load(some.start, unsafe { items.range(some) })
+            .unwrap_or_else(|error| _ = failure.set(error));
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// [`Item::load_all`], element by element.
+pub(crate) fn load_each<T: Item<How>, How>(
+    container: &mut impl Container<Item = T>,
+    reader: &mut Reader<'_, '_>,
+) -> Result<()> {
+    let name_error = reader.element_error_namer();
+    let row = valid_row::<T, How>(reader)?;
+    let unit_bytes = if reader.is_of_header() {
+        row.unit_bytes()
+    } else {
+        size_of::<T::Device>()
+    };
+    load_ranges::<T, How>(
+        container.resized(row.len(), T::blank),
+        unit_bytes,
+        |first, items| {
+            (first..).zip(items).try_for_each(|(index, item)| {
+                item.load(&mut element::<T, How>(&row, index), 0)
+                    .map_err(|cause| name_error(index, cause))
+            })
+        },
+    )
 }

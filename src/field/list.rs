@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use bytemuck::Pod;
 
@@ -10,8 +9,7 @@ use super::bytes::{bytes_of, bytes_of_mut, encode};
 use super::{Container, Item};
 use crate::Result;
 use crate::schema::Size;
-use crate::staging::{self, DisjointSlice};
-use crate::twin::{Check, Contents, Counter, Nested, Reader, Row, Sink, Source, Target, Walk};
+use crate::twin::{Contents, Counter, Nested, Reader, Sink, Source, Target, Walk};
 
 /// Where some elements lie.
 pub(crate) enum List<'a, T> {
@@ -154,86 +152,6 @@ impl<T: Item<How>, How> Nested for Items<'_, T, How> {
             }
         });
     }
-}
-
-/// A reader of an element, whose size the compiler knows if it holds no buffers.
-#[inline(always)]
-pub(crate) fn element<'a, T: Item<How>, How>(row: &Row<'a>, index: usize) -> Reader<'a, 'a> {
-    if const { T::SCHEMA.counts.buffers > 0 } {
-        return row.element(index);
-    }
-    assert!(
-        index < row.len(),
-        "index out of bounds: the len is {} but the index is {index}",
-        row.len()
-    );
-    Reader::over(&row.bytes()[index * size_of::<T::Device>()..][..size_of::<T::Device>()])
-}
-
-/// Makes sure that the elements of a row are valid.
-#[inline]
-pub(crate) fn check<T: Item<How>, How>(
-    row: Row<'_>,
-    check: &Check<'_>,
-    column: Option<&str>,
-) -> Result<()> {
-    if const { !T::SCHEMA.counts.checked } {
-        return Ok(());
-    }
-    check.each(column, |index| {
-        T::view(&mut element::<T, How>(&row, index), 0).map(drop)
-    })
-}
-
-/// The reader's next linear buffer, whose elements are valid.
-#[inline]
-pub(crate) fn valid_row<'a, T: Item<How>, How>(reader: &mut Reader<'_, 'a>) -> Result<Row<'a>> {
-    reader.row(|row, unchecked| check::<T, How>(row, &unchecked, None))
-}
-
-/// Lets `load` overwrite ranges of some items: on several threads, if they take many bytes and may be sent there.
-#[inline]
-pub(crate) fn load_ranges<T: Item<How>, How>(
-    items: &mut [T],
-    unit_bytes: usize,
-    load: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
-) -> Result<()> {
-    if const { T::SCHEMA.counts.has_skipped }
-        || items.len().saturating_mul(unit_bytes) < staging::PARALLEL_BYTES
-    {
-        return load(0, items);
-    }
-    let (len, items, failure) = (items.len(), DisjointSlice::new(items), OnceLock::new());
-    staging::for_units(len, unit_bytes, |some| {
-        // SAFETY: each range is given to one call, and `Item` lets these load on any thread.
-        load(some.start, unsafe { items.range(some) })
-            .unwrap_or_else(|error| _ = failure.set(error));
-    });
-    failure.into_inner().map_or(Ok(()), Err)
-}
-
-/// [`Item::load_all`], element by element.
-pub(crate) fn load_each<T: Item<How>, How>(
-    container: &mut impl Container<Item = T>,
-    reader: &mut Reader<'_, '_>,
-) -> Result<()> {
-    let name_error = reader.element_error_namer();
-    let row = valid_row::<T, How>(reader)?;
-    let unit_bytes = if reader.is_of_header() {
-        row.unit_bytes()
-    } else {
-        size_of::<T::Device>()
-    };
-    load_ranges::<T, How>(
-        container.resized(row.len(), T::blank),
-        unit_bytes,
-        |first, items| {
-            (first..).zip(items).try_for_each(|(index, item)| {
-                item.load(&mut element::<T, How>(&row, index), 0)
-                    .map_err(|cause| name_error(index, cause))
-            })
-        },
-    )
 }
 
 /// [`Item::load_all`], as one copy.

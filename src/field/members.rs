@@ -1,43 +1,7 @@
-//! Where the fields of a derived struct lie, and what is known of them.
+//! What a derived struct's schema knows of its fields.
 
-use super::{Family, Field, Item, Maker, Own, Record, RecordField};
+use super::{Field, Own, Record};
 use crate::schema::{Member, Schema};
-
-/// Finds each field of a device twin in turn, by the rule of `repr(C)`.
-pub struct FieldOffsets {
-    start: usize,
-    /// The end of the last field, counted from `start`.
-    end: usize,
-}
-
-impl FieldOffsets {
-    /// Before the first field of a twin that lies at this offset.
-    #[inline]
-    pub fn at(start: usize) -> Self {
-        Self { start, end: 0 }
-    }
-
-    /// The offset of the next field, whose twin is a `D`.
-    #[inline(always)]
-    pub(crate) fn next<D>(&mut self) -> usize {
-        let offset = (self.end + align_of::<D>() - 1) & !(align_of::<D>() - 1);
-        self.end = offset + size_of::<D>();
-        self.start + offset
-    }
-
-    /// [`Maker::field`] for the next field.
-    #[inline]
-    pub fn make<T: Item<How>, How, M: Maker>(
-        &mut self,
-        maker: &mut M,
-        host_offset: usize,
-    ) -> <M::Family as Family>::Of<T, How> {
-        maker.field::<T, How>(RecordField {
-            host_offset,
-            device_offset: self.next::<T::Device>(),
-        })
-    }
-}
 
 /// The schema's member for a field that holds no [`Declared`] type.
 pub const fn member<T: Field<How>, How>(name: &'static str) -> Member {

@@ -1,6 +1,6 @@
 //! A field that is a whole mirror, and the names of the types that go with it.
 
-use super::{Blank, Field, Own, Selectors, Typed};
+use super::{Blank, Field, Handle, Own, Selectors, Typed};
 
 /// A type that can have a pinned twin and a device twin.
 ///
@@ -47,3 +47,13 @@ pub type Parts<T> = <T as Field<Own>>::Parts<Selectors>;
 /// | a struct, a tuple or an array that is not `Pod` | its own parts; a struct's also have `get` and `set` |
 /// | anything else | a [`FieldPart`](crate::FieldPart) |
 pub type TypedParts<'a, T> = <T as Field<Own>>::Parts<Typed<'a>>;
+
+impl<'a> Handle<'a> {
+    /// # Safety
+    ///
+    /// The handle names a `T`. Unless the result is only read, nothing else uses that during `'a`.
+    #[inline]
+    pub(crate) unsafe fn parts<T: Mirror>(self) -> TypedParts<'a, T> {
+        T::parts(self.mirror, &mut { self.part.scope.start })
+    }
+}

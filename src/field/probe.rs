@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::marker::{AsPod, Boxed, Each, Keyed, Known, Maybe, Own, Refused, Sequence};
+use super::choice::Known;
+use super::marker::{AsPod, Boxed, Each, Keyed, Maybe, Own, Refused, Sequence};
 use super::members::Declared;
 use super::recursion::{HeldTypes, Holder, HolderOfArguments};
 use super::{Field, Item, Plain};

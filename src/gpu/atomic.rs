@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 
+use super::word::Update;
 use super::{Number, hardware};
 
 /// A number that all threads may change. A kernel takes `&[Atomic<T>]` for a buffer of `T`.
@@ -22,18 +23,6 @@ pub trait Holds {
 
 impl<T> Holds for Atomic<T> {
     type Number = T;
-}
-
-/// An operation that returns the old value.
-#[derive(Clone, Copy)]
-pub(super) enum Update {
-    Swap,
-    Add,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
 }
 
 impl<T: Number> Atomic<T> {

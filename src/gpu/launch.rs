@@ -1,9 +1,9 @@
 //! What a launcher and its kernel agree on.
 
 use super::Thread;
-use super::collective::Scratch;
-use super::parameter::{Items, Parameter};
+use super::parameter::{Parameter, SharedMemory};
 use super::view::layout;
+use super::warp::Scratch;
 use crate::reports::MAX_REDUCTIONS;
 
 /// Changes whenever PTX of an earlier release could no longer be launched.
@@ -62,6 +62,9 @@ pub trait Definition: 'static {
     unsafe fn run(items: Items<'_, Self>);
 }
 
+/// What the body of `K` takes, as `(first, (second, ()))`.
+pub type Items<'a, K> = <<K as Definition>::Parameters as Parameter>::Item<'a>;
+
 /// The one argument of a kernel's entry.
 #[repr(C)]
 pub struct Arguments<K: Definition + ?Sized> {
@@ -105,5 +108,18 @@ pub(super) unsafe fn run<K: Definition>(
     unsafe {
         K::run(K::Parameters::item(raw, state, thread));
         K::Parameters::put_back(raw, state, thread);
+    }
+}
+
+impl SharedMemory {
+    /// That of a block of `K`, which starts at `start`.
+    #[inline(always)]
+    pub(super) fn new<K: Definition>(start: *mut u8, spare_bytes: u32) -> Self {
+        let next = start.wrapping_add(K::SCRATCH_BYTES);
+        let spare = next.wrapping_add(K::Parameters::SHARED_BYTES);
+        Self {
+            next,
+            spare: std::ptr::slice_from_raw_parts_mut(spare, spare_bytes as usize),
+        }
     }
 }

@@ -68,6 +68,8 @@ mod thread;
 mod tuned;
 mod unroll;
 pub mod view;
+mod warp;
+mod word;
 
 /// The few operations that each back end has in its own way.
 #[cfg(not(target_os = "cuda"))]
@@ -91,12 +93,14 @@ pub use texture::{Texture2d, Texture3d};
 pub use thread::Thread;
 pub use unroll::unroll;
 pub use view::append::Appender;
+pub use view::buffer::Buffer;
 pub use view::columns::ColumnsRef;
 pub use view::image::{ImageRef, VolumeRef};
-pub use view::list::{Buffer, List, ListMut};
+pub use view::list::{List, ListMut};
 pub use view::map::MapRef;
 pub use view::text::Text;
-pub use view::value::{Encoded, ValueMut};
+pub use view::value::Encoded;
+pub use view::value_mut::ValueMut;
 pub use view::{View, ViewMut};
 
 pub use crate::{Append, Image, Volume};
@@ -108,15 +112,17 @@ pub mod __private {
     pub use bytemuck::Pod;
 
     pub use super::atomic::Holds;
-    pub use super::launch::{Arguments, Definition};
+    pub use super::launch::{Arguments, Definition, Items};
     pub use super::number::{Add, Greatest, Least};
-    pub use super::parameter::{self, Items, Pair};
+    pub use super::parameter::{self, Pair};
     #[cfg(target_os = "cuda")]
     pub use super::ptx::entry::{Words, enter};
     pub use super::view::class::*;
+    pub use super::view::cursor::Cursor;
     pub use super::view::layout::ViewLayout;
     pub use super::view::marker::*;
+    pub use super::view::probe::*;
     pub use super::view::record::*;
     #[cfg(not(target_os = "cuda"))]
-    pub use crate::launcher::{Build, Site, Size, accept::Given, launch};
+    pub use crate::launcher::{Build, Site, Size, given::Given, launch};
 }

@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::view::Viewed;
 use super::view::class::Bytes;
+use super::word::{Arithmetic, Kind};
 
 /// `f32`, `f64`, or an integer of 32 or 64 bits: what atomics, reductions and collectives take.
 ///
@@ -13,7 +14,7 @@ use super::view::class::Bytes;
     note = "collectives, reductions and atomics take `f32`, `f64` and integers of 32 or 64 bits"
 )]
 pub trait Number:
-    sealed::Arithmetic
+    Arithmetic
     + Pod
     + Viewed<Class = Bytes, Stored = Self, Columns = ()>
     + Default
@@ -29,36 +30,14 @@ pub trait Number:
 {
 }
 
-pub(super) mod sealed {
-    pub enum Kind {
-        Unsigned,
-        Signed,
-        Float,
-    }
-
-    pub trait Arithmetic: Copy {
-        const LEAST: Self;
-        const GREATEST: Self;
-        const KIND: Kind;
-
-        fn plus(self, other: Self) -> Self;
-        fn negated(self) -> Self;
-        fn least(self, other: Self) -> Self;
-        fn greatest(self, other: Self) -> Self;
-        /// Its bits, from the low end.
-        fn to_word(self) -> u64;
-        fn from_word(word: u64) -> Self;
-    }
-}
-
 macro_rules! numbers {
     ($plus:expr, $negated:expr, $least:ident $greatest:ident: $($kind:ident $number:ident as $bits:ident),*) => {$(
         impl Number for $number {}
 
-        impl sealed::Arithmetic for $number {
+        impl Arithmetic for $number {
             const LEAST: Self = Self::$least;
             const GREATEST: Self = Self::$greatest;
-            const KIND: sealed::Kind = sealed::Kind::$kind;
+            const KIND: Kind = Kind::$kind;
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {

@@ -2,11 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::collective::Scratch;
 use super::hardware::Link;
-
-/// The threads of a warp.
-pub(super) const WARP: u32 = 32;
+use super::warp::{Scratch, WARP};
 
 /// One thread of a kernel: its place, and the way to its warp and its block.
 ///

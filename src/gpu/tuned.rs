@@ -1,7 +1,6 @@
 //! What only an `unsafe fn` kernel needs: barriers and shuffles as CUDA has them.
 
-use super::collective::{ALL_LANES, Route};
-use super::thread::WARP;
+use super::warp::{ALL_LANES, Route, WARP};
 use super::{Number, Thread};
 
 /// For tuned kernels. Where threads break these contracts a GPU may hang; the host back end reports

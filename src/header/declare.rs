@@ -1,7 +1,7 @@
 //! Declaring structs and enums, with assertions of their layouts.
 
-use super::names::{flatten, identifier};
-use super::spell::{Spelling, Writer};
+use super::names::{Spelling, flatten, identifier};
+use super::spell::Writer;
 use crate::schema::{Form, Schema, Variant};
 
 /// A declaration that is being written.

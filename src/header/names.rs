@@ -58,3 +58,6 @@ pub(super) fn primitive(rust_name: &str) -> Option<(&'static str, String)> {
     };
     Some((base, brackets(&bounds)))
 }
+
+/// What goes before a variable's name, and what goes after it.
+pub(super) type Spelling = (String, String);

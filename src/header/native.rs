@@ -2,8 +2,7 @@
 //!
 //! They are recognised by name, so the library need not depend on those crates, and no feature decides.
 
-use super::names::{brackets, primitive};
-use super::spell::Spelling;
+use super::names::{Spelling, brackets, primitive};
 use crate::schema::element_and_bounds;
 
 /// nvcc and NVRTC know the vector types by themselves.

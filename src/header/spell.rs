@@ -2,12 +2,9 @@
 
 use std::any::TypeId;
 
-use super::names::{flatten, primitive};
+use super::names::{Spelling, flatten, primitive};
 use super::native;
 use crate::schema::{Form, Schema, TextByte};
-
-/// What goes before a variable's name, and what goes after it.
-pub(super) type Spelling = (String, String);
 
 /// Writes each declaration once, after those that it uses.
 pub(super) struct Writer {

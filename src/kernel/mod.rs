@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cache;
+mod compile;
 mod compiler;
 mod existing;
 mod module;

@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::accept::Given;
+use super::given::Given;
 use crate::gpu::launch::Header;
 use crate::reports::MAX_BLOCKS;
 use crate::{Error, LaunchShape, Result};

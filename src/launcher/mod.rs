@@ -5,6 +5,8 @@ pub mod accept;
 mod arguments;
 mod function;
 mod geometry;
+#[allow(missing_docs, reason = "reached only by generated code")]
+pub(crate) mod given;
 mod layout_check;
 mod variants;
 
@@ -20,11 +22,11 @@ use crate::backend::{Launch, MAX_ARGUMENTS, Op};
 use crate::gpu::launch::{Arguments, Definition, Header};
 use crate::gpu::parameter::Parameter;
 use crate::kernel::{Packed, Queued};
-use crate::stream::Watch;
+use crate::stream::Suspect;
 use crate::{Error, Result, Stream};
-use accept::Given;
 use function::Functions;
 use geometry::Geometry;
+use given::Given;
 
 /// Queues a kernel.
 ///
@@ -82,15 +84,15 @@ unsafe fn queue(
     given: &mut [Given<'_>],
     bytes: &mut [u8],
 ) -> Result<()> {
-    let watch = Watch::of(stream)?;
+    let watch = stream.timeline().watch()?;
     let totals = if geometry.reduces {
-        watch.totals(stream)?
+        stream.timeline().totals()?
     } else {
         0
     };
     let (mut packed, mut written) = (Packed::new(), std::ptr::from_ref(site) as u64);
     for argument in given.iter_mut() {
-        argument.begin(stream, &mut packed, &geometry, bytes)?;
+        argument.begin(stream, &mut packed, geometry.header.extent[0], bytes)?;
         written = argument.mix_written(written, bytes);
     }
     let unchecked = (std::any::TypeId::of::<[u8]>(), "bytes");
@@ -116,7 +118,7 @@ unsafe fn queue(
     let tick = stream.timeline().mark();
     packed
         .suspects
-        .add(&watch.note_launch(stream.point(tick), identity));
+        .add(&Suspect::new(watch, stream.point(tick), identity));
     given.iter_mut().for_each(|argument| {
         argument.end(Queued {
             stream,

@@ -5,7 +5,8 @@
 
 use bytemuck::Pod;
 
-use crate::field::marker::{Known, With};
+use crate::field::choice::Known;
+use crate::field::marker::With;
 use crate::field::{Field, Own};
 use crate::gpu::__private::{By, Composite, ViewLayout};
 use crate::gpu::view::Viewed;

@@ -3,8 +3,7 @@
 use bytemuck::Pod;
 
 use crate::Mirror;
-use crate::field::DeviceSlice;
-use crate::field::members::FieldOffsets;
+use crate::field::{DeviceSlice, FieldOffsets};
 use crate::twin::Sink;
 use crate::types::StandIn;
 

@@ -1,7 +1,5 @@
 //! Counting what a schema holds.
 
-use super::Member;
-
 /// The values and buffers of a type.
 #[derive(Clone, Copy)]
 pub struct Counts {
@@ -35,15 +33,6 @@ impl Counts {
     /// The slots that the type takes in a mirror: one for each value, and one for each buffer.
     pub const fn slots(self) -> usize {
         self.values + self.buffers
-    }
-
-    pub(super) const fn of(mut members: &[Member]) -> Self {
-        let mut sum = Self::NOTHING;
-        while let [member, rest @ ..] = members {
-            sum = sum.plus(member.schema.counts);
-            members = rest;
-        }
-        sum
     }
 
     pub(super) const fn plus(self, other: Self) -> Self {

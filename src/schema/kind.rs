@@ -1,11 +1,12 @@
 //! What sets one kind of buffer apart from another: how its elements lie in its bytes.
 //!
-//! A new kind implements [`Kind`] in its own file of `field`. The rest of a mirror knows a buffer only
+//! A new kind implements [`Kind`] in its own file of `types`. The rest of a mirror knows a buffer only
 //! as *units*, which are elements or an image's rows, and as the *runs* of bytes that hold them.
 
+use std::any::TypeId;
 use std::ops::Range;
 
-use super::{Numbers, Role, Schema};
+use super::{Numbers, Role};
 use crate::backend::{Op, Transfer};
 use crate::{Error, Result};
 
@@ -135,8 +136,8 @@ pub struct Layout {
     pub(crate) parent: Option<usize>,
     /// How many of the next buffers are levels below this one.
     pub(crate) levels: usize,
-    /// The field's own schema, if it can be swapped with another field of that type.
-    pub(crate) swappable: Option<&'static Schema>,
+    /// The field's own type and its name, if it can be swapped with another field of that type.
+    pub(crate) swappable: Option<(TypeId, &'static str)>,
 }
 
 /// The number of elements along each axis.

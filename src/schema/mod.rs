@@ -7,6 +7,7 @@
 mod counts;
 mod kind;
 mod numbers;
+mod recognise;
 mod role;
 
 use std::any::{TypeId, type_name};
@@ -15,7 +16,8 @@ use std::fmt;
 pub use counts::Counts;
 pub(crate) use kind::{Descriptor, Holds, IsDescriptor, Linear, MIN_ALIGN};
 pub use kind::{Extent, Kind, Layout, Size};
-pub(crate) use numbers::{Numbers, Scalar, TextByte, element_and_bounds};
+pub(crate) use numbers::{Numbers, Scalar};
+pub(crate) use recognise::{TextByte, element_and_bounds};
 pub use role::Role;
 
 /// What a type looks like on the device.
@@ -97,6 +99,17 @@ pub struct Variant {
     pub offset: usize,
     /// Its fields, as a struct.
     pub fields: &'static Schema,
+}
+
+impl Counts {
+    const fn of(mut members: &[Member]) -> Self {
+        let mut sum = Self::NOTHING;
+        while let [member, rest @ ..] = members {
+            sum = sum.plus(member.schema.counts);
+            members = rest;
+        }
+        sum
+    }
 }
 
 impl Schema {
@@ -217,6 +230,11 @@ impl Schema {
             Form::Tagged { variants, .. } => variants[index].fields.counts,
             _ => Counts::NOTHING,
         }
+    }
+
+    /// The Rust type, and its name.
+    pub(crate) fn identity(&self) -> (TypeId, &'static str) {
+        ((self.id)(), (self.name)())
     }
 
     /// The schemas directly inside this one.

@@ -6,7 +6,7 @@ use std::task::{self, Poll};
 
 use smallvec::SmallVec;
 
-use super::{Point, watcher};
+use super::{Point, Stream, watcher};
 use crate::Result;
 
 /// The end of some queued work: poll it, wait for it, or `.await` it on any executor.
@@ -17,6 +17,13 @@ pub struct Completion {
     points: SmallVec<[Point; 4]>,
     /// Its entry with the watcher, once it has been polled as a future.
     ticket: Option<u64>,
+}
+
+impl Stream {
+    /// The end of everything queued so far, to poll, wait for or await.
+    pub fn completion(&self) -> Completion {
+        Completion::new([self.point(self.0.mark_foreign_work())])
+    }
 }
 
 impl Completion {

@@ -4,7 +4,9 @@ pub(crate) mod bounce;
 mod completion;
 mod graph;
 mod panics;
+mod point;
 mod retire;
+mod suspect;
 #[cfg(test)]
 pub(crate) mod testing;
 mod timeline;
@@ -17,9 +19,11 @@ use std::sync::{Arc, Mutex, Weak};
 
 pub use completion::Completion;
 pub use graph::Graph;
-pub(crate) use panics::{Suspect, Verdict, Watch};
+pub(crate) use panics::{Verdict, Watch};
+pub(crate) use point::Point;
 pub(crate) use retire::{drop_after, run_after};
-pub(crate) use timeline::{Point, Timeline};
+pub(crate) use suspect::Suspect;
+pub(crate) use timeline::Timeline;
 pub use timing::Timestamp;
 
 use crate::backend::{Priority, Queue};
@@ -84,16 +88,6 @@ impl Stream {
         &self.0.context
     }
 
-    /// Blocks until everything queued so far is done.
-    pub fn synchronize(&self) -> Result<()> {
-        self.point(self.0.mark_foreign_work()).wait()
-    }
-
-    /// The end of everything queued so far, to poll, wait for or await.
-    pub fn completion(&self) -> Completion {
-        Completion::new([self.point(self.0.mark_foreign_work())])
-    }
-
     /// The `CUstream`, or null on the host back end.
     ///
     /// Work that another library queues on it may touch a mirror only within
@@ -107,24 +101,8 @@ impl Stream {
         &self.0
     }
 
-    pub(crate) fn point(&self, tick: u64) -> Point {
-        Point {
-            stream: self.clone(),
-            tick,
-        }
-    }
-
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
-    }
-
-    /// Makes later work on this stream wait for `point`, without blocking the host.
-    pub(crate) fn follow(&self, point: &Point) -> Result<()> {
-        if self.is(&point.stream) {
-            Ok(())
-        } else {
-            self.0.follow(&point.stream.0, point.tick)
-        }
     }
 }
 

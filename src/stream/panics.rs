@@ -2,17 +2,17 @@
 //!
 //! Each launch has an *identity*, made from its kernel and from what it writes, so that the cycles of
 //! a graph stay alike. A panic leaves that identity with its stream's [`Watch`], and the next wait in
-//! the context reports it. Whatever a launch may have affected holds it as a [`Suspect`] until then.
+//! the context reports it. Whatever a launch may have affected holds it as a
+//! [`Suspect`](super::Suspect) until then.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Point;
-use crate::backend::{Backend, Op, Queue, Space};
+use crate::backend::{Backend, Queue, Space};
 use crate::reports::{REPORTS, Reports, Totals};
 use crate::sync::lock;
-use crate::{Error, ErrorKind, Result, Stream};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// The watches of a context's streams.
 #[derive(Default)]
@@ -63,9 +63,9 @@ struct Memory {
 }
 
 impl Panics {
-    /// Reports each panic that no wait has yet. The work up to `done` is over.
+    /// Reports each panic that no wait has yet. With `done`, that stream's work is over up to that tick.
     #[inline]
-    pub fn report(&self, done: Option<&Point>) -> Result<()> {
+    pub fn report(&self, done: Option<(&Watch, u64)>) -> Result<()> {
         if !self.is_used.load(Acquire) {
             return Ok(());
         }
@@ -75,10 +75,8 @@ impl Panics {
             .iter()
             .filter(|watch| watch.has_news())
             .for_each(|watch| watch.collect(&mut messages));
-        if let Some((point, watch)) =
-            done.and_then(|it| Some((it, it.stream.timeline().watch.get()?)))
-        {
-            watch.verify(point.tick);
+        if let Some((watch, tick)) = done {
+            watch.verify(tick);
         }
         match messages.is_empty() {
             true => Ok(()),
@@ -91,12 +89,16 @@ impl Panics {
 }
 
 impl Watch {
-    pub fn of(stream: &Stream) -> Result<&Self> {
-        let own = &stream.timeline().watch;
+    /// The watch that a stream keeps in `own`. The first call makes it.
+    pub(super) fn get_or_make<'a>(
+        own: &'a OnceLock<Arc<Self>>,
+        context: &Context,
+        queue: &Arc<dyn Queue>,
+    ) -> Result<&'a Self> {
         if let Some(watch) = own.get() {
             return Ok(watch);
         }
-        let (context, panics) = (stream.context(), stream.context().attached::<Panics>());
+        let panics = context.attached::<Panics>();
         let mut watches = lock(&panics.watches);
         if let Some(watch) = own.get() {
             return Ok(watch);
@@ -117,7 +119,7 @@ impl Watch {
                 .transpose()?,
         };
         let watch = Arc::new(Self {
-            queue: stream.timeline().queue.clone(),
+            queue: queue.clone(),
             memory,
             verified: 0.into(),
             last_launch: 0.into(),
@@ -136,8 +138,9 @@ impl Watch {
         self.memory.as_ref().map_or(own, |memory| memory.reports)
     }
 
-    /// The address of the stream's totals, which are ready for the next launch.
-    pub fn totals(&self, stream: &Stream) -> Result<usize> {
+    /// The address of the stream's totals. The first time, `zero_word` is given their first word, which
+    /// it must have zeroed before the next launch.
+    pub(super) fn totals(&self, zero_word: impl FnOnce(usize) -> Result<()>) -> Result<usize> {
         let Some(memory) = &self.memory else {
             return Ok(0);
         };
@@ -150,14 +153,9 @@ impl Watch {
                 memory.totals.store(totals, Relaxed);
             }
             let address = memory.totals.load(Relaxed);
-            // SAFETY: only a kernel with a reduction reads that field, and none has been queued. The
-            // totals last until the stream is idle.
-            unsafe {
-                (*memory.reports()).totals = address;
-                stream
-                    .timeline()
-                    .submit(Op::Word { address, value: 0 }, &[])?;
-            }
+            // SAFETY: only a kernel with a reduction reads that field, and none has been queued.
+            unsafe { (*memory.reports()).totals = address };
+            zero_word(address)?;
             memory.is_zeroed.store(true, Release);
         }
         Ok(memory.totals.load(Relaxed))
@@ -172,9 +170,27 @@ impl Watch {
         (written ^ salt) << 2 | 2 | u64::from(reduces)
     }
 
-    pub fn note_launch(&self, point: Point, identity: u64) -> Suspect {
-        self.last_launch.fetch_max(point.tick, Relaxed);
-        Suspect { point, identity }
+    pub(super) fn note_launch(&self, tick: u64) {
+        self.last_launch.fetch_max(tick, Relaxed);
+    }
+
+    /// What is known of the launches of one identity, up to `tick`.
+    pub(super) fn verdict(&self, tick: u64, identity: u64) -> Verdict {
+        // The failures are read last, since a wait adds to them before it verifies.
+        let is_verified = self.verified.load(Acquire) >= tick;
+        if self.failures.load(Acquire) > 0 {
+            let is_this = |it: &&Failure| {
+                it.ticks.contains(&tick) && it.identity.is_none_or(|it| it == identity)
+            };
+            if let Some(failure) = lock(&self.log).failures.iter().find(is_this) {
+                return Verdict::Panicked(failure.message.clone());
+            }
+        }
+        if is_verified {
+            Verdict::Cleared
+        } else {
+            Verdict::Open
+        }
     }
 
     /// For the host back end.
@@ -186,7 +202,7 @@ impl Watch {
         self.has_news.store(true, Release);
     }
 
-    fn has_news(&self) -> bool {
+    pub(super) fn has_news(&self) -> bool {
         match &self.memory {
             Some(memory) => memory.flags().0.load(Acquire) != 0,
             None => self.has_news.load(Acquire),
@@ -332,70 +348,10 @@ impl Drop for Memory {
     }
 }
 
-/// The launches of one identity, up to the latest that could have affected some data.
-#[derive(Clone)]
-pub(crate) struct Suspect {
-    point: Point,
-    identity: u64,
-}
-
-/// What is known of a [`Suspect`].
+/// What is known of a [`Suspect`](super::Suspect).
 pub(crate) enum Verdict {
     Open,
     Cleared,
     /// Its panic has been reported, in these words.
     Panicked(Arc<str>),
-}
-
-impl Suspect {
-    /// Takes the place of `other`, if that is an earlier launch of the same identity.
-    pub fn absorb(&mut self, other: &Self) -> bool {
-        let is_same = self.identity == other.identity && self.point.stream.is(&other.point.stream);
-        if is_same {
-            self.point.tick = self.point.tick.max(other.point.tick);
-        }
-        is_same
-    }
-
-    /// Reports any news of its stream's context.
-    #[inline]
-    pub fn report(&self) -> Result<()> {
-        match self.watch().has_news() {
-            true => self
-                .point
-                .stream
-                .context()
-                .attached::<Panics>()
-                .report(None),
-            false => Ok(()),
-        }
-    }
-
-    fn watch(&self) -> &Watch {
-        self.point
-            .stream
-            .timeline()
-            .watch
-            .get()
-            .expect("a launch has a watch")
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        let (watch, tick) = (self.watch(), self.point.tick);
-        // The failures are read last, since a wait adds to them before it verifies.
-        let is_verified = watch.verified.load(Acquire) >= tick;
-        if watch.failures.load(Acquire) > 0 {
-            let is_this = |it: &&Failure| {
-                it.ticks.contains(&tick) && it.identity.is_none_or(|it| it == self.identity)
-            };
-            if let Some(failure) = lock(&watch.log).failures.iter().find(is_this) {
-                return Verdict::Panicked(failure.message.clone());
-            }
-        }
-        if is_verified {
-            Verdict::Cleared
-        } else {
-            Verdict::Open
-        }
-    }
 }

@@ -1,9 +1,7 @@
 //! Doing something when queued work has ended, without waiting for that.
 
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, LazyLock, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
-use std::thread;
 
 use super::{Point, watcher};
 use crate::sync::lock;
@@ -27,26 +25,7 @@ pub(crate) fn run_after(
 
 /// Drops `value` as [`run_after`] would, but never on the watcher's thread, since a free can block.
 pub(crate) fn drop_after(points: impl IntoIterator<Item = Point>, value: impl Send + 'static) {
-    run_after(points, move || drop_off_watcher(value));
-}
-
-/// Drops `value` here or, if this is the watcher's thread, on one that is kept for that.
-pub(super) fn drop_off_watcher(value: impl Send + 'static) {
-    static DROPPER: LazyLock<mpsc::Sender<Box<dyn Send>>> = LazyLock::new(|| {
-        let (sender, values) = mpsc::channel();
-        let drop_each = move || {
-            for value in values {
-                // One destructor's panic must not leak all later values.
-                let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(value)));
-            }
-        };
-        // Without the thread a send fails, which drops the value where it is.
-        let _ = (thread::Builder::new().name("cumirror-dropper".into())).spawn(drop_each);
-        sender
-    });
-    if watcher::is_this_thread() {
-        let _ = DROPPER.send(Box::new(value));
-    }
+    run_after(points, move || watcher::drop_off_watcher(value));
 }
 
 /// The points still to pass, and what is dropped after them. The watcher holds the only reference.
@@ -63,6 +42,9 @@ impl<T: Send + 'static> Wake for Countdown<T> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+
     use super::*;
     use crate::Context;
     use crate::stream::testing::stall;

@@ -13,8 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::Stream;
-use super::panics::{Panics, Watch};
+use super::panics::Watch;
 use crate::backend::{Bundle, Direction, EVENTS, Op, Patch, Queue, Transfer};
 use crate::sync::lock;
 use crate::{Context, ErrorKind, Result};
@@ -25,7 +24,7 @@ const POLL_TIME: Duration = Duration::from_micros(100);
 pub(crate) struct Timeline {
     pub(crate) queue: Arc<dyn Queue>,
     /// Made by the first launch of a Rust kernel.
-    pub(crate) watch: OnceLock<Arc<Watch>>,
+    pub(super) watch: OnceLock<Arc<Watch>>,
     pub(super) context: Context,
     /// Tells it from all other streams, past and present.
     serial: u64,
@@ -342,77 +341,46 @@ impl Timeline {
             }
         }
     }
-}
 
-/// A place in a stream's work.
-#[derive(Clone)]
-pub(crate) struct Point {
-    pub stream: Stream,
-    pub tick: u64,
-}
-
-impl Point {
-    /// Whether the work is known to be over, without asking the device.
-    pub fn is_known_done(&self) -> bool {
-        self.stream.0.is_known_done(self.tick)
+    /// What the stream's Rust kernels need beside their arguments.
+    pub(crate) fn watch(&self) -> Result<&Watch> {
+        Watch::get_or_make(&self.watch, &self.context, &self.queue)
     }
 
-    /// Whether the device says that the work has yet to end, in success or failure.
-    pub fn is_pending(&self) -> bool {
-        self.is_over() == Ok(false)
+    /// The address of the totals for reductions, which are ready for the next launch.
+    pub(crate) fn totals(&self) -> Result<usize> {
+        // SAFETY: no kernel that uses the totals has been queued, and they last until the stream is idle.
+        let zero_word = |address| unsafe { self.submit(Op::Word { address, value: 0 }, &[]) };
+        self.watch()?.totals(zero_word)
     }
 
-    /// Whether the work is over and succeeded.
-    pub fn is_done(&self) -> Result<bool> {
-        let done = self.is_over()?;
-        self.stream.context().failure().check()?;
-        if done {
-            self.stream
-                .context()
-                .attached::<Panics>()
-                .report(Some(self))?;
-        }
-        Ok(done)
-    }
-
-    fn is_over(&self) -> Result<bool> {
-        if self.is_known_done() {
+    /// Whether the work up to `tick` is over, however it ended.
+    pub(super) fn is_over(&self, tick: u64) -> Result<bool> {
+        if self.is_known_done(tick) {
             return Ok(true);
         }
-        let line = self.stream.timeline();
-        match line.poll_unmarked(self.tick)? {
+        match self.poll_unmarked(tick)? {
             Some(over) => Ok(over),
-            None => line.poll(self.mark()?),
+            None => self.poll(self.mark_for(tick)?),
         }
     }
 
-    /// Blocks until the work is over, and reports whether it succeeded.
-    pub fn wait(&self) -> Result<()> {
-        self.wait_until_over()?;
-        self.stream.context().failure().check()?;
-        self.stream
-            .context()
-            .attached::<Panics>()
-            .report(Some(self))
-    }
-
-    /// Blocks until the work is over, however it ended. An error means that this cannot be shown.
-    pub fn wait_until_over(&self) -> Result<()> {
-        let (line, mut start) = (self.stream.timeline(), None);
-        while !self.is_known_done()
-            && line.poll_unmarked(self.tick)? == Some(false)
+    /// Blocks until it is.
+    pub(super) fn block_until(&self, tick: u64) -> Result<()> {
+        let mut start = None;
+        while !self.is_known_done(tick)
+            && self.poll_unmarked(tick)? == Some(false)
             && start.get_or_insert_with(Instant::now).elapsed() < POLL_TIME
         {}
-        if !self.is_known_done() {
-            let mark = self.mark()?;
-            line.queue.wait(mark.event)?;
-            line.note_finished(mark.tick);
+        if !self.is_known_done(tick) {
+            let mark = self.mark_for(tick)?;
+            self.queue.wait(mark.event)?;
+            self.note_finished(mark.tick);
         }
         Ok(())
     }
 
-    fn mark(&self) -> Result<Mark> {
-        let line = self.stream.timeline();
-        line.covering(&mut lock(&line.state), self.tick)
+    fn mark_for(&self, tick: u64) -> Result<Mark> {
+        self.covering(&mut lock(&self.state), tick)
     }
 }

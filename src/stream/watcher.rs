@@ -5,13 +5,12 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError, mpsc};
 use std::task::Waker;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Point;
-use super::retire::drop_off_watcher;
 use crate::sync::{lock, wait_while};
 use crate::{Error, Result};
 
@@ -51,8 +50,23 @@ thread_local! {
     static IS_WATCHER: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn is_this_thread() -> bool {
-    IS_WATCHER.get()
+/// Drops `value` here or, if this is the watcher's thread, on one that is kept for that.
+pub(super) fn drop_off_watcher(value: impl Send + 'static) {
+    static DROPPER: LazyLock<mpsc::Sender<Box<dyn Send>>> = LazyLock::new(|| {
+        let (sender, values) = mpsc::channel();
+        let drop_each = move || {
+            for value in values {
+                // One destructor's panic must not leak all later values.
+                let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(value)));
+            }
+        };
+        // Without the thread a send fails, which drops the value where it is.
+        let _ = (thread::Builder::new().name("cumirror-dropper".into())).spawn(drop_each);
+        sender
+    });
+    if IS_WATCHER.get() {
+        let _ = DROPPER.send(Box::new(value));
+    }
 }
 
 /// Has the watcher wake `waker` when `point` is no longer pending. Returns a ticket for [`withdraw`].

@@ -2,17 +2,14 @@
 
 #[cfg(feature = "driver")]
 mod nvtx;
+mod profiler;
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::CString;
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
-/// A profiler's `nvtxRangePushA` and `nvtxRangePop`, which any thread may call at any time.
-struct Profiler {
-    push: unsafe extern "C" fn(*const c_char) -> c_int,
-    pop: unsafe extern "C" fn() -> c_int,
-}
+use profiler::Profiler;
 
 #[cfg(feature = "driver")]
 static PROFILER: LazyLock<Option<Profiler>> = LazyLock::new(nvtx::attach);

@@ -3,12 +3,15 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::textures::Textures;
-use super::{EditLog, HEADER, Nest, Ranges};
+use super::texture_cache::Textures;
+use super::{EditLog, Nest, Ranges};
 use crate::backend::{Direction, Op, Space, Transfer};
 use crate::memory::Region;
 use crate::schema::{Extent, Layout, Role};
 use crate::{Context, Error, Result, Stream};
+
+/// The header's index among a mirror's buffers.
+pub(super) const HEADER: usize = 0;
 
 pub(crate) struct Buffer {
     pub layout: &'static Layout,

@@ -1,6 +1,6 @@
 //! From the device to the pinned twin.
 
-use super::part::Pieces;
+use super::locate::Pieces;
 use super::{Access, Buffer, HEADER, Part, Place, Scope, Twin};
 use crate::backend::Direction;
 use crate::{Result, Stream};

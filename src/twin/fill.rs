@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::placement::SMALL_BYTES;
+use super::transfers::SMALL_BYTES;
 use super::{Buffer, Contents};
 use crate::backend::Direction;
 use crate::stream::bounce;

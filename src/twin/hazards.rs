@@ -5,17 +5,11 @@
 
 use smallvec::SmallVec;
 
-use super::Scope;
-use super::loan::Loans;
+use super::ledger::Loans;
 use super::retired::Retired;
+use super::{Access, Scope};
 use crate::stream::Point;
 use crate::{Result, Stream};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Write,
-}
 
 /// One stream's work on one scope.
 #[derive(Clone)]

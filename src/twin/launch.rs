@@ -4,7 +4,7 @@
 //! is held in between. Whatever comes there, from another thread or as another argument, only reads
 //! this scope, or uses other bytes.
 
-use super::part::Pieces;
+use super::locate::Pieces;
 use super::{Access, HEADER, Part, Place, Scope, Twin};
 use crate::schema::Holds;
 use crate::{Error, Result, Stream};

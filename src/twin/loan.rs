@@ -4,74 +4,16 @@
 //! a Rust borrow of that buffer would rule out. When it is back, its end is one more use that later
 //! work follows.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use super::ledger::{Key, Ledger};
 use super::retired::Retired;
 use super::{Access, Part, Scope, Twin};
 use crate::backend::{Direction, Op, Space, Transfer};
 use crate::memory::{Block, Region};
-use crate::stream::Point;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Result, Stream};
-
-/// The slot and the first byte of a loan, and a serial number that tells it from others there.
-type Key = (usize, usize, u64);
-
-/// What the mirror and its borrowers both know.
-#[derive(Default)]
-struct Ledger {
-    /// Where each loan that is out ends. Those for writing do not overlap.
-    writing: BTreeMap<Key, usize>,
-    reading: BTreeMap<Key, usize>,
-    serial: u64,
-    returned: Vec<(Point, Scope, Access)>,
-}
-
-impl Ledger {
-    fn out(&mut self, access: Access) -> &mut BTreeMap<Key, usize> {
-        match access {
-            Access::Read => &mut self.reading,
-            Access::Write => &mut self.writing,
-        }
-    }
-
-    /// The slot of a loan that forbids this access to some bytes of a scope.
-    fn conflict(&self, scope: Scope, bytes: &Range<usize>, access: Access) -> Option<usize> {
-        let keys = (scope.start, 0, 0)..(scope.end.checked_sub(1)?.max(scope.start), bytes.end, 0);
-        let overlaps = |&(_, &end): &(&Key, &usize)| end > bytes.start;
-        let writer = self
-            .writing
-            .range(keys.clone())
-            .next_back()
-            .filter(overlaps);
-        let reader = || self.reading.range(keys).find(overlaps);
-        let found = if access == Access::Write {
-            writer.or_else(reader)
-        } else {
-            writer
-        };
-        found.map(|(key, _)| key.0)
-    }
-}
-
-/// A mirror's loans. Most have none.
-#[derive(Default)]
-pub(super) struct Loans(Option<Arc<Mutex<Ledger>>>);
-
-impl Loans {
-    #[inline]
-    pub fn take_returned(&mut self, mut each: impl FnMut(Point, Scope, Access)) {
-        let Some(ledger) = &self.0 else { return };
-        let mut ledger = lock(ledger);
-        (ledger.returned.drain(..)).for_each(|(end, scope, access)| each(end, scope, access));
-        if ledger.writing.is_empty() && ledger.reading.is_empty() {
-            drop(ledger);
-            self.0 = None;
-        }
-    }
-}
 
 /// The borrower's side of a loan, or its copy. Dropping it ends the loan after the work that is then on
 /// its stream, and never blocks.

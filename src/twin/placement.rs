@@ -2,14 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::transfers::submit_transfer;
+use super::transfers::{SMALL_BYTES, submit_transfer};
 use super::{Access, Buffer, HEADER, Scope, Twin};
 use crate::backend::{Direction, Op, Space, Transfer};
 use crate::memory::{Block, Region};
 use crate::{Result, Stream};
-
-/// The largest buffer that lives in the arena. The bus moves this in less time than a call takes.
-pub(super) const SMALL_BYTES: usize = 64 << 10;
 
 /// Whether a buffer may keep more room than it is to have.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -185,7 +185,7 @@ impl Planner {
                 self.give_role(role, first)?;
                 // An `Option` around the buffer has renamed this schema, and not the inner one.
                 if let (Form::Buffer(..), None) = (inner.form, at.within) {
-                    self.plan.layouts[first].swappable = Some(schema);
+                    self.plan.layouts[first].swappable = Some(schema.identity());
                 }
             }
         }
@@ -255,7 +255,7 @@ impl Planner {
             checked: schema.counts.checked,
             descriptor: at.offset..at.offset + schema.size,
             parent: at.within.map(|(top, holder)| holder - top),
-            swappable: Some(schema).filter(|_| at.within.is_none()),
+            swappable: Some(schema.identity()).filter(|_| at.within.is_none()),
             ..self.layout(kind, element, at.declared)
         };
         self.plan.layouts.push(layout);

@@ -3,11 +3,24 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::{Buffer, Check, Reading, Row, Window};
+use super::{Buffer, Check, Row, Window};
 use crate::schema::{Extent, Role};
 use crate::staging::{self, DisjointSlice};
 use crate::stream::bounce;
 use crate::{Context, Result, Stream};
+
+/// Why a part is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    View,
+    /// To find invalid values before an edit, or before a load. Other buffers look empty.
+    CheckToEdit,
+    CheckToLoad,
+    /// To update an ordinary value, which keeps its resident buffers.
+    Load,
+    /// To make one.
+    LoadAll,
+}
 
 /// What a load needs to read buffers from the device.
 pub(super) struct DeviceReads<'t> {

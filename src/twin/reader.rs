@@ -8,22 +8,9 @@ use bytemuck::Pod;
 use super::check::invalid_element;
 use super::nest::{Level, next_field};
 use super::read_buffer::{DeviceReads, ReadBuffer};
-use super::{Buffer, Check, HEADER, Part, Plan, Row, Twin, Window, invalid_value};
+use super::{Buffer, Check, HEADER, Part, Plan, Reading, Row, Twin, Window, invalid_value};
 use crate::schema::{Counts, Extent};
 use crate::{Error, ErrorKind, Result};
-
-/// Why a part is read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reading {
-    View,
-    /// To find invalid values before an edit, or before a load. Other buffers look empty.
-    CheckToEdit,
-    CheckToLoad,
-    /// To update an ordinary value, which keeps its resident buffers.
-    Load,
-    /// To make one.
-    LoadAll,
-}
 
 const ONCE: &str = "a part is read once";
 
@@ -148,6 +135,17 @@ impl Fields<'_> {
     }
 }
 
+impl<'a> Row<'a> {
+    /// A reader of the element at `index`.
+    #[inline]
+    pub fn element(&self, index: usize) -> Reader<'a, 'a> {
+        let place = self.locate(index);
+        // SAFETY: a row's elements stay in place and unchanged during `'a`, and its levels know where
+        // their bytes are.
+        unsafe { Reader::of_element(place.record, place.levels, place.row, place.checked) }
+    }
+}
+
 impl<'t, 'a> Reader<'t, 'a> {
     /// # Safety
     ///
@@ -173,7 +171,7 @@ impl<'t, 'a> Reader<'t, 'a> {
     /// During `'a` nothing changes, moves or frees the element's values and rows, and the levels know
     /// where their pinned bytes are.
     #[inline]
-    pub(super) unsafe fn of_element(
+    unsafe fn of_element(
         record: *const [u8],
         levels: &'a [Level],
         row: usize,

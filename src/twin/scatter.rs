@@ -11,8 +11,6 @@ use crate::schema::Holds;
 use crate::staging::{self, DisjointSlice};
 use crate::{Result, Stream};
 
-/// The bus moves this much in the time that it takes to log, sort and pack one range.
-pub(super) const RANGE_COST_BYTES: usize = 2048;
 /// It moves this much in the time of one call to the driver.
 const CALL_COST_BYTES: usize = 128 << 10;
 /// Up to so many ranges get a transfer each.

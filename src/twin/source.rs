@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Nested;
+use super::{Counter, Target};
 use crate::schema::{Counts, Size};
 
 /// Receives the values and buffers of an ordinary Rust value.
@@ -57,6 +57,22 @@ pub(crate) enum Contents<'a> {
     Encode(Encode<'a>),
     /// They hold buffers.
     Nest(&'a dyn Nested),
+}
+
+/// The elements of an ordinary buffer, which hold buffers.
+pub(crate) trait Nested: Sync {
+    fn len(&self) -> usize;
+
+    /// Shows each of some elements to [`Counter::element`].
+    fn tally(&self, some: Range<usize>, counter: &mut Counter<'_>);
+
+    /// Shows each of some elements to its sink, of [`Target::writers`].
+    ///
+    /// # Safety
+    ///
+    /// The target was planned for their type, its shapes hold their tallies, and nothing else uses
+    /// those pinned bytes.
+    unsafe fn write(&self, some: Range<usize>, target: Target<'_>);
 }
 
 /// A value that can be stored.

@@ -4,7 +4,8 @@ use std::slice::IterMut;
 
 use super::measure::Measure;
 use super::nest::{self, next_field};
-use super::placement::{Fit, SMALL_BYTES};
+use super::placement::Fit;
+use super::transfers::SMALL_BYTES;
 use super::{Access, Buffer, Contents, HEADER, Part, Scope, Sink, Source, Twin, Walk};
 use crate::staging::PARALLEL_BYTES;
 use crate::{Result, Stream};

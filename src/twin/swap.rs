@@ -110,8 +110,8 @@ impl Twin {
         };
         let problem = match (a.swappable, b.swappable) {
             _ if indices[0] == indices[1] => format!("{} is named twice", a.name),
-            (Some(one), Some(other)) if (one.id)() != (other.id)() => {
-                format!("{} is a `{one:?}`, and {} a `{other:?}`", a.name, b.name)
+            (Some((a_type, one)), Some((b_type, other))) if a_type != b_type => {
+                format!("{} is a `{one}`, and {} a `{other}`", a.name, b.name)
             }
             (Some(_), Some(_)) if shapes(indices[0]).eq(shapes(indices[1])) => return Ok(indices),
             (Some(_), Some(_)) => format!(

@@ -1,80 +1,13 @@
-//! The texture objects of an image or a volume.
+//! Making a texture object over an image or a volume.
 //!
 //! A 2D texture reads the image where it lies. A 3D one needs a CUDA array, which is a second copy
 //! of the volume, and is filled again at the first use after the volume has changed on the device.
 
+use super::texture_cache::{ArrayCopy, MAX_OBJECTS};
 use super::{Part, Scope, Twin};
-use crate::backend::{Array, Op, TextureObject, ToArray};
-use crate::schema::Size;
+use crate::backend::{Op, ToArray};
 use crate::texture::{Channel, Texels, TextureRequest};
-use crate::{Context, Error, Result, Sampling, Stream};
-
-/// Objects that one buffer keeps. Each new size or way of sampling adds one.
-const MAX_OBJECTS: usize = 32;
-
-/// Its owner drops it only after the work that uses it.
-#[derive(Default)]
-pub(crate) struct Textures {
-    /// Declared first, so that they go before the array that they read.
-    objects: Vec<(TextureRequest, Box<dyn TextureObject>)>,
-    copy: Option<ArrayCopy>,
-}
-
-impl Textures {
-    pub fn is_empty(&self) -> bool {
-        self.objects.is_empty() && self.copy.is_none()
-    }
-
-    /// Notes that the buffer is changing on the device.
-    #[inline]
-    pub fn outdate(&mut self) {
-        if let Some(copy) = &mut self.copy {
-            copy.current = false;
-        }
-    }
-}
-
-/// An array, which the context's statistics count as device memory.
-struct ArrayCopy {
-    array: Box<dyn Array>,
-    size: Size,
-    format: (Channel, u32),
-    current: bool,
-    context: Context,
-}
-
-impl ArrayCopy {
-    fn new(context: &Context, size: Size, format: (Channel, u32)) -> Result<Self> {
-        context.fail_if_simulated(crate::ErrorKind::OutOfMemory)?;
-        let copy = Self {
-            array: context
-                .cache()
-                .array([size.width, size.height, size.depth], format)?,
-            size,
-            format,
-            current: false,
-            context: context.clone(),
-        };
-        context.counters().allocations.add(1);
-        context.counters().device_bytes.add(copy.bytes());
-        Ok(copy)
-    }
-
-    fn row_bytes(&self) -> usize {
-        self.size.width * self.format.0.bytes() * self.format.1 as usize
-    }
-
-    fn bytes(&self) -> usize {
-        self.row_bytes() * self.size.height * self.size.depth
-    }
-}
-
-impl Drop for ArrayCopy {
-    fn drop(&mut self) {
-        self.context.counters().frees.add(1);
-        self.context.counters().device_bytes.subtract(self.bytes());
-    }
-}
+use crate::{Error, Result, Sampling, Stream};
 
 impl Twin {
     /// Called before a buffer is uploaded, when no launch can be holding one of its objects.

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use super::placement::SMALL_BYTES;
 use super::{Buffer, HEADER, Ranges, Scope, Twin};
 use crate::backend::{Direction, Op, Transfer};
 use crate::{Result, Stream};
+
+/// The largest buffer that lives in the arena. The bus moves this in less time than a call takes.
+pub(super) const SMALL_BYTES: usize = 64 << 10;
 
 impl Buffer {
     /// What a transfer in this direction should carry, and what it must not overwrite.

@@ -9,7 +9,7 @@ use super::Elements;
 use super::optional::Optional;
 use crate::backend::{Appended, Direction, Op, Transfer};
 use crate::field::bytes::elements;
-use crate::field::list::check;
+use crate::field::item::check;
 use crate::field::marker::{Encoded, Slice};
 use crate::field::{AsPod, DeviceAppend, Field, Item, Plain, Single};
 use crate::schema::{Extent, Kind, Layout, Role, Schema, Size};

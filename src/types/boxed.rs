@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::field::choice::Known;
 use crate::field::item::owned;
-use crate::field::marker::{Boxed, Known};
+use crate::field::marker::Boxed;
 use crate::field::{Blank, Class, Field, Item, Own, PartFamily};
 use crate::schema::Schema;
 use crate::twin::{Editor, ElementEditor, Reader, Sink};

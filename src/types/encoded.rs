@@ -7,12 +7,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::ItemsMut;
+use super::invalid::CHECKED;
 use super::linear::linear_buffer;
 use super::optional::Optional;
-use super::value::CHECKED;
 use crate::Result;
 use crate::field::encode;
-use crate::field::list::valid_row;
+use crate::field::item::valid_row;
 use crate::field::marker::Encoded;
 use crate::field::{Container, Field, Item, Items, Own, Plain};
 use crate::schema::Size;

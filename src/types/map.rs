@@ -8,9 +8,10 @@ use bytemuck::Pod;
 
 use super::{Elements, ItemsMut, Rows, SliceMut};
 use crate::field::bytes::elements;
-use crate::field::item::blank_by_default;
-use crate::field::list::{List, element, valid_row};
-use crate::field::marker::{Keyed, Known, Sequence, Slice};
+use crate::field::choice::Known;
+use crate::field::item::{blank_by_default, element, valid_row};
+use crate::field::list::List;
+use crate::field::marker::{Keyed, Sequence, Slice};
 use crate::field::{AsPod, Blank, Class, Composite, DeviceSlice, Field, Item, Items, Own, Plain};
 use crate::schema::{Member, Role, Schema};
 use crate::twin::{Editor, ElementEditor, ExclusiveRow, Reader, Sink, Walk};

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use crate::field::choice::{ClassOf, Known};
 use crate::field::item::blank_by_default;
-use crate::field::marker::{ClassOf, Known, Maybe, Nullable, Unpinned};
+use crate::field::marker::{Maybe, Nullable, Unpinned};
 use crate::field::{Class, Composite, Field, Item, Own, Selectors};
 use crate::schema::{Extent, Schema};
 use crate::twin::{Edit, Editor, ElementEditor, Reader, Sink};

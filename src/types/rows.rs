@@ -4,11 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Index;
 
+use super::invalid::CHECKED;
 use super::linear::linear_buffer;
 use super::optional::Optional;
-use super::value::CHECKED;
 use crate::Result;
-use crate::field::list::{element, valid_row};
+use crate::field::item::{element, valid_row};
 use crate::field::marker::Nested;
 use crate::field::{Container, Field, Item, Items, Own};
 use crate::schema::Extent;

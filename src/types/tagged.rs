@@ -8,8 +8,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 
+use super::invalid::CHECKED;
 use super::invalid_variant;
-use super::value::CHECKED;
 use crate::field::class::Flat;
 use crate::field::encode;
 use crate::field::item::owned;

@@ -4,10 +4,10 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::StandIn;
+use super::invalid::CHECKED;
 use super::optional::Optional;
-use super::value::CHECKED;
+use crate::field::choice::Known;
 use crate::field::item::blank_by_default;
-use crate::field::marker::Known;
 use crate::field::{DeviceSlice, Field, Item, Own, Single};
 use crate::schema::{Linear, Schema, Size, TextByte};
 use crate::staging::short;

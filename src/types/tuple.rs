@@ -4,10 +4,11 @@ use std::marker::PhantomData;
 use std::mem::offset_of;
 
 use super::StandIn;
+use crate::field::choice::Known;
 use crate::field::class::{Flat, Joined};
-use crate::field::marker::{Known, Members};
-use crate::field::members::{Declared, FieldOffsets};
-use crate::field::{Blank, Field, Item, Own, PartFamily};
+use crate::field::marker::Members;
+use crate::field::members::Declared;
+use crate::field::{Blank, Field, FieldOffsets, Item, Own, PartFamily};
 use crate::schema::{Member, Schema};
 use crate::twin::{Editor, ElementEditor, Reader, Sink};
 use crate::{__forward, Result};

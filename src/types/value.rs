@@ -7,13 +7,14 @@ use std::ops::{Deref, DerefMut, Range};
 use bytemuck::{Pod, Zeroable};
 
 use super::TaggedMut;
+use super::invalid::{CHECKED, invalid};
+use crate::Result;
+use crate::field::choice::Known;
 use crate::field::class::{Bytes, Flat, Niche};
-use crate::field::marker::Known;
 use crate::field::members::Declared;
 use crate::field::{AsPod, Container, Own, Plain};
 use crate::schema::{Member, Schema};
 use crate::twin::{Editor, ElementEditor, Reader, TrackedBytes, WriteTracker};
-use crate::{Error, ErrorKind, Result};
 
 /// A plain field of the pinned twin, or of an element. Writing through it marks it alone as changed:
 /// `*view.side = 64`.
@@ -92,8 +93,6 @@ impl<'a, T> ValueMut<'a, T> {
         **self = unsafe { std::ptr::read(value) };
     }
 }
-
-pub(super) const CHECKED: &str = "the values were checked when the view was made";
 
 impl<T> Deref for ValueMut<'_, T> {
     type Target = T;
@@ -183,20 +182,6 @@ macro_rules! __value {
             $($items)*
         }
     };
-}
-
-#[cold]
-fn invalid(cause: String) -> Error {
-    Error::new(ErrorKind::InvalidValue, cause)
-}
-
-/// The error for a number that names no variant of the enum `T`.
-#[cold]
-pub fn invalid_variant<T>(number: impl fmt::Display) -> Error {
-    invalid(format!(
-        "{number}, which is no variant of `{}`",
-        std::any::type_name::<T>()
-    ))
 }
 
 macro_rules! pod {

@@ -8,7 +8,7 @@ use syn::{Ident, Type, parse_quote};
 
 use super::ptx;
 use super::signature::{Kernel, Kind, Parameter, Size};
-use crate::twins::{self, static_generics};
+use crate::generics::{static_generics, with_parameter};
 use crate::views::markers::Markers;
 
 /// The threads of a block, unless the kernel or its caller says otherwise.
@@ -163,7 +163,7 @@ fn definition(kernel: &Kernel, mut markers: Markers) -> TokenStream {
     let (parameters, arguments, clause) = generics.split_for_impl();
     let (turbofish, borrowing) = (
         arguments.as_turbofish(),
-        twins::with_parameter(&generics, parse_quote!('__kernel)),
+        with_parameter(&generics, parse_quote!('__kernel)),
     );
     let type_names = generics.type_params().map(|parameter| &parameter.ident);
     let block = match (&kernel.block, kernel.size) {

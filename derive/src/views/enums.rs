@@ -8,6 +8,7 @@ use syn::{Ident, parse_quote};
 
 use super::{Class, ViewedField, Views, copyable};
 use crate::ast::{Input, Variant};
+use crate::generics::with_parameter;
 use crate::spelling::KnownBySpelling;
 use crate::twins;
 
@@ -281,7 +282,7 @@ impl Enum<'_, '_> {
             &input.syntax.vis,
             twins::allowed_lints(),
         );
-        let generics = twins::with_parameter(generics, parse_quote!('__a));
+        let generics = with_parameter(generics, parse_quote!('__a));
         let (_, arguments, clause) = generics.split_for_impl();
         let declare = |view: &Ident, of: TokenStream, verb: &str| {
             let variants = self.arms.iter().map(

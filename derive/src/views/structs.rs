@@ -6,6 +6,7 @@ use syn::{GenericParam, Member, parse_quote};
 
 use super::{Class, ViewedField, Views, copyable};
 use crate::ast::Fields;
+use crate::generics::with_parameter;
 use crate::twins;
 
 pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> TokenStream {
@@ -29,7 +30,7 @@ pub(super) fn expand<'a>(views: &mut Views<'a>, fields: &'a Fields<'a>) -> Token
     let class = views.class(&seen, seen.len() < fields.all.len(), is_dense);
 
     let family = input.hidden_name("Family");
-    let generics = twins::with_parameter(&views.generics, parse_quote!(__F: #private::Family));
+    let generics = with_parameter(&views.generics, parse_quote!(__F: #private::Family));
     let (declaration, construction) = declare(views, fields, &seen, &generics);
     let arguments: Vec<_> = (input.syntax.generics.params.iter())
         .map(|parameter| match parameter {

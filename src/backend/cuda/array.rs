@@ -48,7 +48,7 @@ pub(super) fn create(
 
 /// # Safety
 ///
-/// As for [`super::queue::issue`].
+/// As for [`super::issue::issue`].
 pub(super) unsafe fn fill(stream: sys::CUstream, copy: &ToArray) -> Result<()> {
     let description = sys::CUDA_MEMCPY3D {
         srcMemoryType: sys::CU_MEMORYTYPE_DEVICE,

@@ -3,21 +3,22 @@
 use std::ptr;
 use std::sync::Arc;
 
+use super::context::create_stream;
+use super::issue::issue;
 use super::sys;
 
 use super::Cuda;
 use super::driver::Handle;
-use super::queue::{CudaQueue, create_stream, issue};
 use crate::Result;
-use crate::backend::{Bundle, Op, Priority, Queue, downcast};
+use crate::backend::{Op, Priority};
 
-struct Executable {
-    handle: Handle<sys::CUgraphExec_st>,
-    cuda: Arc<Cuda>,
+pub(super) struct Executable {
+    pub handle: Handle<sys::CUgraphExec_st>,
+    pub cuda: Arc<Cuda>,
 }
 
 /// Captures on a private stream, so that no stream of the user's is ever in capture mode.
-pub(super) fn build(cuda: &Arc<Cuda>, ops: &[Op], arguments: &[u8]) -> Result<Box<dyn Bundle>> {
+pub(super) fn build(cuda: &Arc<Cuda>, ops: &[Op], arguments: &[u8]) -> Result<Executable> {
     let _bound = cuda.bind()?;
     let stream = create_stream(Priority::Normal)?;
     // SAFETY: the stream was made above and is used nowhere else.
@@ -36,19 +37,10 @@ pub(super) fn build(cuda: &Arc<Cuda>, ops: &[Op], arguments: &[u8]) -> Result<Bo
         code!(cuGraphDestroy(graph));
         built?;
     }
-    Ok(Box::new(Executable {
+    Ok(Executable {
         handle: Handle(handle),
         cuda: cuda.clone(),
-    }))
-}
-
-impl Bundle for Executable {
-    unsafe fn submit(&self, queue: &dyn Queue) -> Result<()> {
-        let queue: &CudaQueue = downcast(queue)?;
-        let _bound = self.cuda.bind()?;
-        // SAFETY: the caller vouches for the operations, and both handles are alive.
-        unsafe { call!(cuGraphLaunch(self.handle.0, queue.stream.0)) }
-    }
+    })
 }
 
 impl Drop for Executable {

@@ -7,11 +7,13 @@ mod driver;
 mod activity;
 mod address;
 mod array;
+mod context;
 mod discovery;
 mod early;
 #[cfg(feature = "opengl")]
 pub(crate) mod gl;
 mod graph;
+mod issue;
 mod loader;
 mod nvrtc;
 mod own_kernels;
@@ -27,6 +29,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use context::{Bound, Cuda, Ownership};
 pub(crate) use discovery::devices;
 use driver::Handle;
 pub(crate) use nvrtc::compile_source;
@@ -37,26 +40,6 @@ use super::{Array, Backend, Failure, Image, Priority, Program, Queue, Space, Tex
 use crate::sync::lock;
 use crate::texture::{Channel, TextureRequest};
 use crate::{DeviceInfo, Error, MemoryInfo, Result};
-
-struct Cuda {
-    context: Handle<sys::CUctx_st>,
-    ownership: Ownership,
-    ordinal: sys::CUdevice,
-    device: DeviceInfo,
-    pitch_alignment: usize,
-    /// The contexts to which peer access has been requested.
-    peers: Mutex<Vec<usize>>,
-    own_kernels: Mutex<Option<own_kernels::OwnKernels>>,
-    /// The driver has never refused to register memory.
-    registers: AtomicBool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ownership {
-    Primary,
-    Created,
-    Borrowed,
-}
 
 pub(crate) fn primary(index: usize) -> Result<Arc<dyn Backend>> {
     open(index, Ownership::Primary, |context, ordinal| {
@@ -124,40 +107,6 @@ fn open(
         own_kernels: Mutex::default(),
         registers: AtomicBool::new(true),
     }))
-}
-
-/// Keeps a context current, and then restores the one that the thread had.
-struct Bound(Option<sys::CUcontext>);
-
-impl Bound {
-    /// With `may_stay`, a thread that had no context keeps this one, which makes the next call cheaper.
-    fn to(context: sys::CUcontext, may_stay: bool) -> Result<Self> {
-        let mut previous = ptr::null_mut();
-        // SAFETY: `previous` is writable.
-        unsafe { call!(cuCtxGetCurrent(&mut previous)) }?;
-        if previous == context {
-            return Ok(Self(None));
-        }
-        // SAFETY: the context is alive: `Cuda::bind` passes its own, and `adopt` one that its caller
-        // vouches for.
-        unsafe { call!(cuCtxSetCurrent(context)) }?;
-        Ok(Self((!previous.is_null() || !may_stay).then_some(previous)))
-    }
-}
-
-impl Drop for Bound {
-    fn drop(&mut self) {
-        if let Some(previous) = self.0 {
-            // SAFETY: this was the thread's current context, or null.
-            unsafe { code!(cuCtxSetCurrent(previous)) };
-        }
-    }
-}
-
-impl Cuda {
-    fn bind(&self) -> Result<Bound> {
-        Bound::to(self.context.0, self.ownership == Ownership::Primary)
-    }
 }
 
 impl Backend for Cuda {
@@ -328,24 +277,5 @@ impl Backend for Cuda {
 
     fn own_kernels_would_block(&self) -> bool {
         lock(&self.own_kernels).is_none() && self.is_busy()
-    }
-}
-
-impl Drop for Cuda {
-    fn drop(&mut self) {
-        if let Some(kernels) = lock(&self.own_kernels).take()
-            && let Ok(_bound) = self.bind()
-        {
-            // SAFETY: the context was just bound.
-            unsafe { kernels.unload() };
-        }
-        // SAFETY: this undoes what `open` did, and everything made in the context held `self`.
-        unsafe {
-            match self.ownership {
-                Ownership::Primary => code!(cuDevicePrimaryCtxRelease_v2(self.ordinal)),
-                Ownership::Created => code!(cuCtxDestroy_v2(self.context.0)),
-                Ownership::Borrowed => 0,
-            };
-        }
     }
 }

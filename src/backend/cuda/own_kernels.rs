@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use super::context::OwnKernels;
 use super::driver::Handle;
 use super::{Cuda, sys};
 use crate::Result;
@@ -14,13 +15,6 @@ const PTX: &str = concat!(include_str!("own_kernels.ptx"), "\0");
 const THREADS: usize = 256;
 /// Enough accesses in flight to fill the bus, while most of the GPU stays free for other streams.
 const MAX_BLOCKS: usize = 32;
-
-/// The loaded kernels. They live as long as their back end, which calls [`unload`](Self::unload).
-pub(super) struct OwnKernels {
-    module: Handle<sys::CUmod_st>,
-    fetch_appended: Handle<sys::CUfunc_st>,
-    scatter: Handle<sys::CUfunc_st>,
-}
 
 impl OwnKernels {
     fn load(cuda: &Cuda) -> Result<Self> {
@@ -53,18 +47,6 @@ impl OwnKernels {
             scatter: Handle(scatter),
         })
     }
-
-    /// # Safety
-    ///
-    /// Their context is current.
-    pub unsafe fn unload(self) {
-        // SAFETY: the module is this value's own, and after the wait none of its launches is running.
-        unsafe {
-            if code!(cuCtxSynchronize()) == 0 {
-                code!(cuModuleUnload(self.module.0));
-            }
-        }
-    }
 }
 
 /// Reads something from the kernels, which the first call loads.
@@ -78,7 +60,7 @@ pub(super) fn with_loaded<T>(cuda: &Cuda, read: impl FnOnce(&OwnKernels) -> T) -
 
 /// # Safety
 ///
-/// As for [`super::queue::issue`].
+/// As for [`super::issue::issue`].
 pub(super) unsafe fn fetch_appended(
     cuda: &Cuda,
     stream: sys::CUstream,
@@ -105,7 +87,7 @@ pub(super) unsafe fn fetch_appended(
 
 /// # Safety
 ///
-/// As for [`super::queue::issue`].
+/// As for [`super::issue::issue`].
 pub(super) unsafe fn scatter(cuda: &Cuda, stream: sys::CUstream, edits: &Scatter) -> Result<()> {
     let function = with_loaded(cuda, |kernels| kernels.scatter.0)?;
     // SAFETY: the caller vouches for the patches, and for the bytes that they name.
@@ -123,7 +105,7 @@ pub(super) unsafe fn scatter(cuda: &Cuda, stream: sys::CUstream, edits: &Scatter
 ///
 /// # Safety
 ///
-/// As for [`super::queue::issue`]; the kernel takes these words.
+/// As for [`super::issue::issue`]; the kernel takes these words.
 unsafe fn launch<const N: usize>(
     function: sys::CUfunction,
     stream: sys::CUstream,

@@ -194,7 +194,7 @@ pub(super) struct Entry {
 impl Entry {
     /// # Safety
     ///
-    /// As for [`super::queue::issue`].
+    /// As for [`super::issue::issue`].
     pub unsafe fn launch(
         &self,
         stream: sys::CUstream,

@@ -6,14 +6,14 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use super::context::create_stream;
+use super::graph::Executable;
+use super::issue::issue;
 use super::sys;
 
 use super::driver::{Handle, NOT_READY, check};
-use super::program::Entry;
-use super::{Cuda, activity, graph, own_kernels, stamp};
-use crate::backend::{
-    Backend, Bundle, Direction, EVENTS, Op, Priority, Queue, Stamp, Transfer, downcast,
-};
+use super::{Cuda, activity, graph, stamp};
+use crate::backend::{Backend, Bundle, EVENTS, Op, Priority, Queue, Stamp, downcast};
 use crate::{Error, ErrorKind, Result};
 
 /// `CU_STREAM_LEGACY`. Unlike null, it means the same to code built for per-thread streams.
@@ -34,26 +34,6 @@ pub(super) fn create(cuda: Arc<Cuda>, priority: Priority) -> Result<Box<dyn Queu
     let _bound = cuda.bind()?;
     let stream = create_stream(priority)?;
     Ok(CudaQueue::boxed(cuda, stream, None))
-}
-
-/// Creates a stream in the current context.
-pub(super) fn create_stream(priority: Priority) -> Result<sys::CUstream> {
-    let (mut stream, mut least, mut greatest) = (ptr::null_mut(), 0, 0);
-    let flags = sys::CU_STREAM_NON_BLOCKING;
-    // SAFETY: all three outputs are writable.
-    unsafe {
-        call!(cuCtxGetStreamPriorityRange(&mut least, &mut greatest))?;
-        call!(cuStreamCreateWithPriority(
-            &mut stream,
-            flags,
-            if priority == Priority::High {
-                greatest
-            } else {
-                least
-            }
-        ))?;
-    }
-    Ok(stream)
 }
 
 /// Queues work on someone else's stream, which `owner` keeps alive.
@@ -120,11 +100,12 @@ impl Queue for CudaQueue {
     }
 
     fn bundle(&self, ops: &[Op], arguments: &[u8]) -> Option<Box<dyn Bundle>> {
-        graph::build(&self.cuda, ops, arguments).ok()
+        Some(Box::new(graph::build(&self.cuda, ops, arguments).ok()?))
     }
 
     fn stamp(&self) -> Result<Box<dyn Stamp>> {
-        stamp::record(self)
+        // SAFETY: `self` keeps the stream alive.
+        unsafe { stamp::record(&self.cuda, self.stream.0) }
     }
 
     fn is_idle(&self) -> Result<bool> {
@@ -171,6 +152,15 @@ impl Queue for CudaQueue {
     }
 }
 
+impl Bundle for Executable {
+    unsafe fn submit(&self, queue: &dyn Queue) -> Result<()> {
+        let queue: &CudaQueue = downcast(queue)?;
+        let _bound = self.cuda.bind()?;
+        // SAFETY: the caller vouches for the operations, and both handles are alive.
+        unsafe { call!(cuGraphLaunch(self.handle.0, queue.stream.0)) }
+    }
+}
+
 impl Drop for CudaQueue {
     fn drop(&mut self) {
         activity::remove(&self.cuda, self.stream.0);
@@ -187,114 +177,5 @@ impl Drop for CudaQueue {
                 code!(cuStreamDestroy_v2(self.stream.0));
             }
         }
-    }
-}
-
-/// # Safety
-///
-/// As for [`Queue::submit`]; `stream` is a live stream of `cuda`, which is current.
-pub(super) unsafe fn issue(
-    cuda: &Cuda,
-    stream: sys::CUstream,
-    op: &Op,
-    arguments: &[u8],
-) -> Result<()> {
-    // SAFETY: each call touches only the memory that `op` names, which the submitter keeps allocated
-    // and free of conflicts until it has run. The caller keeps the stream alive and its context
-    // current.
-    unsafe {
-        match op {
-            Op::Transfer(transfer) if transfer.rows == 1 => copy(cuda, stream, transfer),
-            Op::Transfer(transfer) => call!(cuMemcpy2DAsync_v2(&describe_rows(transfer), stream)),
-            Op::Zero { address, bytes } => {
-                call!(cuMemsetD8Async(*address as u64, 0, *bytes, stream))
-            }
-            Op::Word { address, value } => {
-                call!(cuMemsetD32Async(*address as u64, *value, 1, stream))
-            }
-            Op::Appended(list) => own_kernels::fetch_appended(cuda, stream, list),
-            Op::Scatter(edits) => own_kernels::scatter(cuda, stream, edits),
-            Op::ToArray(copy) => super::array::fill(stream, copy),
-            Op::Launch(launch) => {
-                let entry: Option<&Entry> = (&*launch.function as &dyn Any).downcast_ref();
-                entry
-                    .expect("a launch checks the kernel's back end")
-                    .launch(stream, launch, arguments)
-            }
-        }
-    }
-}
-
-/// # Safety
-///
-/// As for [`issue`].
-unsafe fn copy(cuda: &Cuda, stream: sys::CUstream, transfer: &Transfer) -> Result<()> {
-    let &Transfer {
-        direction,
-        to,
-        from,
-        bytes,
-        ..
-    } = transfer;
-    // SAFETY: the submitter keeps `bytes` bytes at both addresses allocated until the copy has run,
-    // each in the kind of memory that `direction` says.
-    unsafe {
-        match direction {
-            Direction::Upload => call!(cuMemcpyHtoDAsync_v2(
-                to as u64,
-                ptr::with_exposed_provenance(from),
-                bytes,
-                stream
-            )),
-            Direction::Download => call!(cuMemcpyDtoHAsync_v2(
-                ptr::with_exposed_provenance_mut(to),
-                from as u64,
-                bytes,
-                stream
-            )),
-            Direction::FromContext(source) if source == cuda.handle() => {
-                call!(cuMemcpyDtoDAsync_v2(to as u64, from as u64, bytes, stream))
-            }
-            Direction::FromContext(source) => {
-                let source = ptr::with_exposed_provenance_mut(source);
-                call!(cuMemcpyPeerAsync(
-                    to as u64,
-                    cuda.context.0,
-                    from as u64,
-                    source,
-                    bytes,
-                    stream
-                ))
-            }
-        }
-    }
-}
-
-fn describe_rows(transfer: &Transfer) -> sys::CUDA_MEMCPY2D {
-    let memory = |host| {
-        if host {
-            sys::CU_MEMORYTYPE_HOST
-        } else {
-            sys::CU_MEMORYTYPE_DEVICE
-        }
-    };
-    // The driver reads only the address that suits each side's memory type.
-    sys::CUDA_MEMCPY2D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcMemoryType: memory(transfer.direction == Direction::Upload),
-        srcHost: ptr::with_exposed_provenance(transfer.from),
-        srcDevice: transfer.from as u64,
-        srcArray: ptr::null_mut(),
-        srcPitch: transfer.from_pitch,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstMemoryType: memory(transfer.direction == Direction::Download),
-        dstHost: ptr::with_exposed_provenance_mut(transfer.to),
-        dstDevice: transfer.to as u64,
-        dstArray: ptr::null_mut(),
-        dstPitch: transfer.to_pitch,
-        WidthInBytes: transfer.bytes,
-        Height: transfer.rows,
     }
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::Handle;
-use super::queue::CudaQueue;
 use super::{Cuda, sys};
 use crate::backend::Stamp;
 use crate::error::Result;
@@ -16,17 +15,20 @@ struct TimedEvent {
     cuda: Arc<Cuda>,
 }
 
-pub(super) fn record(queue: &CudaQueue) -> Result<Box<dyn Stamp>> {
-    let _bound = queue.cuda.bind()?;
+/// # Safety
+///
+/// `stream` is a live stream of this context.
+pub(super) unsafe fn record(cuda: &Arc<Cuda>, stream: sys::CUstream) -> Result<Box<dyn Stamp>> {
+    let _bound = cuda.bind()?;
     let mut event = ptr::null_mut();
     // SAFETY: `event` is writable.
     unsafe { call!(cuEventCreate(&mut event, sys::CU_EVENT_DEFAULT)) }?;
     let stamp = Box::new(TimedEvent {
         event: Handle(event),
-        cuda: queue.cuda.clone(),
+        cuda: cuda.clone(),
     });
-    // SAFETY: `stamp` keeps the event alive, and `queue` the stream.
-    unsafe { call!(cuEventRecord(event, queue.stream.0)) }?;
+    // SAFETY: `stamp` keeps the event alive, and the caller the stream.
+    unsafe { call!(cuEventRecord(event, stream)) }?;
     Ok(stamp)
 }
 

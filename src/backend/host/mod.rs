@@ -1,14 +1,16 @@
 //! The host back end: device memory is a second allocation, and a stream is a thread.
 
+mod closure;
 mod owners;
 mod queue;
 
 use std::alloc::{self, Layout};
-use std::any::TypeId;
 use std::sync::Arc;
 
-use super::{Backend, Failure, Function, Priority, Queue, Space};
-use crate::{DeviceInfo, Error, ErrorKind, LaunchShape, MemoryInfo, Result};
+pub(crate) use closure::Closure;
+
+use super::{Backend, Failure, Priority, Queue, Space};
+use crate::{DeviceInfo, Error, ErrorKind, MemoryInfo, Result};
 
 /// Small enough for the allocator to use `calloc`, whose untouched pages cost nothing.
 const ALIGNMENT: usize = 8;
@@ -96,26 +98,5 @@ impl Backend for Host {
             let layout = Layout::from_size_align_unchecked(bytes.max(1), ALIGNMENT);
             alloc::dealloc(std::ptr::with_exposed_provenance_mut(address), layout);
         }
-    }
-}
-
-type Body = dyn Fn(&LaunchShape, &[u8]) + Send + Sync;
-
-/// A Rust closure as a kernel.
-pub(crate) struct Closure {
-    /// The identity and name of the tuple that `body` unpacks from its bytes.
-    pub types: (TypeId, &'static str),
-    pub body: Box<Body>,
-}
-
-impl Function for Closure {
-    fn admit(&self, _shape: &LaunchShape, _sizes: &[u32], types: (TypeId, &str)) -> Result<()> {
-        if types.0 == self.types.0 {
-            return Ok(());
-        }
-        Err(Error::invalid_argument(format!(
-            "the closure takes `{}`, but was given `{}`",
-            self.types.1, types.1
-        )))
     }
 }

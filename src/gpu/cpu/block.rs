@@ -6,37 +6,11 @@ use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 
 use super::Panic;
-use super::hardware::Link;
-use crate::gpu::collective::Route;
-use crate::gpu::thread::WARP;
+use super::hardware::{Exchange, Link, Wait};
+use crate::gpu::warp::{Route, WARP};
 
 /// As much as a GPU's thread can have. Only the pages that are used take memory.
 const STACK_BYTES: usize = 512 << 10;
-
-/// What a thread waits for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Wait {
-    /// For `lanes` to make the same exchange. `operand` leads a shuffle to the lane that it reads.
-    Warp {
-        exchange: Exchange,
-        lanes: u32,
-        value: u32,
-        operand: u32,
-    },
-    /// For the block's live threads, in a collective.
-    Gather,
-    /// For all the block's threads.
-    Barrier,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Exchange {
-    Shuffle(Route),
-    Or,
-    Ballot,
-    Match,
-    Nothing,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {

@@ -4,11 +4,8 @@ use std::sync::atomic::{self, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use corosensei::Yielder;
 
-use super::block::{Exchange, Wait};
-use crate::gpu::atomic::Update;
-use crate::gpu::collective::{ALL_LANES, Route};
-use crate::gpu::number::sealed::Kind;
-use crate::gpu::{Atomic, Number};
+use crate::gpu::warp::{ALL_LANES, Route};
+use crate::gpu::word::{Arithmetic, Kind, Update};
 
 #[inline(always)]
 pub fn in_global_memory<T>(pointer: *mut T) -> *mut T {
@@ -17,6 +14,31 @@ pub fn in_global_memory<T>(pointer: *mut T) -> *mut T {
 
 #[inline(always)]
 pub fn keep_branch() {}
+
+/// What a thread waits for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wait {
+    /// For `lanes` to make the same exchange. `operand` leads a shuffle to the lane that it reads.
+    Warp {
+        exchange: Exchange,
+        lanes: u32,
+        value: u32,
+        operand: u32,
+    },
+    /// For the block's live threads, in a collective.
+    Gather,
+    /// For all the block's threads.
+    Barrier,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exchange {
+    Shuffle(Route),
+    Or,
+    Ballot,
+    Match,
+    Nothing,
+}
 
 /// The way to the other threads of a block. Each method suspends the thread until those that it
 /// names have come or ended. It is safe within the coroutine that was given the link.
@@ -88,17 +110,17 @@ macro_rules! sized {
 ///
 /// The number is only used atomically. So it is for the next four.
 #[inline(always)]
-pub unsafe fn load<T: Number>(at: *mut T) -> T {
+pub unsafe fn load<T: Arithmetic>(at: *mut T) -> T {
     sized!(at, |atomic| atomic.load(Relaxed))
 }
 
 #[inline(always)]
-pub unsafe fn store<T: Number>(at: *mut T, value: T) {
+pub unsafe fn store<T: Arithmetic>(at: *mut T, value: T) {
     sized!(at, |atomic| atomic.swap(value.to_word() as _, Relaxed));
 }
 
 #[inline(always)]
-pub unsafe fn compare_and_swap<T: Number>(at: *mut T, current: T, new: T) -> T {
+pub unsafe fn compare_and_swap<T: Arithmetic>(at: *mut T, current: T, new: T) -> T {
     let (current, new) = (current.to_word(), new.to_word());
     sized!(at, |atomic| (atomic.compare_exchange(
         current as _,
@@ -111,7 +133,7 @@ pub unsafe fn compare_and_swap<T: Number>(at: *mut T, current: T, new: T) -> T {
 
 /// The old value, or `None` if that takes a loop.
 #[inline(always)]
-pub unsafe fn update<T: Number>(at: *mut T, update: Update, value: T) -> Option<T> {
+pub unsafe fn update<T: Arithmetic>(at: *mut T, update: Update, value: T) -> Option<T> {
     let is_count = matches!(
         (update, T::KIND),
         (Update::Add, Kind::Signed | Kind::Unsigned)
@@ -126,7 +148,9 @@ pub unsafe fn update<T: Number>(at: *mut T, update: Update, value: T) -> Option<
 pub unsafe fn add_pair(at: *mut [f32; 2], terms: [f32; 2]) {
     for (nth, term) in terms.into_iter().enumerate() {
         // SAFETY: the caller's promise.
-        unsafe { Atomic::from_ptr(at.cast::<f32>().add(nth)) }.fetch_add(term);
+        let bits = unsafe { AtomicU32::from_ptr(at.cast::<u32>().add(nth)) };
+        let sum = |old| Some((f32::from_bits(old) + term).to_bits());
+        _ = bits.fetch_update(Relaxed, Relaxed, sum);
     }
 }
 

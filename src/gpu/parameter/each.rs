@@ -8,7 +8,7 @@ use super::{Parameter, SharedMemory};
 use crate::gpu::Thread;
 use crate::gpu::hardware::in_global_memory;
 use crate::gpu::view::class::Class;
-use crate::gpu::view::record::Cursor;
+use crate::gpu::view::cursor::Cursor;
 use crate::gpu::view::{Viewed, layout, same};
 
 /// Where the elements lie.

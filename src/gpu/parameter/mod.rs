@@ -10,13 +10,9 @@ use std::ops::Range;
 pub use each::{BorrowedMut, Each, EachMut, Source};
 pub use others::*;
 
-use super::launch::Definition;
 use super::number::Operation;
 use super::view::layout;
 use super::{Number, Thread};
-
-/// What the body of `K` takes, as `(first, (second, ()))`.
-pub type Items<'a, K> = <<K as Definition>::Parameters as Parameter>::Item<'a>;
 
 /// A kind of parameter, or a list of them.
 ///
@@ -83,19 +79,6 @@ pub struct SharedMemory {
     pub(super) next: *mut u8,
     /// What the caller's shape asks for, which lies after all that has a fixed size.
     pub(super) spare: *mut [u8],
-}
-
-impl SharedMemory {
-    /// That of a block of `K`, which starts at `start`.
-    #[inline(always)]
-    pub(super) fn new<K: Definition>(start: *mut u8, spare_bytes: u32) -> Self {
-        let next = start.wrapping_add(K::SCRATCH_BYTES);
-        let spare = next.wrapping_add(K::Parameters::SHARED_BYTES);
-        Self {
-            next,
-            spare: std::ptr::slice_from_raw_parts_mut(spare, spare_bytes as usize),
-        }
-    }
 }
 
 /// One parameter, and the rest.

@@ -13,8 +13,8 @@ use super::{Parameter, SharedMemory, Visitor};
 use crate::gpu::hardware::{self, in_global_memory};
 use crate::gpu::number::{Add, Greatest, Least, Operation};
 use crate::gpu::view::append::StoredAppend;
+use crate::gpu::view::buffer::Buffer;
 use crate::gpu::view::class::Class;
-use crate::gpu::view::list::Buffer;
 use crate::gpu::view::{Viewed, layout, same};
 use crate::gpu::{Appender, Atomic, Max, Min, Number, Sum, Texture2d, Texture3d, Thread};
 

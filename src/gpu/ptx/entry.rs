@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 
 use super::hardware::{self, Link, in_global_memory};
 use super::panic;
-use crate::gpu::collective::{ALL_LANES, Scratch};
 use crate::gpu::launch::{Arguments, Definition, Header, run};
 use crate::gpu::number::Operation;
 use crate::gpu::parameter::{Parameter, SharedMemory, Visitor};
-use crate::gpu::thread::{Team, WARP};
+use crate::gpu::thread::Team;
+use crate::gpu::warp::{ALL_LANES, Scratch, WARP};
 use crate::gpu::{Number, Thread};
 use crate::reports::{MAX_BLOCKS, Totals};
 

@@ -8,10 +8,8 @@
 
 use std::arch::asm;
 
-use crate::gpu::Number;
-use crate::gpu::atomic::Update;
-use crate::gpu::collective::Route;
-use crate::gpu::number::sealed::Kind;
+use crate::gpu::warp::Route;
+use crate::gpu::word::{Arithmetic, Kind, Update};
 
 // LLVM knows of these that a warp's lanes must reach them together, and so does not copy them into
 // both sides of a branch, as it would inline PTX.
@@ -201,26 +199,26 @@ macro_rules! sized {
 ///
 /// The number is only used atomically. So it is for the next four.
 #[inline(always)]
-pub unsafe fn load<T: Number>(at: *mut T) -> T {
+pub unsafe fn load<T: Arithmetic>(at: *mut T) -> T {
     // SAFETY: the caller's promise.
     unsafe { sized!("ld.relaxed.gpu", ".b", "{0}, [{1}];", at) }
 }
 
 #[inline(always)]
-pub unsafe fn store<T: Number>(at: *mut T, value: T) {
+pub unsafe fn store<T: Arithmetic>(at: *mut T, value: T) {
     // SAFETY: the caller's promise.
     unsafe { sized!("st.relaxed.gpu", ".b", "[{1}], {2}; // {0}", at, value) };
 }
 
 #[inline(always)]
-pub unsafe fn compare_and_swap<T: Number>(at: *mut T, current: T, new: T) -> T {
+pub unsafe fn compare_and_swap<T: Arithmetic>(at: *mut T, current: T, new: T) -> T {
     // SAFETY: the caller's promise.
     unsafe { sized!("atom", ".cas.b", "{0}, [{1}], {2}, {3};", at, current, new) }
 }
 
 /// The old value, or `None` if no one instruction does this.
 #[inline(always)]
-pub unsafe fn update<T: Number>(at: *mut T, update: Update, value: T) -> Option<T> {
+pub unsafe fn update<T: Arithmetic>(at: *mut T, update: Update, value: T) -> Option<T> {
     macro_rules! atom {
         ($name:literal) => {
             // SAFETY: the caller's promise.

@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 
 use super::Viewed;
+use super::buffer::Buffer;
 use super::class::{Class, Single};
 use super::layout::{Descriptor, ViewLayout};
-use super::list::{Buffer, Elements, elements};
+use super::list::{Elements, elements};
 use super::marker::{By, Markers, Own};
 use crate::Append;
 use crate::gpu::hardware::{in_global_memory, take_ticket};

@@ -4,11 +4,13 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::Viewed;
+use super::buffer::Buffer;
 use super::class::{Class, Composite, Single};
+use super::cursor::Cursor;
 use super::layout::{Descriptor, ViewLayout};
-use super::list::{Buffer, Elements, elements};
+use super::list::{Elements, elements};
 use super::marker::Soa;
-use super::record::{Cursor, Family, Record};
+use super::record::{Family, Record};
 
 #[repr(C)]
 pub struct StoredColumns<Descriptors> {

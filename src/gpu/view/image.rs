@@ -6,9 +6,9 @@ use std::ops::Index;
 use bytemuck::Pod;
 
 use super::Viewed;
+use super::buffer::Buffer;
 use super::class::Single;
 use super::layout::{Descriptor, ViewLayout};
-use super::list::Buffer;
 use super::marker::By;
 use crate::{Image, Volume};
 

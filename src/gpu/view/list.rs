@@ -2,53 +2,16 @@
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::ops::{Deref, Index};
-use std::ptr::{self, NonNull};
+use std::ops::Index;
 use std::slice::{self, SliceIndex};
 use std::sync::Arc;
 
+use super::buffer::Buffer;
 use super::class::{Class, Single};
 use super::layout::{Descriptor, ViewLayout};
 use super::marker::{By, Markers, Own};
 use super::{View, ViewMut, Viewed, edit, same, view};
 use crate::DeviceOnly;
-use crate::gpu::hardware::in_global_memory;
-
-/// A buffer as it lies on the device, within an element. It dereferences to a slice.
-#[repr(C)]
-pub struct Buffer<T> {
-    /// Null if the buffer is absent, and perhaps if it is empty.
-    pub(crate) data: *mut T,
-    pub(crate) len: usize,
-}
-
-impl<T> Buffer<T> {
-    #[inline(always)]
-    pub(crate) fn elements(&self) -> *mut [T] {
-        let data = NonNull::new(self.data).unwrap_or(NonNull::dangling());
-        ptr::slice_from_raw_parts_mut(in_global_memory(data.as_ptr()), self.len)
-    }
-}
-
-impl<T> Deref for Buffer<T> {
-    type Target = [T];
-
-    #[inline(always)]
-    fn deref(&self) -> &[T] {
-        // SAFETY: a kernel gets a reference to one only within something that it may read.
-        unsafe { &*self.elements() }
-    }
-}
-
-impl<'a, T> IntoIterator for &'a Buffer<T> {
-    type Item = &'a T;
-    type IntoIter = slice::Iter<'a, T>;
-
-    #[inline(always)]
-    fn into_iter(self) -> slice::Iter<'a, T> {
-        self.iter()
-    }
-}
 
 /// The view of a buffer of `T`.
 pub type Elements<'a, T, How> =

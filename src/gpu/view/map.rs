@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use bytemuck::Pod;
 
+use super::buffer::Buffer;
 use super::class::Composite;
 use super::layout::{Descriptor, ViewLayout};
-use super::list::{Buffer, List};
+use super::list::List;
 use super::marker::{By, Markers, Own};
 use super::{View, Viewed};
 

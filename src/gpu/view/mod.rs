@@ -5,9 +5,12 @@
 
 mod adapted;
 pub(crate) mod append;
+pub(crate) mod buffer;
 #[allow(missing_docs, reason = "reached only by generated code")]
 pub(crate) mod class;
 pub(crate) mod columns;
+#[allow(missing_docs, reason = "reached only by generated code")]
+pub(crate) mod cursor;
 pub(crate) mod image;
 pub(crate) mod layout;
 pub(crate) mod list;
@@ -16,89 +19,23 @@ pub(crate) mod map;
 pub(crate) mod marker;
 mod option;
 #[allow(missing_docs, reason = "reached only by generated code")]
+pub(crate) mod probe;
+#[allow(missing_docs, reason = "reached only by generated code")]
 pub(crate) mod record;
 pub(crate) mod text;
 pub(crate) mod tuple;
 pub(crate) mod value;
+pub(crate) mod value_mut;
+mod viewed;
 
 use std::mem::{ManuallyDrop, transmute_copy};
 
 use class::Class;
-use layout::ViewLayout;
 #[doc(hidden)]
 pub use layout::layout;
 use marker::Own;
-use value::ValueMut;
-
-/// A type that kernels can take: a number, a buffer, a type that derives `Mirror`, and so on.
-///
-/// `How` is a marker that the macros choose, since no one impl can cover both `Vec<T>` and every
-/// `Pod` type.
-///
-/// # Safety
-///
-/// - Any bytes are a valid `Stored`, and `VIEW_LAYOUT` says where the methods read and write in one.
-/// - `Class` is true to its description.
-/// - A value has `load` and `store`, and any other type `borrow` and `borrow_mut`.
-/// - Neither `Ref` nor `Stored` lets safe code write, or keep a pointer beyond `'a`. `Mut` changes no
-///   pointer and no length.
-#[diagnostic::on_unimplemented(
-    message = "a kernel cannot take `{Self}`",
-    note = "derive `cumirror::Mirror` or `bytemuck::Pod` for it"
-)]
-#[allow(
-    clippy::missing_safety_doc,
-    reason = "`view` and `edit` state it for all"
-)]
-pub unsafe trait Viewed<How = Own>: Sized + 'static {
-    #[doc(hidden)]
-    type Class: Class;
-    /// The type as it lies on the device, which is what indexing a [`List`](list::List) gives.
-    type Stored: 'static;
-    #[doc(hidden)]
-    type Ref<'a>;
-    #[doc(hidden)]
-    type Mut<'a>;
-    /// The descriptor of each column, if a buffer of this type can lie in columns.
-    #[doc(hidden)]
-    type Columns: 'static;
-
-    #[doc(hidden)]
-    const VIEW_LAYOUT: &'static ViewLayout;
-    /// A hash of that, or 0 if some part of the type has no view.
-    #[doc(hidden)]
-    const LAYOUT: u64 = Self::VIEW_LAYOUT.hash;
-
-    #[doc(hidden)]
-    unsafe fn load(_at: *const Self::Stored) -> Self {
-        unreachable!()
-    }
-
-    #[doc(hidden)]
-    unsafe fn store(&self, _at: *mut Self::Stored) {
-        unreachable!()
-    }
-
-    #[doc(hidden)]
-    unsafe fn load_fields(_from: &mut record::Cursor) -> Self {
-        unreachable!()
-    }
-
-    #[doc(hidden)]
-    unsafe fn store_fields(&self, _to: &mut record::Cursor) {
-        unreachable!()
-    }
-
-    #[doc(hidden)]
-    unsafe fn borrow<'a>(_at: *const Self::Stored) -> Self::Ref<'a> {
-        unreachable!()
-    }
-
-    #[doc(hidden)]
-    unsafe fn borrow_mut<'a>(_at: *mut Self::Stored) -> Self::Mut<'a> {
-        unreachable!()
-    }
-}
+use value_mut::ValueMut;
+pub use viewed::Viewed;
 
 /// What a kernel reads for a `T`: the value itself if it holds no buffers, or else a slice, a
 /// [`List`](list::List), the derive's `…Ref` and so on.

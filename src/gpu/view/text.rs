@@ -3,9 +3,9 @@
 use std::ops::Deref;
 
 use super::Viewed;
+use super::buffer::Buffer;
 use super::class::Single;
 use super::layout::{Descriptor, ViewLayout};
-use super::list::Buffer;
 use super::marker::By;
 
 /// A `String`, which kernels only read. It compares with a `str`, and dereferences to one.

@@ -1,9 +1,29 @@
 //! What the checks need to know of a header's typed kernels.
 
-use super::{Memory, Parameter};
 use crate::CudaHeader;
 use crate::header::Passing;
 use crate::schema::{Form, Schema};
+
+/// A mirror among the parameters of a [typed kernel](crate::kernel!).
+#[derive(Clone, Debug)]
+pub(in crate::kernel) struct Parameter {
+    pub(super) kernel: &'static str,
+    pub(super) index: usize,
+    pub(super) name: &'static str,
+    /// It has plain fields, of which each thread gets a copy.
+    pub(super) copies_values: bool,
+    /// The parameter's own bytes, if the kernel may write nothing that they lead to.
+    pub(super) read_only: Option<Memory>,
+}
+
+/// Elements in a row, as far as they hold descriptors.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Memory {
+    /// The size of an element. It is 1 if they hold no pointers, since no offset matters then.
+    pub stride: usize,
+    /// The offset of each address in an element, and what lies there.
+    pub pointers: Vec<(usize, Memory)>,
+}
 
 impl Parameter {
     /// The mirrors and parts that the header's kernels take.

@@ -7,25 +7,14 @@ mod assignments;
 mod declared;
 mod stores;
 
+pub(super) use declared::Parameter;
+
 use super::Compiler;
 use crate::backend::{Compiled, Target};
 use crate::{Error, ErrorKind, Result};
-use stores::Memory;
 
 /// What NVRTC only warns of, though it compiles the atomic into a trap.
 const LOCAL_ATOMIC: &str = "Cannot do atomic on local memory";
-
-/// A mirror among the parameters of a [typed kernel](crate::kernel!).
-#[derive(Clone, Debug)]
-pub(super) struct Parameter {
-    kernel: &'static str,
-    index: usize,
-    name: &'static str,
-    /// It has plain fields, of which each thread gets a copy.
-    copies_values: bool,
-    /// The parameter's own bytes, if the kernel may write nothing that they lead to.
-    read_only: Option<Memory>,
-}
 
 impl Parameter {
     fn refusal(&self, fault: &str) -> Error {

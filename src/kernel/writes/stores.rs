@@ -6,15 +6,7 @@
 use std::collections::HashMap;
 
 use super::Parameter;
-
-/// Elements in a row, as far as they hold descriptors.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Memory {
-    /// The size of an element. It is 1 if they hold no pointers, since no offset matters then.
-    pub stride: usize,
-    /// The offset of each address in an element, and what lies there.
-    pub pointers: Vec<(usize, Memory)>,
-}
+use super::declared::Memory;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin<'a> {

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::fill::{Target, fill};
-use super::{ExclusiveRow, Nest, Nested, Row, Shape};
+use super::fill::fill;
+use super::{ExclusiveRow, Nest, Row, Shape, Target};
 use crate::Result;
 use crate::schema::{Extent, Holds, Size};
-use crate::twin::{Buffer, Edit, Twin};
+use crate::twin::{Buffer, Edit, Nested, Twin};
 
 /// A nest whose pinned bytes are current, and which nothing else uses. Only an editor makes one.
 pub(crate) struct NestEdit<'a> {

@@ -5,60 +5,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
-use super::{Counter, DESCRIPTOR_BYTES, Level, RowPlaces};
+use super::{DESCRIPTOR_BYTES, Level, RowPlaces, Target};
 use crate::backend::Direction;
 use crate::staging::{self, PARALLEL_BYTES};
-use crate::twin::{Buffer, Contents, Sink, Source};
+use crate::twin::{Buffer, Contents, Nested, Sink, Source};
 use crate::{Result, Stream};
 
-/// The elements of an ordinary buffer, which hold buffers.
-pub(crate) trait Nested: Sync {
-    fn len(&self) -> usize;
-
-    /// Shows each of some elements to [`Counter::element`].
-    fn tally(&self, some: Range<usize>, counter: &mut Counter<'_>);
-
-    /// Shows each of some elements to its [`Writers::element`].
-    ///
-    /// # Safety
-    ///
-    /// The target was planned for their type, its shapes hold their tallies, and nothing else uses
-    /// those pinned bytes.
-    unsafe fn write(&self, some: Range<usize>, target: Target<'_>);
-}
-
-/// Where the elements of an ordinary buffer go: a buffer of a nest, and all that lies below it.
-#[derive(Clone, Copy)]
-pub(crate) struct Target<'t> {
-    /// The pinned bytes of the elements.
-    elements: *mut [u8],
-    below: &'t [Buffer],
-    /// Each has the address of its pinned bytes, which hold all its rows.
-    levels: &'t [Level],
-    /// The first element's row in the levels.
-    first_row: usize,
-}
-
-// SAFETY: only `Writers::element` writes through it, whose caller has that element to itself.
-unsafe impl Sync for Target<'_> {}
-
 impl<'t> Target<'t> {
-    /// For these elements of a nest's top, whose rows follow one another.
-    pub(super) fn new(
-        top: &'t Buffer,
-        below: &'t [Buffer],
-        elements: Range<usize>,
-        first_row: usize,
-    ) -> Self {
-        top.nest.locate_levels(below);
-        Self {
-            elements: top.host_bytes(top.layout.bytes_of(elements)),
-            below,
-            levels: &top.nest.levels,
-            first_row,
-        }
-    }
-
     /// What gives the sink for each element. A loop makes it once, and keeps it in registers.
     #[inline(always)]
     pub fn writers(self) -> Writers<'t> {

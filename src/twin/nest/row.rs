@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Level;
 use crate::schema::Counts;
-use crate::twin::{Buffer, Reader, TrackedBytes};
+use crate::twin::{Buffer, TrackedBytes};
 
 /// Some elements in pinned memory, whose values nothing else changes during `'a`.
 #[derive(Clone, Copy)]
@@ -148,18 +148,30 @@ impl<'a> Row<'a> {
             .unwrap_or(self.first + index)
     }
 
-    /// A reader of the element at `index`.
+    /// Where the element at `index` lies.
     #[inline]
-    pub fn element(&self, index: usize) -> Reader<'a, 'a> {
+    pub(in crate::twin) fn locate(&self, index: usize) -> ElementPlace<'a> {
         let row = self.row_of(index);
         let record = ptr::slice_from_raw_parts(
             self.start.wrapping_add(index * self.element_bytes),
             self.element_bytes,
         );
-        // SAFETY: the element stays in place and unchanged during `'a`, and `of` told the levels where
-        // their bytes are.
-        unsafe { Reader::of_element(record, self.levels, row, self.checked) }
+        ElementPlace {
+            record,
+            levels: self.levels,
+            row,
+            checked: self.checked,
+        }
     }
+}
+
+/// One element of a [`Row`].
+pub(in crate::twin) struct ElementPlace<'a> {
+    pub record: *const [u8],
+    pub levels: &'a [Level],
+    /// Its row in each of the levels.
+    pub row: usize,
+    pub checked: bool,
 }
 
 /// A row of valid elements that nothing else uses during `'a`, nor the rows below it.

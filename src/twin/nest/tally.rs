@@ -2,20 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Level, Nest, Nested, Tally};
+use super::{Counter, Nest, Tally};
 use crate::staging::{self, DisjointSlice, PARALLEL_BYTES};
-use crate::twin::{Contents, Sink, Source};
+use crate::twin::{Contents, Nested, Sink, Source};
 use crate::{Error, Result};
 
 /// From so many elements on, several threads count.
 const PARALLEL_ELEMENTS: usize = 32 << 10;
-
-/// Adds the rows of elements to the tallies of the levels below them.
-pub(crate) struct Counter<'c> {
-    levels: &'c [Level],
-    tallies: &'c mut [Tally],
-    next: usize,
-}
 
 impl Counter<'_> {
     /// The sink for the next element.

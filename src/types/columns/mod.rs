@@ -1,5 +1,6 @@
 //! `#[mirror(soa)]`: a buffer of structs that both twins hold as a column for each field.
 
+mod columnar;
 mod kind;
 mod parts;
 mod transpose;
@@ -8,47 +9,21 @@ mod views;
 use std::fmt;
 use std::ops::Deref;
 
-use kind::{Cursor, InColumns};
+use columnar::{Columnar, Nothing, OnDevice, cursor};
+use kind::InColumns;
 pub use parts::{ColumnParts, ColumnsPart};
 use transpose::{Structs, gather};
 pub use views::{Columns, ColumnsMut};
 
 use super::optional::Optional;
-use crate::field::list::load_ranges;
+use crate::field::item::load_ranges;
 use crate::field::marker::{Nullable, Soa};
-use crate::field::{
-    Container, DeviceSlice, Family, Field, Item, Items, Own, Plain, Record, Single,
-};
-use crate::schema::{Descriptor, IsDescriptor, MIN_ALIGN, Schema};
+use crate::field::{Container, Field, Items, Own, Record, Single};
+use crate::schema::{Descriptor, IsDescriptor, Schema};
 use crate::twin::{Edit, Editor, Reader, Sink, Walk};
 use crate::{__forward, __one_part, Result};
 
-/// A derived struct without buffers or skipped fields.
-pub trait Columnar: Record + Plain<Own> {}
-
-impl<T: Record + Plain<Own>> Columnar for T {}
-
-/// Finds the columns of `len` structs. Unlike the layout's own, its alignment is a constant.
-#[inline]
-fn cursor<T: Record>(len: usize) -> Cursor {
-    Cursor::new(len, align_of::<T::Device>().max(MIN_ALIGN))
-}
-
-/// The family of makers that only look at the fields.
-pub enum Nothing {}
-
-impl Family for Nothing {
-    type Of<T: Item<How>, How> = ();
-}
-
-/// The family of columns on the device.
-pub enum OnDevice {}
-
-impl Family for OnDevice {
-    type Of<T: Item<How>, How> = DeviceSlice<T::Device>;
-}
-
-/// Columns on the device. It dereferences to a struct with a [`DeviceSlice`] for each field of `T`.
+/// Columns on the device. It dereferences to a struct with a [`DeviceSlice`](crate::DeviceSlice) for each field of `T`.
 #[repr(C)]
 pub struct DeviceColumns<T: Record> {
     columns: T::Fields<OnDevice>,

@@ -6,7 +6,7 @@ use super::kind::Cursor;
 use super::{Columnar, Nothing, cursor};
 use crate::field::{Item, Items, Maker, Own, RecordField, encode};
 use crate::twin::{Reader, Sink, Walk};
-use crate::types::value::CHECKED;
+use crate::types::invalid::CHECKED;
 
 /// The structs of an ordinary buffer, which are to become columns.
 pub(super) struct Structs<'a, T>(pub Items<'a, T, Own>);

@@ -9,7 +9,7 @@ use super::kind::Cursor;
 use super::transpose::{Structs, gather};
 use super::{Columnar, Nothing, cursor};
 use crate::Result;
-use crate::field::{Class, Family, Item, Maker, Record, RecordField, list};
+use crate::field::{Class, Family, Item, Maker, Record, RecordField, item};
 use crate::schema::{Extent, Member, Size};
 use crate::twin::{Check, Contents, Edit, Row, TrackedBytes};
 use crate::types::{Elements, SliceMut};
@@ -148,7 +148,7 @@ impl Maker for Checker<'_> {
         );
         let column = Row::over(&self.bytes[self.cursor.next(step)], self.len, step);
         if self.outcome.is_ok() {
-            self.outcome = list::check::<T, How>(column, &self.check, name);
+            self.outcome = item::check::<T, How>(column, &self.check, name);
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The buffers that batches go through on the device, to be allocated or added up.
 
-use cumirror_kernels::{Cell, Complex, Treatment, View as Slice};
+use cumirror::Mirrored;
+use cumirror_kernels::{Cell, Complex, Grid, Shell, Sums, Treatment, View as Slice};
 
+use crate::Result;
 use crate::memory::{Needs, Room};
 use crate::model::{Insertion, Shape};
 
@@ -84,4 +86,10 @@ impl StageBuffers {
                 sum + more
             })
     }
+}
+
+/// What the sums were made for.
+pub(super) fn extent(sums: &Mirrored<Sums>) -> Result<(Grid, Shell)> {
+    let layout = sums.host()?.layout;
+    Ok((layout.grid, layout.shell))
 }

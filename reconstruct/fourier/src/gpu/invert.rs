@@ -8,6 +8,7 @@ use cumirror_kernels::reconstruction::gridding::{apply_window, rebalance};
 use cumirror_kernels::{Complex, Divisor, FftKind, Slab, Sums};
 use rayon::prelude::*;
 
+use super::buffers::extent;
 use super::card::{Gpu, Scratch, scratch};
 use super::fft::Fft;
 use super::work_areas::is_awkward;
@@ -92,7 +93,7 @@ impl Inverter {
         } = inversion.pruning;
         let (side, part) = (geometry.side, inversion.part);
         assert!(self.sides == (side, geometry.cube_side) && side <= geometry.cube_side);
-        assert_eq!(super::extent(sums)?, (part.grid, part.held));
+        assert_eq!(extent(sums)?, (part.grid, part.held));
         let (stream, context) = (&gpu.stream, gpu.stream.context());
         let divisors = gpu.upload(&inversion.divisors.to_vec())?;
         let balanced = match inversion.gridding {

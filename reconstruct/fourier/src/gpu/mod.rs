@@ -17,9 +17,9 @@ use std::sync::Arc;
 
 use cumirror::{Context, LaunchShape, Mirrored};
 use cumirror_kernels::reconstruction::sums::{self as kernels, WEIGHT_UNITS};
-use cumirror_kernels::{Grid, Operator, Shell, Sum, Sums, Tap, per_image, per_point};
+use cumirror_kernels::{Operator, Shell, Sum, Sums, Tap, per_image, per_point};
 
-use self::buffers::{LANES, LaneBuffers, StageBuffers};
+use self::buffers::{LANES, LaneBuffers, StageBuffers, extent};
 pub use self::card::Gpu;
 use self::invert::Inverter;
 use self::project::Subtrahend;
@@ -34,12 +34,6 @@ const UPLOAD_BYTES: usize = 4 << 20;
 const MOST_READERS: usize = 32;
 /// The images of one batch take about this much.
 const BATCH_IMAGE_BYTES: u64 = 1024 * MIB;
-
-/// What the sums were made for.
-fn extent(sums: &Mirrored<Sums>) -> Result<(Grid, Shell)> {
-    let layout = sums.host()?.layout;
-    Ok((layout.grid, layout.shell))
-}
 
 /// The launch that makes `target` from the points of `source` around each. A block takes a compact box.
 fn over_points(target: &Mirrored<Sums>, source: &Mirrored<Sums>) -> Result<LaunchShape> {

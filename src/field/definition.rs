@@ -1,13 +1,101 @@
-//! The walks of a derived struct, so that its own code is one list of its fields.
+//! The trait [`Field`], and its default methods. Those walk a derived struct, so that the struct's own
+//! code is one list of its fields.
 //!
-//! The functions are compiled again for each struct, so they call few others: not even for a cast or a `?`.
+//! The walks are compiled again for each struct, so they call few others: not even for a cast or a `?`.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use super::members::FieldOffsets;
-use super::{Field, PartFamily};
+use super::{Class, FieldOffsets, PartFamily};
 use crate::Result;
-use crate::twin::{Editor, Reader, Sink};
+use crate::schema::Schema;
+use crate::twin::{Editor, Reader, Sink, Walk};
+
+/// A type that can be a field of a mirrored struct.
+///
+/// Each method is given the field's offset, in the header or in an element. A derived struct implements
+/// only `walk`, which compiles much faster, and any other type all the methods but that.
+///
+/// # Safety
+///
+/// - Every bit pattern is a valid `Device`, and `SCHEMA` has its layout.
+/// - Each method meets the values and buffers of `SCHEMA`, in that order, and each once.
+/// - `walk` names each mirrored field once, in order. The views and the parts are then `repr(C)`, and hold
+///   those of the fields, in that order, and otherwise only `()` or a `PhantomData`.
+/// - `Parts<Typed>` is made of handles alone.
+/// - `Class` is `Bytes` or `Flat` only if there are no buffers.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be mirrored",
+    note = "derive `cumirror::Mirror` for it; a generic type may instead be bounded by `bytemuck::Pod`"
+)]
+pub unsafe trait Field<How>: Sized + 'static {
+    /// What a kernel sees.
+    type Device: Copy + 'static;
+    /// What the host reads.
+    type View<'a>;
+    /// What the host edits.
+    type ViewMut<'a>;
+    /// Its selectors, or its typed parts.
+    type Parts<K: PartFamily>;
+    /// The innermost `Pod` type, whose own schema only the derive can look up.
+    type Element: 'static;
+    /// What it is made of.
+    type Class: Class;
+
+    /// Its one description.
+    const SCHEMA: &'static Schema;
+
+    /// Reports its values and buffers.
+    #[inline]
+    fn visit(&self, offset: usize, sink: &mut impl Sink) {
+        visit::<Self, How>(self, offset, sink);
+    }
+    /// Takes them from a reader, and makes sure that they are valid.
+    #[inline]
+    fn view<'a>(reader: &mut Reader<'_, 'a>, offset: usize) -> Result<Self::View<'a>> {
+        view::<Self, How>(reader, offset)
+    }
+    /// Takes them from an editor, after a `view` has found them valid.
+    #[inline]
+    fn edit<'a>(editor: &mut Editor<'a>, offset: usize) -> Self::ViewMut<'a> {
+        edit::<Self, How>(editor, offset)
+    }
+    /// Becomes what the reader has, keeping its own memory where it can.
+    #[inline]
+    fn load(&mut self, reader: &mut Reader<'_, '_>, offset: usize) -> Result<()> {
+        load::<Self, How>(self, reader, offset)
+    }
+    /// Names the slots from `slot` on, and steps over them.
+    #[inline]
+    fn parts<K: PartFamily>(family: K, slot: &mut usize) -> Self::Parts<K> {
+        parts::<Self, How, K>(family, slot)
+    }
+
+    /// Shows each field of a struct to a walker.
+    ///
+    /// # Safety
+    ///
+    /// The walker was made for this type, and `whole` points to room for one, which it may use as it does.
+    unsafe fn walk<W: Walker>(_whole: *mut Self, _walker: &mut W) {
+        const { panic!("a field that is no struct implements all its other methods") }
+    }
+}
+
+/// A value with the marker by which it is mirrored, so that a mirror can store it.
+pub(crate) struct WithMarker<'a, T, How>(&'a T, PhantomData<How>);
+
+impl<'a, T, How> WithMarker<'a, T, How> {
+    pub fn new(value: &'a T) -> Self {
+        Self(value, PhantomData)
+    }
+}
+
+impl<T: Field<How>, How> Walk for WithMarker<'_, T, How> {
+    #[inline]
+    fn report(&self, offset: usize, sink: &mut impl Sink) {
+        self.0.visit(offset, sink);
+    }
+}
 
 /// Does something for each field of a derived struct.
 pub trait Walker {
@@ -62,7 +150,7 @@ impl<S: Sink> Walker for Visitor<'_, S> {
 
 /// [`Field::visit`] for a struct.
 #[inline]
-pub(super) fn visit<T: Field<How>, How>(value: &T, offset: usize, sink: &mut impl Sink) {
+fn visit<T: Field<How>, How>(value: &T, offset: usize, sink: &mut impl Sink) {
     // SAFETY: the value is borrowed, and a visitor only reads.
     unsafe {
         T::walk(
@@ -100,7 +188,7 @@ impl Walker for Loader<'_, '_, '_> {
 
 /// [`Field::load`] for a struct.
 #[inline]
-pub(super) fn load<T: Field<How>, How>(
+fn load<T: Field<How>, How>(
     value: &mut T,
     reader: &mut Reader<'_, '_>,
     offset: usize,
@@ -148,10 +236,7 @@ impl Walker for ViewMaker<'_, '_, '_> {
 
 /// [`Field::view`] for a struct.
 #[inline]
-pub(super) fn view<'a, T: Field<How>, How>(
-    reader: &mut Reader<'_, 'a>,
-    offset: usize,
-) -> Result<T::View<'a>> {
+fn view<'a, T: Field<How>, How>(reader: &mut Reader<'_, 'a>, offset: usize) -> Result<T::View<'a>> {
     let (mut view, place) = (const { MaybeUninit::uninit() }, FieldOffsets::at(offset));
     let mut viewer = ViewMaker(
         StructWriter::new(&raw mut view as _),
@@ -183,10 +268,7 @@ impl Walker for ViewMutMaker<'_, '_> {
 
 /// [`Field::edit`] for a struct.
 #[inline]
-pub(super) fn edit<'a, T: Field<How>, How>(
-    editor: &mut Editor<'a>,
-    offset: usize,
-) -> T::ViewMut<'a> {
+fn edit<'a, T: Field<How>, How>(editor: &mut Editor<'a>, offset: usize) -> T::ViewMut<'a> {
     let mut view = const { MaybeUninit::uninit() };
     walk_types::<T, How>(&mut ViewMutMaker(
         StructWriter::new(&raw mut view as _),
@@ -210,7 +292,7 @@ impl<K: PartFamily> Walker for PartsMaker<'_, K> {
 
 /// [`Field::parts`] for a struct.
 #[inline]
-pub(super) fn parts<T: Field<How>, How, K: PartFamily>(family: K, slot: &mut usize) -> T::Parts<K> {
+fn parts<T: Field<How>, How, K: PartFamily>(family: K, slot: &mut usize) -> T::Parts<K> {
     let mut parts = const { MaybeUninit::uninit() };
     walk_types::<T, How>(&mut PartsMaker(
         StructWriter::new(&raw mut parts as _),
