@@ -13,7 +13,7 @@ mod pages;
 pub mod project;
 mod sample;
 mod scatter;
-mod simd;
+pub mod simd;
 mod slice;
 mod spectra;
 mod sums;

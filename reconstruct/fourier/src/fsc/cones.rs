@@ -11,6 +11,7 @@ use cumirror_kernels::frequency_at;
 use glam::DVec3;
 use rayon::prelude::*;
 
+use crate::cpu::simd::prefetch_all;
 use crate::transform::{Transform, shell_of};
 
 /// The half-angle of each double cone.
@@ -25,6 +26,9 @@ const EDGE_CELLS: usize = 21;
 const CELLS: usize = 3 * EDGE_CELLS * EDGE_CELLS;
 /// One task sums this many shells, so no sum depends on the threads.
 const TASK_SHELLS: usize = 8;
+/// Those shells are a short run in each row, which the processor does not foresee. So the run of
+/// the row this far ahead is asked for.
+const PREFETCH_ROWS: usize = 10;
 
 /// The axes of the cones: x, y and z, and then a Fibonacci spiral over the upper hemisphere.
 pub static AXES: LazyLock<Vec<DVec3>> = LazyLock::new(|| {
@@ -117,11 +121,20 @@ fn cell_sums(
         None | Some(0) => 0,
         Some(rest) => ((rest as f64).sqrt().ceil() as usize).min(side / 2 + 1),
     };
+    let mut runs = Vec::with_capacity(side);
     for z in (0..side).filter(|&z| (frequency_at(z, side).pow(2) as usize) < end) {
         let rows = first.rows(z).zip(second.rows(z)).enumerate();
-        for (y, ((first, row_squared), (second, _))) in rows {
-            let [ky, kz] = [y, z].map(|index| frequency_at(index, side) as f32);
-            for kx in reaching(least, row_squared)..reaching(end, row_squared) {
+        runs.clear();
+        runs.extend(rows.filter_map(|(y, ((first, row_squared), (second, _)))| {
+            let run = reaching(least, row_squared)..reaching(end, row_squared);
+            (!run.is_empty()).then_some((y, row_squared, [first, second], run))
+        }));
+        for (index, (y, row_squared, [first, second], run)) in runs.iter().enumerate() {
+            if let Some((.., rows, run)) = runs.get(index + PREFETCH_ROWS) {
+                rows.iter().for_each(|row| prefetch_all(&row[run.clone()]));
+            }
+            let [ky, kz] = [*y, z].map(|index| frequency_at(index, side) as f32);
+            for kx in run.clone() {
                 let shell = shell_of(row_squared + kx * kx);
                 let sum = &mut sums[shell - shells.start][cell_of(kx as f32, ky, kz)];
                 let copies = if kx == 0 || 2 * kx == side { 1.0 } else { 2.0 };
