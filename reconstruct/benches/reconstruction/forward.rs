@@ -99,7 +99,8 @@ pub fn to_ram_disk(options: &Options) -> Result<()> {
     let stack = disk.path().join("particles.mrcs");
     for (name, flags, output) in [
         ("project", "--i truth.mrc --ang", &*stack.with_extension("")),
-        ("subtract", "--map truth.mrc --i", disk.path()),
+        // The images are noise, to which no grey scale can be fitted.
+        ("subtract", "--map truth.mrc --scale 1 --i", disk.path()),
     ] {
         let run = |rows, device| {
             let line = format!(

@@ -29,8 +29,9 @@ const NUMBERS: [(&str, f64, f64); 21] = [
     ("AngleRot", -180.0, 180.0),
     ("AngleTilt", 0.0, 180.0),
     ("AnglePsi", -180.0, 180.0),
-    ("OriginXAngst", -10.0, 10.0),
-    ("OriginYAngst", -10.0, 10.0),
+    // The images are two pixels wide, and a shift must lie within them.
+    ("OriginXAngst", -1.0, 1.0),
+    ("OriginYAngst", -1.0, 1.0),
     ("NormCorrection", 0.4, 0.8),
     ("LogLikeliContribution", 1e4, 9e4),
     ("MaxValueProbDistribution", 0.0, 1.0),
@@ -53,7 +54,8 @@ fn write_table(path: &Path, rows: usize) -> Result<()> {
     let mut out = BufWriter::new(File::create(path)?);
     writeln!(
         out,
-        "data_optics\nloop_\n_rlnOpticsGroup\n_rlnVoltage\n_rlnImagePixelSize\n1 300 1.2"
+        "data_optics\nloop_\n_rlnOpticsGroup\n_rlnVoltage\n_rlnSphericalAberration\n\
+         _rlnAmplitudeContrast\n_rlnImagePixelSize\n1 300 2.7 0.1 1.2"
     )?;
     writeln!(out, "data_particles\nloop_")?;
     let others = ["ImageName", "MicrographName", "OpticsGroup", "RandomSubset"];
@@ -111,7 +113,12 @@ fn main() -> Result<()> {
         "25 columns, {} threads, median of {RUNS}",
         rayon::current_num_threads()
     );
-    for rows in [100_000, 1_000_000] {
+    // Under `cargo test`, a short run checks that the reader still accepts the table.
+    let sizes: &[usize] = match std::env::args().any(|word| word == "--bench") {
+        true => &[100_000, 1_000_000],
+        false => &[10_000],
+    };
+    for &rows in sizes {
         write_table(&table, rows)?;
         let (plain, ()) = timed(|| {
             let (mut file, mut buffer) = (File::open(&table)?, vec![0; 1 << 18]);
