@@ -206,10 +206,11 @@ def cryodrgn() -> None:
     with project_of(2000) as path:
         poses, ctf, ours = map(path.with_name, ("poses.pkl", "ctf.pkl", "ours.mrc"))
         command("parse_pose_star", path, "-o", poses)
-        command("parse_ctf_star", path, "-o", ctf)
+        # Without a column of phase shifts, cryoDRGN takes them as NaN.
+        command("parse_ctf_star", path, "--ps", 0, "-o", ctf)
         logging.disable()
         files = path, "--poses", poses, "--ctf", ctf, "--datadir", path.parent, "-o", path.parent
-        flags = *files, "--lazy", "--no-half-maps", "--uninvert-data"
+        flags = *files, "--lazy", "--no-half-maps"
         command("backproject_voxel", *flags, "--first", 20)
         started = time.perf_counter()
         command("backproject_voxel", *flags)
