@@ -7,19 +7,21 @@ use unicode_normalization::UnicodeNormalization;
 use crate::error::{Result, bail};
 use crate::files::excerpt;
 
-/// A whole number loses the point or the exponent that a program gave it. Bytes that are not UTF-8
-/// are spelt in hexadecimal, so that labels which differ in them stay apart.
+/// A label loses the spaces around it, of any kind, and a whole number the point or the exponent that
+/// a program gave it. Bytes that are not UTF-8 are spelt in hexadecimal, so that labels which differ
+/// in them stay apart.
 pub fn label_text(label: &[u8]) -> String {
     let mut text = String::new();
     for chunk in label.utf8_chunks() {
         text.push_str(chunk.valid());
         text.extend(chunk.invalid().escape_ascii().map(char::from));
     }
+    let text = text.trim();
     match text.parse::<f64>() {
         Ok(number) if text.contains('.') && number.fract() == 0.0 && number.abs() < 1e15 => {
             (number as i64).to_string()
         }
-        _ => text,
+        _ => text.to_owned(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use csv::{ByteRecord, ReaderBuilder, Trim};
+use csv::{ByteRecord, ReaderBuilder};
 
 use super::spelling::label_text;
 use crate::error::{Result, ensure, fault};
@@ -24,7 +24,7 @@ pub fn read(input: &Input, most: usize) -> Result<Option<Vec<Vec<String>>>> {
     ensure!(!text.contains(&0), "it is not text");
     // The last line is one of values, whatever stands above them.
     let mut lines = text.rsplit(|byte| b"\n\r".contains(byte));
-    let last = lines.find(|line| !line.trim_ascii().is_empty() && !line.starts_with(b"#"));
+    let last = lines.find(|line| holds_values(&[label_text(line)]));
     let delimiter = b"\t;"
         .iter()
         .find(|delimiter| last.is_some_and(|line| line.contains(delimiter)));
@@ -32,7 +32,6 @@ pub fn read(input: &Input, most: usize) -> Result<Option<Vec<Vec<String>>>> {
         .delimiter(delimiter.copied().unwrap_or(b','))
         .has_headers(false)
         .flexible(true)
-        .trim(Trim::All)
         .from_reader(&text[..]);
     let (mut lines, mut record) = (Vec::new(), ByteRecord::new());
     while reader
@@ -42,9 +41,15 @@ pub fn read(input: &Input, most: usize) -> Result<Option<Vec<Vec<String>>>> {
         if lines.len() > most || record.len() > most {
             return Ok(None);
         }
-        if !record[0].starts_with(b"#") && record.iter().any(|cell| !cell.is_empty()) {
-            lines.push(record.iter().map(label_text).collect());
+        let cells = Vec::from_iter(record.iter().map(label_text));
+        if holds_values(&cells) {
+            lines.push(cells);
         }
     }
     Ok(Some(lines))
+}
+
+/// Whether a line is neither blank nor a comment.
+fn holds_values(cells: &[String]) -> bool {
+    cells.iter().any(|cell| !cell.is_empty()) && !cells[0].starts_with('#')
 }

@@ -25,6 +25,8 @@ fn rows_are_the_same_however_they_were_saved() {
         b",0\n0,4\n1,0\n2,7\n",
         b"Kept rows;;\n;;\nnumber;row;\n1;4;\n2;0;\n3;7;\n",
         b"0 4\n1 0\n2 7\n",
+        "4\u{a0}\n\u{3000}0\n7.0\u{a0}\n".as_bytes(),
+        "\x0b \x0b\n0;4\n1;0\n2;7\n\u{a0} \u{a0}\n  # end\n".as_bytes(),
         &utf_16("\trow\r\n0\t4\r\n1\t0\r\n2\t7\r\n"),
         &npy_list(&[4, 0, 7]),
         include_bytes!("fixtures/pickles/array.pkl"),
@@ -67,6 +69,7 @@ fn labels_are_the_same_however_they_were_saved() {
         "state\nopen state\nshut\nshut\n",
         ",state\n0,open state\n1,shut\n2,shut\n",
         "2\tshut\n0\topen state\n1\tshut\n",
+        "open state\nshut\u{a0}\n\u{a0}\nshut\n",
     ] {
         let labels = read_labels(&project.write("list", saved), 3, None);
         assert_eq!(labels.unwrap(), ["open state", "shut", "shut"], "{saved}");
@@ -101,6 +104,10 @@ fn a_list_that_is_ambiguous_or_too_long_is_refused() {
         (
             b"state\n1\n2\n",
             "list gives 2 labels, but the table has 3 rows",
+        ),
+        (
+            b"\x0b \x0b\n\x0b \x0b\n",
+            "list gives 0 labels, but the table has 3 rows",
         ),
         (b"0\n1\n1\n2\n", long),
         (&b"1\n".repeat(20_000), long),
