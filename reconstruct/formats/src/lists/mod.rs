@@ -4,6 +4,7 @@ mod columns;
 mod pickle;
 mod spelling;
 mod text;
+mod unpickle;
 
 use std::path::Path;
 

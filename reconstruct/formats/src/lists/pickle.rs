@@ -1,35 +1,31 @@
 //! Python's pickles of a list or of a NumPy array, as cryoDRGN saves them.
 //!
-//! They are parsed as data. The calls that a pickle asks for are never made: their arguments are
-//! left in their place, and an array is known by those.
+//! An array is known by the arguments of the calls that would rebuild it.
 
-use serde_pickle::{DeOptions, Value};
+use std::borrow::Cow;
 
 use super::spelling::label_text;
+use super::unpickle::{Value, unpickle};
 use crate::error::{Error, Result, fault};
-use crate::files::{Input, excerpt};
+use crate::files::Input;
 use crate::limits::MAX_ROWS;
 
 /// No value takes more in a pickle, not even a NumPy number in a list.
 const BYTES_A_VALUE: u64 = 64;
+/// A pickle can repeat one label in two bytes, so this bounds the memory that its list takes.
+const LONGEST_LABEL: usize = 1024;
 
-/// `None` if the file is too large to hold only the `most` values.
+/// `None` if the file holds more than the `most` values.
 pub fn read(input: &Input, most: usize) -> Result<Option<Vec<String>>> {
     if input.len > BYTES_A_VALUE * (most as u64 + 64) {
         return Ok(None);
     }
-    let options = DeOptions::new()
-        .keep_restore_state()
-        .replace_unresolved_globals();
-    let value = serde_pickle::value_from_slice(&input.tail(0)?, options).map_err(|error| {
-        fault!(
-            "the pickle cannot be read as data: {}",
-            excerpt(error.to_string().as_bytes())
-        )
-    })?;
-    let values = match &value {
-        Value::List(items) => items.iter().map(item).collect(),
-        Value::Tuple(state) => array(state),
+    let bytes = input.tail(0)?;
+    let (all, outermost) = unpickle(&bytes).ok_or_else(other_contents)?;
+    let values = match &all[outermost] {
+        Value::List(items) if items.len() > most => return Ok(None),
+        Value::List(items) => items.iter().map(|&index| item(&all, index)).collect(),
+        Value::Tuple(state) => array(&all, state),
         _ => None,
     };
     values.map(Some).ok_or_else(other_contents)
@@ -38,17 +34,17 @@ pub fn read(input: &Input, most: usize) -> Result<Option<Vec<String>>> {
 fn other_contents() -> Error {
     fault!(
         Unsupported,
-        "the pickle holds neither a list nor an array of whole numbers with one axis; save the values with numpy.save, or as text"
+        "the pickle is damaged, or holds neither a list nor an array of whole numbers with one axis; save the values with numpy.save, or as text"
     )
 }
 
-fn item(value: &Value) -> Option<String> {
-    match value {
+fn item(all: &[Value<'_>], index: usize) -> Option<String> {
+    match &all[index] {
         Value::Bool(truth) => Some(u8::from(*truth).to_string()),
-        Value::I64(number) => Some(number.to_string()),
-        Value::F64(number) => Some(number.to_string()),
-        Value::String(text) => Some(label_text(text.as_bytes())),
-        Value::Tuple(state) => <[String; 1]>::try_from(array(state)?)
+        Value::Integer(number) => Some(number.to_string()),
+        Value::Float(number) => Some(number.to_string()),
+        Value::Text(text) if text.len() <= LONGEST_LABEL => Some(label_text(text)),
+        Value::Tuple(state) => <[String; 1]>::try_from(array(all, state)?)
             .ok()
             .map(|[number]| number),
         _ => None,
@@ -57,25 +53,28 @@ fn item(value: &Value) -> Option<String> {
 
 /// From the shape, the type and the bytes that an array is rebuilt from, in any order. A single
 /// number has no shape.
-fn array(state: &[Value]) -> Option<Vec<String>> {
-    let (mut bytes, mut is_big_endian, mut shape) = (None, None, Vec::new());
-    for part in state {
+fn array(all: &[Value<'_>], state: &[usize]) -> Option<Vec<String>> {
+    let (mut data, mut is_big_endian, mut shape) = (None, None, Vec::new());
+    let look_up = |indices: &[usize]| Vec::from_iter(indices.iter().map(|&index| &all[index]));
+    for part in look_up(state) {
         match part {
-            Value::Bytes(data) => bytes = Some(data),
-            Value::Tuple(items) => match &items[..] {
+            Value::Bytes(_) | Value::Latin1(_) => data = Some(part),
+            Value::Tuple(items) => match &look_up(items)[..] {
                 // A type states its size only if it is text or a record.
-                [_, Value::String(order), _, _, _, Value::I64(-1), ..] => {
-                    is_big_endian = Some(order == ">")
+                [_, Value::Text(order), _, _, _, Value::Integer(-1), ..] => {
+                    is_big_endian = Some(order == b">")
                 }
                 // A type that recurs has only its name. Single numbers are in the machine's order.
-                [Value::String(name), Value::Bool(_), Value::Bool(_)]
-                    if name.starts_with(['i', 'u', 'f', 'b']) =>
-                {
+                [
+                    Value::Text([b'i' | b'u' | b'f' | b'b', ..]),
+                    Value::Bool(_),
+                    Value::Bool(_),
+                ] => {
                     is_big_endian = Some(false);
                 }
                 lengths => {
-                    let length = |value: &Value| match value {
-                        Value::I64(length) => usize::try_from(*length).ok(),
+                    let length = |value: &&Value<'_>| match value {
+                        Value::Integer(length) => usize::try_from(*length).ok(),
                         _ => None,
                     };
                     shape = lengths.iter().map(length).collect::<Option<_>>()?;
@@ -85,7 +84,7 @@ fn array(state: &[Value]) -> Option<Vec<String>> {
         }
     }
     shape.retain(|&length| length != 1);
-    let (bytes, is_big_endian) = (bytes?, is_big_endian?);
+    let (bytes, is_big_endian) = (bytes_of(data?)?, is_big_endian?);
     let count = match shape[..] {
         [] => 1,
         [0] => return Some(Vec::new()),
@@ -107,7 +106,18 @@ fn array(state: &[Value]) -> Option<Vec<String>> {
     bytes.chunks(size).map(number).collect()
 }
 
-/// The parser drops the name of the type. It is not needed: the bits of a float that is whole and
+fn bytes_of<'a>(value: &Value<'a>) -> Option<Cow<'a, [u8]>> {
+    match *value {
+        Value::Bytes(bytes) => Some(bytes.into()),
+        Value::Latin1(text) => {
+            let letters = str::from_utf8(text).ok()?.chars();
+            letters.map(|letter| u8::try_from(letter).ok()).collect()
+        }
+        _ => None,
+    }
+}
+
+/// A type's state lacks its name, which is not needed: the bits of a float that is whole and
 /// not 0 make an integer far beyond any row or label.
 fn whole_number(bits: u64, size: usize) -> Option<i64> {
     let (integer, float) = match size {

@@ -118,6 +118,24 @@ fn a_list_that_is_ambiguous_or_too_long_is_refused() {
             expected
         );
     }
+}
+
+#[test]
+fn a_pickle_of_anything_else_is_refused() {
+    let project = Project::new();
+    let pickle = |parts: &[&[u8]]| [b"\x80\x04", &parts.concat()[..], b"."].concat();
+    let nan_and_numbers = b"G\x7f\xf8\0\0\0\0\0\0K\x07K\x02".repeat(20);
+    for saved in [
+        // A set, tuples nested a million deep, tuples that double 100 times, and a list in itself.
+        pickle(&[b"(", &nan_and_numbers, b"\x91"]),
+        pickle(&[b")", &b"\x85".repeat(1_000_000)]),
+        pickle(&[b")", &b"q\0h\0\x86".repeat(100)]),
+        pickle(&[b"]q\0h\0a"]),
+        b"\x80\x04]K\x01".to_vec(),
+    ] {
+        let message = project.message(read_rows(&project.write("list", saved), 100_000));
+        assert!(message.contains("neither a list nor an array"), "{message}");
+    }
     // It would run a program, if it were loaded.
     let call = b"\x80\x02cos\nsystem\nU\x04true\x85R.";
     assert!(
