@@ -1,6 +1,6 @@
 //! The part of Python's pickle protocols 2 to 5 that lists and NumPy arrays use.
 //!
-//! The calls that a pickle asks for are never made: their arguments are left in their place.
+//! The calls that a pickle asks for are never made: only their arguments are kept.
 //! Values name each other by index, so no nesting is followed by recursion, and none is copied.
 
 use std::collections::HashMap;
@@ -20,6 +20,11 @@ pub enum Value<'a> {
     Latin1(&'a [u8]),
     Tuple(Vec<usize>),
     List(Vec<usize>),
+    /// What a call would return, and the state that it would then be given.
+    Object {
+        arguments: usize,
+        state: Option<usize>,
+    },
 }
 
 /// All values, and the index of the outermost. `None` if the pickle is damaged, or holds other types.
@@ -60,7 +65,7 @@ impl<'a> Machine<'a> {
             b'r' => self.number(4).and_then(|key| self.remember(key))?, // LONG_BINPUT
             b'h' => self.recall(1)?,                                // BINGET
             b'j' => self.recall(4)?,                                // LONG_BINGET
-            b'R' | b'b' => self.call()?,                            // REDUCE, BUILD
+            b'b' => self.set_state()?,                              // BUILD
             _ => self.value(opcode).map(|value| self.push(value))?,
         }
         Some(())
@@ -83,6 +88,7 @@ impl<'a> Machine<'a> {
             b'C' | b'U' => Value::Bytes(self.counted(1)?),
             b'B' | b'T' => Value::Bytes(self.counted(4)?),
             0x8e | 0x96 => Value::Bytes(self.counted(8)?), // BINBYTES8, BYTEARRAY8
+            b'R' => self.call()?,                          // REDUCE
             b']' => Value::List(Vec::new()),
             b')' => Value::Tuple(Vec::new()),
             // TUPLE1 to TUPLE3
@@ -92,18 +98,25 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// Leaves the arguments in place of the function, or the state in place of the object.
-    fn call(&mut self) -> Option<()> {
+    fn call(&mut self) -> Option<Value<'a>> {
         let (arguments, _callee) = (self.stack.pop()?, self.stack.pop()?);
         if let Value::Tuple(items) = &self.values[arguments]
             && let [text, encoding] = items[..]
             && let (&Value::Text(text), Value::Text(b"latin1")) =
                 (&self.values[text], &self.values[encoding])
         {
-            self.push(Value::Latin1(text));
-        } else {
-            self.stack.push(arguments);
+            return Some(Value::Latin1(text));
         }
+        let state = None;
+        Some(Value::Object { arguments, state })
+    }
+
+    fn set_state(&mut self) -> Option<()> {
+        let given = self.stack.pop()?;
+        let Value::Object { state, .. } = &mut self.values[*self.stack.last()?] else {
+            return None;
+        };
+        *state = Some(given);
         Some(())
     }
 

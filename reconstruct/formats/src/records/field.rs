@@ -17,14 +17,12 @@ impl Schema {
     /// Adds a field of `items` values whose NumPy type is `code`.
     pub fn push(&mut self, name: &[u8], code: &[u8], items: usize) -> Result<Field> {
         let name = excerpt(name);
-        let (kind, item_bytes) = parse_type(code)
+        let single = Field::of_type(code)
             .map_err(|error| fault!(Unsupported, "the field {name} cannot be read: {error}"))?;
         let field = Field {
-            kind,
             items,
             offset: self.row_bytes,
-            item_bytes,
-            is_big_endian: code[0] == b'>',
+            ..single
         };
         self.row_bytes = self.row_bytes.saturating_add(field.bytes());
         ensure!(
@@ -87,6 +85,18 @@ fn parse_type(code: &[u8]) -> Result<(Kind, usize)> {
 }
 
 impl Field {
+    /// The only field of a record that is one value of a NumPy type, such as `<f4`.
+    pub fn of_type(code: &[u8]) -> Result<Self> {
+        let (kind, item_bytes) = parse_type(code)?;
+        Ok(Self {
+            kind,
+            items: 1,
+            offset: 0,
+            item_bytes,
+            is_big_endian: code[0] == b'>',
+        })
+    }
+
     pub fn is_numeric(&self) -> bool {
         matches!(self.kind, Kind::Unsigned | Kind::Signed | Kind::Float)
     }
@@ -106,7 +116,7 @@ impl Field {
         }
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.items.saturating_mul(self.item_bytes)
     }
 

@@ -31,6 +31,7 @@ fn rows_are_the_same_however_they_were_saved() {
         &npy_list(&[4, 0, 7]),
         include_bytes!("fixtures/pickles/array.pkl"),
         include_bytes!("fixtures/pickles/float32_protocol_5.pkl"),
+        include_bytes!("fixtures/pickles/float16.pkl"),
         include_bytes!("fixtures/pickles/big_endian_protocol_2.pkl"),
         include_bytes!("fixtures/pickles/list_of_numpy_numbers.pkl"),
         include_bytes!("fixtures/pickles/list.pkl"),
@@ -73,6 +74,39 @@ fn labels_are_the_same_however_they_were_saved() {
     ] {
         let labels = read_labels(&project.write("list", saved), 3, None);
         assert_eq!(labels.unwrap(), ["open state", "shut", "shut"], "{saved}");
+    }
+}
+
+#[test]
+fn a_pickled_array_keeps_the_values_of_its_type() {
+    let project = Project::new();
+    for (saved, expected) in [
+        (
+            &include_bytes!("fixtures/pickles/int8.pkl")[..],
+            ["-1", "0", "7"],
+        ),
+        // The last has the bits of the float 1.
+        (
+            include_bytes!("fixtures/pickles/large_uint32.pkl"),
+            ["4294967295", "1", "1065353216"],
+        ),
+    ] {
+        let labels = read_labels(&project.write("list", saved), 3, None);
+        assert_eq!(labels.unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_pickle_past_a_limit_is_refused_for_that() {
+    let project = Project::new();
+    for (bytes, cause) in [
+        (1025_u32, "limit of 1024 bytes"),
+        (5000, "too large for a table of 1 rows"),
+    ] {
+        let label = b"a".repeat(bytes as usize);
+        let saved = [&b"\x80\x04]X"[..], &bytes.to_le_bytes(), &label, b"a."].concat();
+        let message = project.message(read_labels(&project.write("list", saved), 1, None));
+        assert!(message.contains(cause), "{message}");
     }
 }
 
