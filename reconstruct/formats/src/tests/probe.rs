@@ -151,6 +151,9 @@ impl Parser {
                 b"# rows\n0\n3.0\n\"a b\"\n".to_vec(),
                 b"[1, 2, 5]".to_vec(),
                 make::npy_list(&[4, 0, 7]),
+                include_bytes!("fixtures/pickles/big_endian_protocol_2.pkl").to_vec(),
+                include_bytes!("fixtures/pickles/float32_protocol_5.pkl").to_vec(),
+                include_bytes!("fixtures/pickles/list_of_numpy_numbers.pkl").to_vec(),
             ],
             Self::Gzip => {
                 let map = Mrc::sized(4, 4, 4).with(&cube);
