@@ -257,6 +257,7 @@ on_both! {
                 scope.spawn(|| twin.copy_from_mirror(&source, b).unwrap());
                 thread::sleep(std::time::Duration::from_millis(40));
                 let early_frees = rig.context.statistics().frees - frees;
+                stall.assert_held();
                 drop(stall);
                 assert_eq!(early_frees, 0);
             });

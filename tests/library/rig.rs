@@ -79,7 +79,11 @@ impl Rig {
         static KEPT_OPEN: OnceLock<Context> = OnceLock::new();
         let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         KEPT_OPEN.get_or_init(|| Context::cuda(0).unwrap());
-        Self::on(Context::cuda(0).unwrap(), Some(turn))
+        let context = Context::cuda(0).unwrap();
+        // Its end unloads a module, which waits for the whole GPU. If the library's own thread held it
+        // last, that could hold up the next test until its stall ran out.
+        forget(context.clone());
+        Self::on(context, Some(turn))
     }
 
     /// A second context on the same device.
